@@ -1,0 +1,119 @@
+//! What the manifest and the builder said, unchecked, with the place where each thing was said.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// Where a setting was given: a line of Cargo.toml or build.rs, or a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin(Arc<str>);
+
+impl Origin {
+    pub fn new(place: impl fmt::Display) -> Self {
+        Self(place.to_string().into())
+    }
+
+    pub fn gives<T>(&self, value: T) -> Given<T> {
+        Given { value, origin: self.clone() }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Given<T = String> {
+    pub value: T,
+    pub origin: Origin,
+}
+
+/// What a unit becomes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// A library of host code and embedded device code, linked into the crate with the HIP runtime.
+    #[default]
+    Static,
+    /// Device code only, as bytes for `hipModuleLoadData`. Nothing is linked.
+    Module,
+}
+
+/// How an RDC device link optimises across files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lto {
+    /// All files as one module.
+    #[default]
+    Full,
+    /// ThinLTO.
+    Thin,
+}
+
+/// The settings that an override can also hold.
+#[derive(Clone, Debug, Default)]
+pub struct Tuning {
+    /// `NAME` or `NAME=VALUE`.
+    pub defines: Vec<Given>,
+    pub flags: Vec<Given>,
+    pub device_flags: Vec<Given>,
+    pub host_flags: Vec<Given>,
+    pub mllvm: Vec<Given>,
+    pub opt_level: Option<Given>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OverrideSettings {
+    pub origin: Origin,
+    pub files: Vec<Given>,
+    pub archs: Vec<Given>,
+    pub tuning: Tuning,
+}
+
+impl OverrideSettings {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, files: Vec::new(), archs: Vec::new(), tuning: Tuning::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub name: Option<Given>,
+    pub files: Vec<Given>,
+    pub globs: Vec<Given>,
+    /// The manifest was read and lists no sources, so the builder adds to the default ones.
+    pub keep_default_sources: bool,
+    pub exclude: Vec<Given>,
+    pub openmp_sources: Vec<Given>,
+    pub archs: Vec<Given>,
+    pub optional_archs: Vec<Given>,
+    pub supported_archs: Vec<Given>,
+    pub rdc: Option<Given<bool>>,
+    pub output: Option<Given<Output>>,
+    pub code_objects: Option<Given<bool>>,
+    pub bindings: Option<Given<bool>>,
+    pub include: Vec<Given>,
+    pub include_from: Vec<Given>,
+    pub force_include: Vec<Given>,
+    pub tuning: Tuning,
+    pub offload_linker: Vec<Given>,
+    pub link_libs: Vec<Given>,
+    pub std: Option<Given>,
+    pub debug: Option<Given<bool>>,
+    pub lto: Option<Given<Lto>>,
+    pub uniform_block: Option<Given<bool>>,
+    pub wavefront_size: Option<Given<u32>>,
+    pub code_object_version: Option<Given<u32>>,
+    pub compress: Option<Given<bool>>,
+    pub precompile: Option<Given<bool>>,
+    pub export: Option<Given<bool>>,
+    pub import: Vec<Given>,
+    pub arch_specific: Vec<Given>,
+    pub overrides: Vec<OverrideSettings>,
+}
+
+/// Where a setting was given the value `wanted`, if it was.
+pub fn said<T: PartialEq>(setting: &Option<Given<T>>, wanted: T) -> Option<&Origin> {
+    setting.as_ref().filter(|given| given.value == wanted).map(|given| &given.origin)
+}

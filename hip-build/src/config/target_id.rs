@@ -1,0 +1,145 @@
+//! GPU target IDs, such as `gfx90a:xnack+`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::settings::Given;
+use crate::error::{Error, Result};
+
+const PRODUCTS: [(&str, &str); 10] = [
+    ("mi50", "gfx906"),
+    ("mi60", "gfx906"),
+    ("mi100", "gfx908"),
+    ("mi2", "gfx90a"),
+    ("mi30", "gfx942"),
+    ("mi32", "gfx942"),
+    ("mi35", "gfx950"),
+    ("rx6800", "gfx1030"),
+    ("rx7900", "gfx1100"),
+    ("rx9070", "gfx1201"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TargetId {
+    pub processor: String,
+    features: BTreeMap<String, bool>,
+}
+
+impl TargetId {
+    pub fn parse(given: &Given) -> Result<Self> {
+        let text = given.value.to_ascii_lowercase();
+        let invalid = |cure: String| {
+            Error::new(format!("`{}` is not an AMD GPU architecture", given.value)).at(&given.origin).help(cure)
+        };
+        let mut parts = text.split(':');
+        let processor = parts.next().unwrap_or_default();
+        let well_formed = processor.strip_prefix("gfx").is_some_and(|rest| {
+            rest.starts_with(|c: char| c.is_ascii_digit())
+                && rest.ends_with(|c: char| c.is_ascii_alphanumeric())
+                && rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        });
+        if !well_formed {
+            return Err(invalid(suggestion(processor)));
+        }
+        let mut features = BTreeMap::new();
+        for part in parts {
+            let name = part.strip_suffix(['+', '-']).filter(|name| ["sramecc", "xnack"].contains(name));
+            if name.is_none_or(|name| features.insert(name.to_owned(), part.ends_with('+')).is_some()) {
+                return Err(invalid(
+                    "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+".into(),
+                ));
+            }
+        }
+        Ok(Self { processor: processor.to_owned(), features })
+    }
+
+    pub fn is_generic(&self) -> bool {
+        self.processor.ends_with("-generic")
+    }
+
+    /// Whether one bundle can hold both: for one processor, a feature is in every entry or in none.
+    pub fn can_join(&self, other: &Self) -> bool {
+        self.processor != other.processor || self.features.keys().eq(other.features.keys())
+    }
+
+    /// Matches a pattern such as `gfx9*` or `gfx90a:xnack+`. Features that the pattern leaves out may be anything.
+    pub fn matches(&self, pattern: &str) -> bool {
+        let (pattern, id) = (pattern.to_ascii_lowercase(), self.to_string());
+        let mut parts = pattern.split(':');
+        let processor = glob::Pattern::new(parts.next().unwrap_or_default());
+        processor.is_ok_and(|processor| processor.matches(&self.processor))
+            && parts.all(|feature| id.split(':').any(|own| own == feature))
+    }
+}
+
+impl fmt::Display for TargetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.processor)?;
+        self.features.iter().try_for_each(|(name, &on)| write!(f, ":{name}{}", if on { '+' } else { '-' }))
+    }
+}
+
+fn suggestion(word: &str) -> String {
+    if let Some((_, arch)) = PRODUCTS.iter().find(|(product, _)| word.replace('-', "").starts_with(product)) {
+        format!("that is a product name; write `{arch}`")
+    } else if word.starts_with("sm_") || word.starts_with("compute_") {
+        "that is an NVIDIA architecture; AMD's are written gfx90a, gfx942, gfx1100 and so on".into()
+    } else {
+        "write a name such as gfx90a, gfx942 or gfx1100, or `native` for this machine's GPUs".into()
+    }
+}
+
+/// Splits each entry at commas, semicolons and spaces.
+pub fn split_lists(lists: &[Given]) -> Vec<Given> {
+    let mut words = Vec::new();
+    for list in lists {
+        let parts = list.value.split(|c: char| c == ',' || c == ';' || c.is_whitespace());
+        words.extend(parts.filter(|word| !word.is_empty()).map(|word| list.origin.gives(word.to_owned())));
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::settings::Origin;
+    use crate::testing::{for_seeds, text};
+
+    fn parse(text: &str) -> Result<TargetId> {
+        TargetId::parse(&Origin::new("test").gives(text.to_owned()))
+    }
+
+    #[test]
+    fn case_and_feature_order_do_not_matter() {
+        assert_eq!(parse("GFX90A:xnack-:sramecc+").unwrap().to_string(), "gfx90a:sramecc+:xnack-");
+    }
+
+    #[test]
+    fn usual_mistakes_say_what_to_write() {
+        for (text, cure) in
+            [("MI250X", "`gfx90a`"), ("sm_80", "NVIDIA"), ("gfx90a:xnack", "with a sign"), ("90a", "gfx90a")]
+        {
+            assert!(parse(text).unwrap_err().to_string().contains(cure), "{text}");
+        }
+    }
+
+    #[test]
+    fn patterns_match_processors_and_named_features() {
+        let id = parse("gfx90a:sramecc+:xnack-").unwrap();
+        assert!(id.matches("gfx9*") && id.matches("GFX90A") && id.matches("gfx90a:xnack-"));
+        assert!(!id.matches("gfx90") && !id.matches("gfx90a:xnack+"));
+    }
+
+    #[test]
+    fn whatever_parses_is_stable_and_safe_in_a_file_name() {
+        for_seeds(|rng| {
+            let features = [":xnack+", ":xnack-", ":sramecc+", ":", ""];
+            let mut id = format!("gfx9{}", text(rng, "09aA-/é").chars().take(3).collect::<String>());
+            id.extend((0..2).map(|_| features[rng.usize(..features.len())]));
+            if let Ok(parsed) = parse(&id) {
+                assert_eq!(parse(&parsed.to_string()).unwrap(), parsed);
+                assert!(!parsed.to_string().contains('/') && parsed.matches(&id));
+            }
+        });
+    }
+}

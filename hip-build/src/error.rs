@@ -1,0 +1,112 @@
+//! The one error type: a cause, the places it comes from, and a cure.
+
+use std::fmt::{self, Display};
+use std::io;
+
+use camino::Utf8Path;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a build failed. Its `Display` text is complete, and meant for the person who ran cargo.
+#[derive(Clone)]
+pub struct Error {
+    message: String,
+    places: Vec<String>,
+    cures: Vec<String>,
+    tool_output: String,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), places: Vec::new(), cures: Vec::new(), tool_output: String::new() }
+    }
+
+    pub(crate) fn at(mut self, place: impl Display) -> Self {
+        let place = place.to_string();
+        if !self.places.contains(&place) {
+            self.places.push(place);
+        }
+        self
+    }
+
+    pub(crate) fn help(mut self, cure: impl Into<String>) -> Self {
+        self.cures.push(cure.into());
+        self
+    }
+
+    /// Puts a tool's own text above the message.
+    pub(crate) fn after(mut self, tool_output: &str) -> Self {
+        if !tool_output.trim().is_empty() {
+            self.tool_output = format!("{}\n\n{}", tool_output.trim_end(), self.tool_output);
+        }
+        self
+    }
+
+    /// The whole text, with the `error:` label in front of the message.
+    pub(crate) fn report(&self) -> String {
+        format!("{}error: {}", self.tool_output, self.summary())
+    }
+
+    fn summary(&self) -> String {
+        let places = self.places.iter().map(|place| format!("\n  --> {place}"));
+        let cures = self.cures.iter().map(|cure| format!("\n  help: {cure}"));
+        std::iter::once(self.message.clone()).chain(places).chain(cures).collect()
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.summary())?;
+        match self.tool_output.trim_end() {
+            "" => Ok(()),
+            text => write!(f, "\n\n{text}"),
+        }
+    }
+}
+
+// `unwrap` and `?` in `main` print this form, so it has to be readable too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Gives an I/O error its path.
+pub(crate) trait IoContext<T> {
+    fn cannot(self, verb: &str, path: &Utf8Path) -> Result<T>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn cannot(self, verb: &str, path: &Utf8Path) -> Result<T> {
+        self.map_err(|cause| {
+            let error = Error::new(format!("cannot {verb} {path}: {cause}"));
+            match cause.kind() {
+                io::ErrorKind::StorageFull => error.help("free some disk space, then build again"),
+                _ => error,
+            }
+        })
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    candidates.into_iter().min_by_key(|candidate| {
+        let related = candidate.contains(word) || word.contains(candidate);
+        edit_distance(word, candidate) * if related { 1 } else { 2 }
+    })
+}
+
+fn edit_distance(a: &str, b: &str) -> usize {
+    let mut row: Vec<usize> = (0..=b.len()).collect();
+    for (i, x) in a.bytes().enumerate() {
+        let mut diagonal = row[0];
+        row[0] = i + 1;
+        for (j, y) in b.bytes().enumerate() {
+            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
+            diagonal = std::mem::replace(&mut row[j + 1], best);
+        }
+    }
+    row[b.len()]
+}

@@ -1,0 +1,84 @@
+//! What one `OUT_DIR` remembers of its last run. A state that cannot be read is an empty one.
+
+use std::collections::HashMap;
+
+use super::record::{InputSet, Record};
+use crate::digest::Digest;
+use crate::os::Stamp;
+use crate::table::{self, Writer};
+
+const FORMAT: &str = "hip-build state 1";
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct State {
+    pub files: HashMap<String, (Stamp, Digest)>,
+    pub sets: HashMap<Digest, InputSet>,
+    /// By the name of the step's output.
+    pub records: HashMap<String, Record>,
+}
+
+impl State {
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut state = Self::default();
+        for row in &table::read(FORMAT, bytes)? {
+            match table::fields(row)[..] {
+                ["file", name, size, modified, changed, digest] => {
+                    state
+                        .files
+                        .insert(name.to_owned(), (Stamp::parse(size, modified, changed)?, Digest::parse(digest)?));
+                }
+                ["set", id, ref fields @ ..] => {
+                    drop(state.sets.insert(Digest::parse(id)?, InputSet::from_fields(fields)?))
+                }
+                ["step", name, ref fields @ ..] => {
+                    drop(state.records.insert(name.to_owned(), Record::from_fields(fields)?))
+                }
+                _ => return None,
+            }
+        }
+        Some(state)
+    }
+
+    pub fn encode(&self) -> String {
+        let mut writer = Writer::default();
+        for (name, (stamp, digest)) in &self.files {
+            writer.row("file", &[name, &stamp.size, &stamp.modified, &stamp.changed, digest]);
+        }
+        for (id, set) in &self.sets {
+            writer.list("set", std::iter::once(id.to_string()).chain(set.fields()));
+        }
+        for (name, record) in &self.records {
+            writer.list("step", std::iter::once(name.clone()).chain(record.fields()));
+        }
+        writer.finish(FORMAT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{for_seeds, mutate, text};
+
+    #[test]
+    fn a_state_comes_back_whole_or_not_at_all() {
+        for_seeds(|rng| {
+            let mut state = State::default();
+            for _ in 0..rng.usize(0..4) {
+                let (name, digest) = (text(rng, "a/\t\n\\ é"), Digest::of(&[rng.u8(..)]));
+                let stamp = Stamp { size: rng.u64(..), modified: rng.i64(..), changed: rng.i64(..) };
+                state.files.insert(name.clone(), (stamp, digest));
+                state.sets.insert(digest, InputSet(vec![(name.clone(), rng.bool().then_some(digest))]));
+                let record = Record {
+                    key: digest,
+                    sets: vec![digest; rng.usize(0..3)],
+                    log: text(rng, "a\n\t"),
+                    ..Record::default()
+                };
+                state.records.insert(name, record);
+            }
+            let bytes = state.encode().into_bytes();
+            assert_eq!(State::decode(&bytes).as_ref(), Some(&state));
+            assert!(State::decode(&mutate(rng, &bytes)).is_none_or(|read| read == state));
+        });
+    }
+}

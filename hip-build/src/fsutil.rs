@@ -1,0 +1,90 @@
+//! File operations whose errors name their path, and whose writes are atomic.
+
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::error::{Error, IoContext, Result};
+use crate::os;
+
+pub fn utf8(path: &Path) -> Result<&Utf8Path> {
+    Utf8Path::from_path(path)
+        .ok_or_else(|| Error::new(format!("the path {} is not valid UTF-8", path.display())).help("rename it"))
+}
+
+/// Makes a path absolute without following links.
+pub fn absolute(path: &Utf8Path) -> Utf8PathBuf {
+    camino::absolute_utf8(path).unwrap_or_else(|_| path.to_owned())
+}
+
+pub fn canonical(path: &Utf8Path) -> Utf8PathBuf {
+    path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned())
+}
+
+pub fn is_executable(path: &Utf8Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && os::is_executable(&metadata))
+}
+
+pub fn read(path: &Utf8Path) -> Result<Vec<u8>> {
+    fs::read(path).cannot("read", path)
+}
+
+/// Reads text for scanning: no byte-order mark, and bytes that are not UTF-8 are replaced.
+pub fn read_text(path: &Utf8Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read(path)?).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A directory's entries in order. One that cannot be read has none.
+pub fn children(dir: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let mut paths: Vec<Utf8PathBuf> =
+        dir.read_dir_utf8().into_iter().flatten().flatten().map(|e| e.into_path()).collect();
+    paths.sort_by(|a, b| a.as_str().cmp(b.as_str()));
+    paths
+}
+
+pub fn create_dir(dir: &Utf8Path) -> Result<()> {
+    fs::create_dir_all(dir).cannot("create", dir)
+}
+
+/// A name beside `path` that no other thread, build or container uses.
+pub fn scratch_beside(path: &Utf8Path) -> Utf8PathBuf {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let nanos = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.subsec_nanos());
+    let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+    path.with_file_name(format!("tmp-{process}-{nanos}-{count}.{}", path.extension().unwrap_or("tmp")))
+}
+
+pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
+    if let Some(dir) = path.parent() {
+        create_dir(dir)?;
+    }
+    let scratch = scratch_beside(path);
+    let result = fs::write(&scratch, bytes).and_then(|()| fs::rename(&scratch, path));
+    if result.is_err() {
+        let _ = fs::remove_file(&scratch);
+    }
+    result.cannot("write", path)
+}
+
+/// Leaves an equal file alone, since a new time makes cargo rebuild whatever reads it.
+pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { write(path, bytes) }
+}
+
+pub fn link(target: &Utf8Path, at: &Utf8Path) -> Result<()> {
+    if at.read_link_utf8().is_ok_and(|old| old == target) {
+        return Ok(());
+    }
+    let _ = fs::remove_file(at);
+    os::symlink(target, at).cannot("create the link", at)
+}
+
+/// Removes the files and links in `dir` that are no longer wanted.
+pub fn prune(dir: &Utf8Path, keep: impl Fn(&Utf8Path) -> bool) {
+    for path in children(dir).iter().filter(|path| !keep(path)) {
+        let _ = fs::remove_file(path);
+    }
+}

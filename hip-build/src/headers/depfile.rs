@@ -1,0 +1,54 @@
+//! Reads the lists of headers that clang writes.
+
+/// The prerequisites of a Makefile rule whose target has no colon.
+pub fn parse(text: &str) -> Vec<String> {
+    let mut paths = Vec::new();
+    let prerequisites = text.split_once(':').map_or("", |(_, rest)| rest);
+    for line in prerequisites.lines() {
+        let line = line.strip_suffix('\\').unwrap_or(line);
+        // Build scripts run unoptimised, so the usual line avoids the loop over characters.
+        if line.as_bytes().contains(&b'\\') || line.as_bytes().contains(&b'$') {
+            split_escaped(line, &mut paths);
+        } else {
+            paths.extend(line.split(' ').filter(|path| !path.is_empty()).map(str::to_owned));
+        }
+    }
+    paths
+}
+
+fn split_escaped(line: &str, paths: &mut Vec<String>) {
+    let mut path = String::new();
+    let mut characters = line.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (character, characters.peek()) {
+            ('\\', Some(' ' | '#')) | ('$', Some('$')) => path.extend(characters.next()),
+            (' ', _) => paths.extend((!path.is_empty()).then(|| std::mem::take(&mut path))),
+            _ => path.push(character),
+        }
+    }
+    paths.extend((!path.is_empty()).then_some(path));
+}
+
+/// What `-header-include-file` writes: a path on each line, escaped as in a C string.
+pub fn parse_plain(text: &str) -> Vec<String> {
+    text.lines().map(|line| line.replace("\\\"", "\"").replace("\\\\", "\\")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{for_seeds, text};
+
+    #[test]
+    fn any_paths_come_back() {
+        for_seeds(|rng| {
+            let paths: Vec<String> = (0..rng.usize(0..6)).map(|_| format!("{}.h", text(rng, "a/ #$:'\"é"))).collect();
+            let mut rule = String::from("x:");
+            for path in &paths {
+                rule += [" ", " \\\n  ", " \\\r\n  "][rng.usize(..3)];
+                rule += &path.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
+            }
+            assert_eq!(parse(&(rule + "\n")), paths);
+        });
+    }
+}

@@ -1,0 +1,98 @@
+//! Compiles a crate's HIP (AMD GPU) sources from its build script, and links them into the crate.
+//!
+//! Put `.hip` files under `kernels/` or `src/`, and name the GPUs in `Cargo.toml`:
+//!
+//! ```toml
+//! [package.metadata.hip]
+//! archs = ["gfx90a", "gfx1100"]
+//! ```
+//!
+//! The `main` function of `build.rs` is then one line:
+//!
+//! ```no_run
+//! hip_build::build();
+//! ```
+//!
+//! Or say it in code, with names as in the `cc` crate:
+//!
+//! ```no_run
+//! hip_build::Build::new()
+//!     .file("vendor/fft.cu")
+//!     .glob("kernels/**/*.hip")
+//!     .exclude("kernels/detail/**")
+//!     .include("include")
+//!     .define("TILE", "32")
+//!     .flag("-ffast-math")
+//!     .arch("gfx90a")
+//!     .rdc(true)
+//!     .mllvm("-amdgpu-kernarg-preload-count=16")
+//!     .offload_linker("--no-undefined")
+//!     .compile("fft");
+//! ```
+//!
+//! Each file is compiled for each architecture as a step of its own, under cargo's jobserver. Only what changed is
+//! rebuilt, and results are cached across profiles. Before linking, every kernel and variable that host code registers
+//! is checked to exist for every architecture.
+//!
+//! | variable | effect |
+//! | --- | --- |
+//! | `HIP_OFFLOAD_ARCH` | replaces the list of architectures |
+//! | `ROCM_PATH`, `HIPCXX` | choose the toolchain |
+//! | `HIPFLAGS` | adds flags |
+//! | `HIP_BUILD_SKIP=1` | compiles nothing, as on docs.rs |
+//!
+//! The repository's `docs/settings.md` lists every key and variable.
+
+// The lint is set on what users see. `__private` is documented where its names do not say enough.
+#[warn(missing_docs)]
+mod builder;
+#[warn(missing_docs)]
+mod config;
+mod diagnostics;
+mod digest;
+mod directives;
+mod env;
+#[warn(missing_docs)]
+mod error;
+mod exec;
+mod export;
+mod fsutil;
+mod headers;
+mod journal;
+mod object;
+mod os;
+mod plan;
+mod product;
+mod progress;
+mod survey;
+mod table;
+#[cfg(test)]
+mod testing;
+mod toolchain;
+mod unit;
+mod watch;
+mod words;
+
+pub use builder::{Build, Override};
+pub use config::settings::{Lto, Output};
+pub use error::Error;
+pub use toolchain::Toolchain;
+
+/// Builds the unit that `[package.metadata.hip]` describes. On failure, prints the error and ends the build script.
+pub fn build() {
+    Build::from_manifest().compile_as_named();
+}
+
+/// For `cargo hip` of exactly this version. Nothing here is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::env::Env;
+    pub use crate::exec::cache::Cache;
+    pub use crate::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
+    pub use crate::os::stamp;
+    pub use crate::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
+    pub use crate::toolchain::find::Finder;
+    pub use crate::toolchain::runtime;
+    pub use crate::watch::TRIPWIRE;
+    pub use crate::words::join as shell_line;
+}

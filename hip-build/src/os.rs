@@ -1,0 +1,135 @@
+//! What differs between operating systems. Only Linux can build HIP code, but the crate compiles everywhere, so that
+//! `cargo doc` works and other systems get a clear message.
+
+use std::fs::Metadata;
+use std::io;
+use std::process::{Child, Command, ExitStatus};
+
+use camino::Utf8Path;
+
+/// What `stat` says about a file. Stamps are compared for equality, so a clock that went back still counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub size: u64,
+    /// In nanoseconds, as is `changed`.
+    pub modified: i64,
+    /// The inode's change time, which `cp -p` and `touch` cannot set.
+    pub changed: i64,
+}
+
+impl Stamp {
+    pub fn parse(size: &str, modified: &str, changed: &str) -> Option<Self> {
+        Some(Self { size: size.parse().ok()?, modified: modified.parse().ok()?, changed: changed.parse().ok()? })
+    }
+}
+
+pub use imp::*;
+
+#[cfg(target_os = "linux")]
+mod imp {
+    use std::os::unix::fs::MetadataExt;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    use super::*;
+
+    pub fn stamp(metadata: &Metadata) -> Stamp {
+        let nanos = |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
+        Stamp {
+            size: metadata.len(),
+            modified: nanos(metadata.mtime(), metadata.mtime_nsec()),
+            changed: nanos(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    pub fn is_executable(metadata: &Metadata) -> bool {
+        metadata.mode() & 0o111 != 0
+    }
+
+    pub fn symlink(target: &Utf8Path, at: &Utf8Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, at)
+    }
+
+    pub fn connect(socket: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
+        Ok(Box::new(std::os::unix::net::UnixStream::connect(socket)?))
+    }
+
+    /// Has the kernel stop the child if the calling thread dies first, as after `kill -9`.
+    pub fn die_with_parent(command: &mut Command) {
+        // SAFETY: the closure makes one system call, which is allowed between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
+    }
+
+    /// Waits for a child, and gives the most memory that it or a child of its own held, in bytes.
+    pub fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
+        let mut status = 0;
+        // SAFETY: `rusage` is plain data, for which zeroes are valid.
+        let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+        // SAFETY: both pointers are to live locals, and owning `child` means that nobody else waits for it.
+        while unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage) } < 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(error);
+            }
+        }
+        Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
+    }
+
+    pub fn allowed_cpus() -> Vec<usize> {
+        // SAFETY: the set is plain data, its size goes with it, and every index is below CPU_SETSIZE.
+        unsafe {
+            let mut set: libc::cpu_set_t = std::mem::zeroed();
+            libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+            (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
+        }
+    }
+
+    /// Keeps the calling thread, and the children it starts, on some of the `allowed_cpus`.
+    pub fn confine_thread(cpus: &[usize]) {
+        // SAFETY: as in `allowed_cpus`.
+        unsafe {
+            let mut set: libc::cpu_set_t = std::mem::zeroed();
+            cpus.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));
+            libc::sched_setaffinity(0, size_of_val(&set), &set);
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod imp {
+    use super::*;
+
+    pub fn stamp(metadata: &Metadata) -> Stamp {
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        let modified = modified.map_or(0, |time| time.as_nanos() as i64);
+        Stamp { size: metadata.len(), modified, changed: modified }
+    }
+
+    pub fn is_executable(_: &Metadata) -> bool {
+        true
+    }
+
+    pub fn symlink(_: &Utf8Path, _: &Utf8Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn connect(_: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn die_with_parent(_: &mut Command) {}
+
+    pub fn wait(mut child: Child) -> io::Result<(ExitStatus, u64)> {
+        Ok((child.wait()?, 0))
+    }
+
+    pub fn allowed_cpus() -> Vec<usize> {
+        Vec::new()
+    }
+
+    pub fn confine_thread(_: &[usize]) {}
+}

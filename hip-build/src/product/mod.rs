@@ -1,0 +1,85 @@
+//! Makes a unit's product, a library or a module, from the outputs of its steps.
+
+mod library;
+pub mod module;
+mod verify;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::config::Config;
+use crate::config::settings::Output;
+use crate::directives::Directives;
+use crate::env::Env;
+use crate::error::{Error, Result};
+use crate::exec::Report;
+use crate::fsutil;
+use crate::object::bundle;
+use crate::object::code_object::CodeObject;
+use crate::plan::step::StepId;
+use crate::plan::{Image, Plan};
+use crate::survey::Survey;
+use crate::toolchain::{Toolchain, runtime};
+
+pub struct Built<'a> {
+    pub config: &'a Config,
+    pub toolchain: &'a Toolchain,
+    pub survey: &'a Survey,
+    pub plan: &'a Plan,
+    pub reports: &'a [Report],
+    pub unit_dir: &'a Utf8Path,
+    pub env: &'a Env,
+}
+
+/// One bundle, and its code objects in the order of the archs.
+struct LoadedImage {
+    code_objects: Vec<CodeObject>,
+    bundle: Vec<u8>,
+}
+
+/// Returns the product's path.
+pub fn make(built: &Built<'_>, directives: &mut Directives, warnings: &mut Vec<String>) -> Result<Utf8PathBuf> {
+    let images = built.plan.images.iter().map(|image| built.load(image)).collect::<Result<Vec<_>>>()?;
+    let installed = runtime::version(built.toolchain);
+    let newest = images.iter().flat_map(|image| &image.code_objects).map(|code| code.version).max().unwrap_or(0);
+    if newest >= 6 && installed < runtime::LOADS_CODE_OBJECT_V6 {
+        warnings.push(format!(
+            "the device code has code object version {newest}, which the installed HIP runtime ({installed}) cannot load: \
+             set `code-object-version = 5`, or run it with ROCm 6.3 or newer"
+        ));
+    }
+    match (built.config.output, &images[..]) {
+        (Output::Module, [image]) => module::write(built.config, image),
+        _ => library::write(built, images, directives, warnings),
+    }
+}
+
+impl Built<'_> {
+    fn output(&self, step: StepId) -> &Utf8Path {
+        &self.plan.graph.steps[step].output
+    }
+
+    /// Reads a step's output as `what`.
+    fn read<T>(&self, step: StepId, what: &str, parse: impl FnOnce(Vec<u8>) -> Option<T>) -> Result<T> {
+        parse(fsutil::read(self.output(step))?).ok_or_else(|| {
+            Error::new(format!("`{}` did not produce {what}", self.plan.graph.steps[step].title()))
+                .at(self.output(step))
+                .help(
+                    "check for a flag that changes what clang writes; only 64-bit little-endian targets are supported",
+                )
+        })
+    }
+
+    fn load(&self, image: &Image) -> Result<LoadedImage> {
+        let read = |&step: &StepId| self.read(step, "an AMDGPU code object", CodeObject::read);
+        let code_objects = image.code_objects.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let bundle = match image.compressed {
+            Some(step) => {
+                self.read(step, "a compressed bundle", |bytes| bytes.starts_with(b"CCOB").then_some(bytes))?
+            }
+            None => bundle::write(
+                self.config.archs.iter().zip(&code_objects).map(|(arch, code)| (&arch.id, &code.bytes[..])),
+            ),
+        };
+        Ok(LoadedImage { code_objects, bundle })
+    }
+}

@@ -1,0 +1,28 @@
+//! Seeded generators for the property tests.
+
+use fastrand::Rng;
+
+pub fn for_seeds(mut property: impl FnMut(&mut Rng)) {
+    for seed in 0..1000 {
+        let run = std::panic::AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)));
+        assert!(std::panic::catch_unwind(run).is_ok(), "failed with seed {seed}");
+    }
+}
+
+pub fn text(rng: &mut Rng, alphabet: &str) -> String {
+    let alphabet: Vec<char> = alphabet.chars().collect();
+    (0..rng.usize(0..12)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect()
+}
+
+/// Overwrites a few bytes, and sometimes cuts off the end.
+pub fn mutate(rng: &mut Rng, bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for _ in 0..rng.usize(1..6) {
+        let at = rng.usize(..bytes.len());
+        bytes[at] = if rng.bool() { rng.u8(..) } else { 0xff };
+    }
+    if rng.u8(..4) == 0 {
+        bytes.truncate(rng.usize(..bytes.len()));
+    }
+    bytes
+}

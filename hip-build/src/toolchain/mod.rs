@@ -1,0 +1,85 @@
+//! A HIP installation: a compiler, and the headers, device libraries and runtime that belong to it.
+
+pub mod find;
+mod hipcc;
+pub mod jobs;
+pub mod runtime;
+
+use std::fmt;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+/// The HIP installation that a build uses. [`Build::toolchain`](crate::Build::toolchain) finds it.
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub(crate) root: Utf8PathBuf,
+    pub(crate) include_dir: Utf8PathBuf,
+    pub(crate) compiler: Utf8PathBuf,
+    /// What chose the compiler: a variable's name, or a place.
+    pub(crate) chosen_by: String,
+    pub(crate) device_libs: Utf8PathBuf,
+    pub(crate) version: Version,
+    /// The folder that holds `libamdhip64.so`.
+    pub(crate) lib_dir: Option<Utf8PathBuf>,
+}
+
+impl Toolchain {
+    /// The prefix of the installation, such as `/opt/rocm`.
+    pub fn root(&self) -> &std::path::Path {
+        self.root.as_std_path()
+    }
+
+    /// The folder that holds `hip/hip_runtime.h`.
+    pub fn include_dir(&self) -> &std::path::Path {
+        self.include_dir.as_std_path()
+    }
+
+    /// The folder that holds the HIP runtime for the target, if it is installed.
+    pub fn lib_dir(&self) -> Option<&std::path::Path> {
+        self.lib_dir.as_deref().map(Utf8Path::as_std_path)
+    }
+
+    /// The clang that compiles HIP.
+    pub fn compiler(&self) -> &std::path::Path {
+        self.compiler.as_std_path()
+    }
+
+    /// The version of the HIP headers: major, minor and patch.
+    pub fn version(&self) -> (u32, u32, u32) {
+        (self.version.0, self.version.1, self.version.2)
+    }
+
+    /// The start of every compiler command.
+    pub(crate) fn command(&self) -> Vec<String> {
+        let mut command = vec![
+            self.compiler.to_string(),
+            format!("--rocm-path={}", self.root),
+            format!("--hip-version={}", self.version),
+            format!("--hip-device-lib-path={}", self.device_libs),
+        ];
+        // `--rocm-path` alone puts its headers after the system's, where a distribution's HIP would win.
+        if self.root != "/usr" {
+            command.extend(["-isystem".into(), self.include_dir.to_string()]);
+        }
+        command
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u32, pub u32, pub u32);
+
+impl Version {
+    /// Reads the first dotted number in `text`.
+    pub fn find_in(text: &str) -> Option<Self> {
+        let digits = text.trim_start_matches(|c: char| !c.is_ascii_digit());
+        let end = digits.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(digits.len());
+        let mut numbers = digits[..end].split('.').map_while(|part| part.parse().ok());
+        Some(Self(numbers.next()?, numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}
