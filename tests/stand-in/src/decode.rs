@@ -1,0 +1,94 @@
+//! Instructions, from the text that `llvm-objdump` prints.
+
+use std::collections::HashMap;
+use std::process::Command;
+
+pub const VCC: Operand = Operand::Scalar { first: 106, count: 2 };
+pub const EXEC: Operand = Operand::Scalar { first: 126, count: 2 };
+/// They steer caches only.
+const CACHE_HINTS: [&str; 5] = ["glc", "slc", "sc0", "sc1", "nt"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operand {
+    Scalar { first: usize, count: usize },
+    Vector { first: usize, count: usize },
+    Integer(i64),
+    Float(f64),
+    Off,
+}
+
+pub struct Instruction {
+    pub text: String,
+    pub name: String,
+    pub size: usize,
+}
+
+impl Instruction {
+    pub fn unsupported(&self) -> ! {
+        panic!("the stand-in runtime does not know `{}`", self.text)
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.text.split([' ', ',']).skip(1).filter(|word| !word.is_empty() && !CACHE_HINTS.contains(word))
+    }
+
+    /// Any modifier but an offset is unknown, and so never ignored.
+    pub fn operands(&self) -> Vec<Operand> {
+        let words = self.words().filter(|word| !word.starts_with("offset"));
+        words.map(|word| operand(word).unwrap_or_else(|| self.unsupported())).collect()
+    }
+
+    pub fn offset(&self, name: &str) -> i64 {
+        self.words().find_map(|word| integer(word.strip_prefix(name)?.strip_prefix(':')?)).unwrap_or(0)
+    }
+}
+
+fn integer(text: &str) -> Option<i64> {
+    text.strip_prefix("0x").map_or(text.parse().ok(), |digits| i64::from_str_radix(digits, 16).ok())
+}
+
+fn operand(word: &str) -> Option<Operand> {
+    let word = word.strip_prefix("lit(").map_or(word, |inner| inner.trim_end_matches(')'));
+    let single = |first: usize| Some(Operand::Scalar { first, count: 1 });
+    let registers = |kind: char| {
+        let range = word.strip_prefix(kind)?.trim_matches(['[', ']']);
+        let (first, last) = range.split_once(':').unwrap_or((range, range));
+        let first: usize = first.parse().ok()?;
+        Some((first, last.parse::<usize>().ok()? - first + 1))
+    };
+    match word {
+        "off" => Some(Operand::Off),
+        "vcc" => Some(VCC),
+        "exec" => Some(EXEC),
+        "flat_scratch_lo" => single(102),
+        "flat_scratch_hi" => single(103),
+        "vcc_lo" => single(106),
+        "vcc_hi" => single(107),
+        "exec_lo" => single(126),
+        "exec_hi" => single(127),
+        _ => (registers('s').map(|(first, count)| Operand::Scalar { first, count }))
+            .or(registers('v').map(|(first, count)| Operand::Vector { first, count }))
+            .or(integer(word).map(Operand::Integer))
+            .or(word.parse().ok().map(Operand::Float)),
+    }
+}
+
+/// By address, for a code object that is loaded at `base`.
+pub fn disassemble(code_object: &[u8], base: usize) -> HashMap<usize, Instruction> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, code_object).unwrap();
+    let objdump = std::env::var("STAND_IN_OBJDUMP").unwrap_or("llvm-objdump".into());
+    let output = Command::new(objdump).arg("-d").arg(file.path()).env_remove("LD_PRELOAD").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    // As in "\ts_endpgm  // 000000001900: BF810000".
+    let parse = |line: &str| {
+        let (text, comment) = line.strip_prefix('\t')?.split_once("//")?;
+        let (address, encoding) = comment.trim().split_once(':')?;
+        let name = text.split_whitespace().next()?.trim_end_matches("_e32").trim_end_matches("_e64");
+        let size = 4 * encoding.split_whitespace().take_while(|word| !word.starts_with('<')).count();
+        let instruction = Instruction { text: text.trim().to_owned(), name: name.to_owned(), size };
+        Some((base + usize::from_str_radix(address, 16).ok()?, instruction))
+    };
+    String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect()
+}
