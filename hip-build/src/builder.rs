@@ -200,6 +200,14 @@ impl Build {
         self
     }
 
+    /// Names a copy of the bindings in the package, for builds with no compiler, as on docs.rs. A real build warns when
+    /// it is out of date, and says how to renew it.
+    #[track_caller]
+    pub fn bindings_snapshot(&mut self, path: impl AsRef<OsStr>) -> &mut Self {
+        self.settings.bindings_snapshot = Some(text(path.as_ref(), caller("bindings_snapshot"), &mut self.problem));
+        self
+    }
+
     /// Adds settings for some files or architectures. Of two overrides that set one thing, the later wins.
     pub fn add_override(&mut self, entry: &Override) -> &mut Self {
         self.problem = self.problem.take().or_else(|| entry.problem.clone());

@@ -21,6 +21,10 @@ pub struct Journal {
     pub product: Utf8PathBuf,
     /// In nanoseconds since the epoch.
     pub started: i64,
+    /// The same for all units of one run, which tells them from units that the script no longer builds.
+    pub script_started: i64,
+    /// What `--offload-arch` asked for, if anything.
+    pub requested_archs: String,
     pub steps: Vec<SavedStep>,
     /// The steps that each flag reaches, by its origin and its text.
     pub routes: BTreeMap<(String, String), Vec<usize>>,
@@ -53,6 +57,7 @@ impl Journal {
     pub fn encode(&self) -> String {
         let mut writer = Writer::default();
         writer.row("unit", &[&self.package, &self.unit, &self.dir, &self.product, &self.started]);
+        writer.row("script", &[&self.script_started, &self.requested_archs]);
         for step in &self.steps {
             writer.row(
                 "step",
@@ -93,6 +98,9 @@ impl Journal {
                 ["unit", package, unit, dir, product, started] => {
                     (journal.package, journal.unit, journal.dir) = (package.into(), unit.into(), dir.into());
                     (journal.product, journal.started) = (product.into(), started.parse().ok()?);
+                }
+                ["script", started, archs] => {
+                    (journal.script_started, journal.requested_archs) = (started.parse().ok()?, archs.into())
                 }
                 ["step", role, subject, pass, outcome, reason, started, millis, slot] => {
                     journal.steps.push(SavedStep {

@@ -43,6 +43,7 @@
 //!
 //! The repository's `docs/settings.md` lists every key and variable.
 
+mod bindings;
 // The lint is set on what users see. `__private` is documented where its names do not say enough.
 #[warn(missing_docs)]
 mod builder;
@@ -86,13 +87,26 @@ pub fn build() {
 /// For `cargo hip` of exactly this version. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
+    pub use crate::config::gpus;
+    pub use crate::diagnostics::installation_cure;
     pub use crate::env::Env;
     pub use crate::exec::cache::Cache;
+    pub use crate::exec::process;
     pub use crate::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
     pub use crate::os::stamp;
     pub use crate::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
     pub use crate::toolchain::find::Finder;
-    pub use crate::toolchain::runtime;
+    pub use crate::toolchain::{Facts, runtime};
     pub use crate::watch::TRIPWIRE;
-    pub use crate::words::join as shell_line;
+    pub use crate::words::{join as shell_line, split as shell_words};
+
+    /// Where this crate was compiled from.
+    pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
+    /// The target ID in its one spelling.
+    pub fn checked_arch(name: &str) -> Result<String, crate::Error> {
+        let given = crate::config::settings::Origin::new("--offload-arch").gives(name.to_owned());
+        Ok(crate::config::target_id::TargetId::parse(&given)?.to_string())
+    }
 }

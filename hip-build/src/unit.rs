@@ -23,16 +23,19 @@ use crate::survey::{self, Survey};
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
 use crate::watch::Watch;
-use crate::{diagnostics, fsutil, headers, os, words};
+use crate::{bindings, diagnostics, fsutil, headers, os, words};
 
 /// What the units of one build script have in common.
 struct Script {
+    /// When its first unit started.
+    started: Option<i64>,
     built: BTreeSet<Utf8PathBuf>,
     offered_include: Vec<String>,
 }
 
 /// Also lets one unit run at a time, since the script has one job slot of its own.
-static SCRIPT: Mutex<Script> = Mutex::new(Script { built: BTreeSet::new(), offered_include: Vec::new() });
+static SCRIPT: Mutex<Script> =
+    Mutex::new(Script { started: None, built: BTreeSet::new(), offered_include: Vec::new() });
 
 pub struct Unit<'a> {
     env: &'a Env,
@@ -66,6 +69,7 @@ impl<'a> Unit<'a> {
     /// `goes_on_after_failure` says that the script may still succeed, and so must know when to try again.
     pub fn build(mut self, settings: Result<&Settings>, goes_on_after_failure: bool) -> Result<()> {
         let mut script = SCRIPT.lock().unwrap_or_else(PoisonError::into_inner);
+        self.journal.script_started = *script.started.get_or_insert(self.journal.started);
         let result = settings.and_then(|settings| self.run(settings, &mut script));
         if let Err(error) = result {
             self.directives = Directives::default();
@@ -88,6 +92,7 @@ impl<'a> Unit<'a> {
             return Err(Error::new(format!("this build script already built a unit named `{}`", self.name))
                 .help("give each unit its own name"));
         }
+        settings.bindings_snapshot.iter().for_each(|path| self.watch.file(&self.package.dir.join(&path.value)));
         if config::skip_requested(self.env)? {
             return self.skip(settings);
         }
@@ -128,10 +133,14 @@ impl<'a> Unit<'a> {
         if self.env.get("DOCS_RS")?.is_none() {
             self.warnings.push(format!("HIP_BUILD_SKIP is set, so `{}` has no GPU code", self.name));
         }
-        match said(&settings.output, Output::Module) {
-            Some(_) => product::module::write_empty(&self.name, &self.package),
-            None => Ok(()),
+        let mut rust = match settings.output() {
+            Output::Module => product::module::write_empty(&self.name, &self.package)?,
+            Output::Static => String::new(),
+        };
+        if said(&settings.bindings, true).is_some() {
+            rust += &bindings::without_compiler(settings.bindings_snapshot.as_ref(), settings.output(), &self.package)?;
         }
+        if rust.is_empty() { Ok(()) } else { product::write_rust(&self.name, &self.package, &rust) }
     }
 
     fn watch_sources(&mut self, config: &Config) {
@@ -273,6 +282,7 @@ impl<'a> Unit<'a> {
         let journal = &mut self.journal;
         (journal.package, journal.unit, journal.dir) =
             (self.package.name.clone(), self.name.clone(), self.package.dir.clone());
+        journal.requested_archs = self.env.undeclared(config::archs::VARIABLES[0])?.unwrap_or_default();
         let watched =
             self.watch.present.iter().map(Utf8Path::new).chain(self.watch.unwatchable.iter().map(Utf8PathBuf::as_path));
         journal.watched =

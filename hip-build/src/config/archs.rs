@@ -6,7 +6,8 @@ use super::target_id::{TargetId, split_lists};
 use crate::env::Env;
 use crate::error::{Error, Result};
 
-const VARIABLES: [&str; 4] = ["HIP_OFFLOAD_ARCH", "GPU_TARGETS", "AMDGPU_TARGETS", "HCC_AMDGPU_TARGET"];
+/// The first that is set counts. `cargo hip --offload-arch` sets the first.
+pub const VARIABLES: [&str; 4] = ["HIP_OFFLOAD_ARCH", "GPU_TARGETS", "AMDGPU_TARGETS", "HCC_AMDGPU_TARGET"];
 
 #[derive(Clone, Debug)]
 pub struct Arch {

@@ -6,6 +6,7 @@ use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::fsutil;
 
+/// A folder for each CPU and GPU.
 pub const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 
 /// The processor of each kind of GPU, as the runtime will see it.

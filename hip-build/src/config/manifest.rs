@@ -14,7 +14,8 @@ const TABLE: &str = "package.metadata.hip";
 const TUNING_KEYS: &str = "defines flags device-flags host-flags mllvm opt-level";
 const OVERRIDE_KEYS: &str = "files archs";
 const UNIT_KEYS: &str = "name sources exclude openmp-sources archs optional-archs supported-archs rdc output \
-    code-objects bindings include include-from force-include offload-linker link-libs std debug lto uniform-block \
+    code-objects bindings bindings-snapshot \
+    include include-from force-include offload-linker link-libs std debug lto uniform-block \
     wavefront-size code-object-version compress precompile export import arch-specific override";
 
 pub fn read(path: &Utf8Path) -> Result<Settings> {
@@ -45,6 +46,7 @@ fn parse(text: &str) -> Result<Settings> {
             "output" => settings.output = Some(entry.choice([("static", Output::Static), ("module", Output::Module)])?),
             "code-objects" => settings.code_objects = Some(entry.boolean()?),
             "bindings" => settings.bindings = Some(entry.boolean()?),
+            "bindings-snapshot" => settings.bindings_snapshot = Some(entry.string()?),
             "include" => settings.include = entry.strings()?,
             "include-from" => settings.include_from = entry.strings()?,
             "force-include" => settings.force_include = entry.strings()?,

@@ -35,6 +35,8 @@ pub struct Config {
     pub rdc: bool,
     pub output: Output,
     pub code_objects: bool,
+    pub bindings: bool,
+    pub bindings_snapshot: Option<Given>,
     pub compress: Option<Origin>,
     pub precompile: bool,
     pub export: bool,
@@ -108,7 +110,7 @@ impl Config {
 
         let sources = sources::discover(settings, package, warnings)?;
         let arch_flags = ArchFlags { project: project_archs, environment: sorted.archs };
-        let output = settings.output.as_ref().map_or(Output::Static, |output| output.value);
+        let output = settings.output();
         let rdc = sorted.rdc.or(settings.rdc.clone());
         let export = said(&settings.export, true).is_some();
         let tunings = settings.overrides.iter().map(|given| &given.tuning).chain([&settings.tuning]);
@@ -120,6 +122,8 @@ impl Config {
             rdc: rdc.as_ref().map_or(export, |rdc| rdc.value) || (output == Output::Module && sources.hip.len() > 1),
             output,
             code_objects: said(&settings.code_objects, true).is_some(),
+            bindings: said(&settings.bindings, true).is_some(),
+            bindings_snapshot: settings.bindings_snapshot.clone(),
             compress: said(&sorted.compress.or(settings.compress.clone()), true).cloned(),
             precompile: env.switch("HIP_BUILD_PRECOMPILE")?.unwrap_or(true)
                 && said(&settings.precompile, false).is_none(),
@@ -174,9 +178,9 @@ impl Config {
         };
         let export = said(&settings.export, true);
         refuse(
-            said(&settings.bindings, true),
-            "`bindings` is not supported yet",
-            "launch kernels from an `extern \"C\"` function",
+            self.bindings_snapshot.as_ref().filter(|_| !self.bindings).map(|path| &path.origin),
+            "there are no bindings to keep a snapshot of",
+            "set `bindings = true`",
         )?;
         if !self.rdc {
             let cure = "set `rdc = true`";

@@ -93,6 +93,7 @@ pub struct Settings {
     pub output: Option<Given<Output>>,
     pub code_objects: Option<Given<bool>>,
     pub bindings: Option<Given<bool>>,
+    pub bindings_snapshot: Option<Given>,
     pub include: Vec<Given>,
     pub include_from: Vec<Given>,
     pub force_include: Vec<Given>,
@@ -111,6 +112,12 @@ pub struct Settings {
     pub import: Vec<Given>,
     pub arch_specific: Vec<Given>,
     pub overrides: Vec<OverrideSettings>,
+}
+
+impl Settings {
+    pub fn output(&self) -> Output {
+        self.output.as_ref().map_or(Output::Static, |output| output.value)
+    }
 }
 
 /// Where a setting was given the value `wanted`, if it was.

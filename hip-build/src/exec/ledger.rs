@@ -94,9 +94,6 @@ impl<'a> Ledger<'a> {
                 None => push_portable(&mut text, word, self.graph),
             }
         }
-        if step.helps.is_some() {
-            text.extend(["\0", self.graph.dir.as_str()]);
-        }
         text.extend(step.generated.iter().flat_map(|(_, content)| ["\0", content]));
         let command = Digest::of(text.as_bytes());
         let mut parts = vec![command];

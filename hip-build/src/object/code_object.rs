@@ -1,14 +1,16 @@
 //! A linked AMDGPU code object.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::bundle;
 use super::elf::{self, Elf};
+use super::metadata::{self, Parameters};
 
 pub struct CodeObject {
     pub bytes: Vec<u8>,
-    /// The symbols that the runtime can look up.
-    exported: HashSet<String>,
+    /// The symbols that the runtime can look up, with their sizes.
+    exported: HashMap<String, u64>,
+    notes: Vec<u8>,
     pub version: u8,
 }
 
@@ -17,13 +19,23 @@ impl CodeObject {
         let bytes = bundle::unwrap(&bytes).map(<[u8]>::to_vec).unwrap_or(bytes);
         let elf = Elf::parse(bytes.clone(), elf::DYNSYM).filter(|elf| elf.machine() == elf::AMDGPU)?;
         let version = elf.abi_version().saturating_add(2);
-        let exported =
-            elf.symbols.into_iter().filter(|symbol| !symbol.is_undefined()).map(|symbol| symbol.name).collect();
-        Some(Self { bytes, exported, version })
+        let notes = elf.sections.iter().position(|section| section.kind == elf::NOTE);
+        let notes = notes.map_or(Vec::new(), |index| elf.data(index).to_vec());
+        let defined = elf.symbols.into_iter().filter(|symbol| !symbol.is_undefined());
+        Some(Self { bytes, exported: defined.map(|symbol| (symbol.name, symbol.size)).collect(), notes, version })
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.exported.contains(name)
+        self.exported.contains_key(name)
+    }
+
+    pub fn size_of(&self, name: &str) -> Option<u64> {
+        self.exported.get(name).copied()
+    }
+
+    /// Empty if the metadata cannot be read.
+    pub fn kernels(&self) -> HashMap<String, Parameters> {
+        metadata::kernels(&self.notes).unwrap_or_default()
     }
 
     pub fn has_kernel(&self, name: &str) -> bool {

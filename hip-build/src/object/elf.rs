@@ -6,6 +6,7 @@ pub const PROGBITS: u32 = 1;
 pub const SYMTAB: u32 = 2;
 const STRTAB: u32 = 3;
 pub const RELA: u32 = 4;
+pub const NOTE: u32 = 7;
 pub const NOBITS: u32 = 8;
 pub const DYNSYM: u32 = 11;
 pub const GROUP: u32 = 17;

@@ -1,6 +1,6 @@
 //! A host object: what it registers with the runtime, and the names by which it asks for its device code.
 
-use super::elf::{self, Binding, Elf};
+use super::elf::{self, Binding, Elf, Symbol};
 
 /// The new driver's list of kernels and variables.
 const ENTRIES: &str = "llvm_offload_entries";
@@ -96,6 +96,21 @@ impl HostObject {
         let entries =
             self.elf.sections.iter().position(|section| section.name == ENTRIES).map(|index| self.elf.data(index));
         entries.is_some_and(|data| data.len() % 56 == 0 && data.chunks(56).all(|entry| entry[8..10] == [1, 0]))
+    }
+
+    fn definition(&self, name: &str) -> Option<(usize, &Symbol)> {
+        self.elf.symbols.iter().filter(|symbol| symbol.name == name).find_map(|symbol| Some((symbol.section?, symbol)))
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.definition(name).is_some()
+    }
+
+    /// Gives a symbol, even a local one, a name that Rust code can link to. It is weak, as a template's symbol is.
+    pub fn add_alias(&mut self, name: &str, alias: String) {
+        let alias =
+            self.definition(name).map(|(at, old)| Symbol::hidden(alias, Binding::Weak, at, old.value, old.size));
+        self.elf.symbols.extend(alias);
     }
 
     /// Points the object at the image `id`, and returns whether it uses one.

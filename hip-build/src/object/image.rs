@@ -23,8 +23,15 @@ fn signature(id: &str) -> String {
     format!("hip_image_{id}")
 }
 
-/// `model` is any object for the target. `exported_as` is the unit's id, if another unit may absorb it.
-pub fn object(model: &Elf, bundles: &[Bundle], absorbed: &[Absorbed<'_>], exported_as: Option<&str>) -> Elf {
+/// `model` is any object for the target. `exported_as` is the unit's id, if another unit may absorb it. A `claim` is a
+/// symbol that only one image in a program may have.
+pub fn object(
+    model: &Elf,
+    bundles: &[Bundle],
+    absorbed: &[Absorbed<'_>],
+    exported_as: Option<&str>,
+    claim: Option<String>,
+) -> Elf {
     let mut elf = model.empty_like();
     let (mut data, mut offsets) = (Vec::new(), Vec::new());
     for bundle in bundles {
@@ -56,6 +63,7 @@ pub fn object(model: &Elf, bundles: &[Bundle], absorbed: &[Absorbed<'_>], export
     for (index, bundle) in bundles.iter().enumerate() {
         define(&mut elf, &bundle.id, index, own_binding);
     }
+    elf.symbols.extend(claim.map(|name| Symbol::hidden(name, Binding::Global, section, 0, 0)));
     for unit in absorbed {
         let package: String = unit.package.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let explanation = format!(

@@ -6,4 +6,5 @@ pub mod code_object;
 pub mod elf;
 pub mod host;
 pub mod image;
+pub mod metadata;
 pub mod privacy;

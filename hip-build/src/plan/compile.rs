@@ -78,6 +78,30 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Has the frontend alone write the source's types. Another arch is asked only if it has defines of its own, since
+    /// sizes and offsets are checked against every arch anyway.
+    pub fn describe(&mut self, index: usize) -> Result<()> {
+        let (source, mut asked) = (&self.config.sources.hip[index], Vec::new());
+        for arch in self.config.archs.iter().map(|arch| &arch.id) {
+            let defines = pass::compile_words(&self.defines_for_arch_only(source, arch));
+            // An `arch-specific` kernel may be in any of them.
+            if asked.contains(&defines) && self.config.arch_specific.is_empty() {
+                continue;
+            }
+            asked.push(defines);
+            let flags = pass::flags(self.config, Some(source), Some(arch))?;
+            let mut ending = words(&["-S", "-emit-llvm", "-nogpulib", "-w", "-g0", "-ffile-compilation-dir=."]);
+            for word in ["-disable-llvm-passes", "-debug-info-kind=standalone", "-dwarf-version=5"] {
+                ending.extend(words(&["-Xclang", word]));
+            }
+            let output = self.output(Some(source), &format!("types-{arch}"), "ll");
+            let id = self.compile(index, Some(arch), &flags, ending, output);
+            self.plan.graph.steps[id].role = Role::Describe;
+            self.plan.descriptions.push((index, id));
+        }
+        Ok(())
+    }
+
     fn defines_for_arch_only(&self, source: &Source, arch: &TargetId) -> Vec<Flag> {
         let overrides = self.config.overrides.iter().filter(|entry| entry.applies(Some(source), Some(arch)));
         let layers = overrides.map(|entry| (entry.is_per_arch(), &entry.flags));
@@ -112,7 +136,7 @@ impl Planner<'_> {
         index: usize,
         arch: Option<&TargetId>,
         flags: &[Flag],
-        link_words: Vec<String>,
+        last_words: Vec<String>,
         output: Utf8PathBuf,
     ) -> StepId {
         let (package, source) = (&self.config.package, &self.config.sources.hip[index]);
@@ -133,8 +157,7 @@ impl Planner<'_> {
         let through_launcher = !self.config.launcher.is_empty();
         let prelude = through_launcher
             .then(|| [command.clone(), words(&["-E", "-w", "-o", "/dev/null"]), list_headers(&output)].concat());
-        command.extend(link_words);
-        command.extend(words(&["-c", "-o", output.as_str()]));
+        command.extend([words(&["-c"]), last_words, words(&["-o", output.as_str()])].concat());
         if !through_launcher {
             command.extend(list_headers(&output));
         }

@@ -35,6 +35,8 @@ pub struct Plan {
     /// An exporter's bitcode as text, which shows whether it has variables.
     pub disassemblies: Vec<StepId>,
     pub host_checks: Vec<HostCheck>,
+    /// For bindings: a source's index, and its IR with debug information.
+    pub descriptions: Vec<(usize, StepId)>,
     /// Each flag, with a step that it reaches.
     pub routes: Vec<(StepId, Flag)>,
 }
@@ -89,6 +91,9 @@ pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result
             .push(config.archs.iter().map(|arch| planner.device_compile(index, &arch.id)).collect::<Result<Vec<_>>>()?);
         if config.output == Output::Static {
             planner.host_compile(index)?;
+        }
+        if config.bindings {
+            planner.describe(index)?;
         }
     }
     if !config.rdc {

@@ -89,8 +89,13 @@ impl Planner<'_> {
             if run.iter().any(Include::is_file) { pass::prefix_maps(package).to_vec() } else { Vec::new() };
         let base = [user.command.clone(), mapping, words(&["-fuse-cuid=none", "-x", "hip"])].concat();
         let below_output = below.map(|(_, step)| self.plan.graph.steps[step].output.to_string());
-        let identity =
-            base.iter().cloned().chain([directives(run), self.inputs.survey.identity.to_string()]).chain(below_output);
+        // A layer holds absolute paths. Only one that can read nothing of a package's own may serve other packages.
+        let searches_own_folders =
+            self.plan.graph.steps[user.step].listing.as_ref().is_some_and(|it| !it.search.is_empty());
+        let is_shared = is_toolchain_layer(run) && !searches_own_folders && self.inputs.flag_files.is_empty();
+        let owner = (!is_shared).then(|| package.dir.to_string());
+        let facts = [directives(run), self.inputs.survey.identity.to_string()];
+        let identity = base.iter().cloned().chain(facts).chain(below_output).chain(owner);
         let output = self.inputs.precompiled_dir.join(format!("{}.pch", Digest::of_list(identity)));
 
         // Our own signatures decide when it is stale. With timestamps, a touched header would be a fatal error.

@@ -14,6 +14,8 @@ pub enum Role {
     Compile,
     Link,
     Bundle,
+    /// It gives the types for bindings.
+    Describe,
     /// Its output is only looked at.
     Examine,
 }
@@ -25,6 +27,7 @@ impl Role {
             Self::Compile => "compile",
             Self::Link => "link",
             Self::Bundle => "bundle",
+            Self::Describe => "describe",
             Self::Examine => "examine",
         }
     }

@@ -7,13 +7,13 @@ use crate::digest::Digest;
 use crate::directives::{Directives, Library};
 use crate::error::{Error, Result};
 use crate::export::{self, ArchCode, Export};
-use crate::fsutil;
 use crate::object::archive::{self, Member};
 use crate::object::elf::{self, Elf};
 use crate::object::host::{self, HostObject};
 use crate::object::image::{self, Absorbed, Bundle};
 use crate::object::privacy::{self, Inherited};
 use crate::plan::step::StepId;
+use crate::{bindings, fsutil};
 
 const IMAGE_MEMBER: &str = "image.o";
 
@@ -31,11 +31,17 @@ pub(super) fn write(
     let mut registered: Vec<String> = objects.iter().flat_map(|object| object.registered.clone()).collect();
     registered.retain(|name| !verify::is_arch_specific(config, name));
 
+    let bindings = config.bindings.then(|| bindings::generate(built, &images, &objects, warnings)).transpose()?;
+
     let image_id = |index: usize| if config.rdc { id.clone() } else { format!("{id}_{index}") };
     let uses_image: Vec<bool> =
         objects.iter_mut().enumerate().map(|(index, object)| object.bind_to_image(&image_id(index))).collect();
     let is_kernel = |name: &str| images.iter().flat_map(|image| &image.code_objects).any(|code| code.has_kernel(name));
     let renames = privacy::apply(&mut objects, &id, &inherited(built), is_kernel);
+    if let Some(bindings) = &bindings {
+        bindings.links.iter().for_each(|(source, name, alias)| objects[*source].add_alias(name, alias.clone()));
+        super::write_rust(&config.name, &config.package, &bindings.rust)?;
+    }
 
     let member_name = |step: StepId| built.output(step).file_name().unwrap_or_default().to_owned();
     let mut own: Vec<(String, Elf)> =
@@ -60,7 +66,10 @@ pub(super) fn write(
     let absorbed: Vec<Absorbed<'_>> =
         imports.filter(|unit| unit.has_state).map(|unit| Absorbed { id: &unit.id, package: &unit.package }).collect();
     if !bundles.is_empty() {
-        own.push((IMAGE_MEMBER.into(), image::object(&own[0].1, &bundles, &absorbed, config.export.then_some(&id))));
+        // Two packages with one name and version would share their bindings' weak symbols in silence.
+        let claim = bindings.map(|bindings| bindings.prefix);
+        let image = image::object(&own[0].1, &bundles, &absorbed, config.export.then_some(&id), claim);
+        own.push((IMAGE_MEMBER.into(), image));
     }
 
     let mut members: Vec<Member> = own.into_iter().map(|(name, object)| Member::new(name, object)).collect();
@@ -220,13 +229,7 @@ fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Librar
         libraries.extend(["omptarget", "omp"].map(|name| Library { name: name.into(), dir: Some(dir.clone()) }));
     }
     if !config.sources.hip.is_empty() {
-        if toolchain.lib_dir.is_none() {
-            warnings.push(format!(
-                "no HIP runtime (libamdhip64.so) for {} is in {}: install it, or tell the linker where it is",
-                config.package.target, toolchain.root
-            ));
-        }
-        libraries.push(Library { name: "amdhip64".into(), dir: toolchain.lib_dir.clone() });
+        libraries.push(built.runtime(warnings));
     }
     let uses_libcxx = config.flags.iter().any(|flag| flag.value_of("-stdlib=") == Some("libc++"));
     let standard_library =

@@ -7,8 +7,9 @@ mod verify;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::config::Config;
+use crate::config::package::Package;
 use crate::config::settings::Output;
-use crate::directives::Directives;
+use crate::directives::{Directives, Library};
 use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::exec::Report;
@@ -31,8 +32,8 @@ pub struct Built<'a> {
 }
 
 /// One bundle, and its code objects in the order of the archs.
-struct LoadedImage {
-    code_objects: Vec<CodeObject>,
+pub struct LoadedImage {
+    pub code_objects: Vec<CodeObject>,
     bundle: Vec<u8>,
 }
 
@@ -48,13 +49,27 @@ pub fn make(built: &Built<'_>, directives: &mut Directives, warnings: &mut Vec<S
         ));
     }
     match (built.config.output, &images[..]) {
-        (Output::Module, [image]) => module::write(built.config, image),
+        (Output::Module, [image]) => module::write(built, image, directives, warnings),
         _ => library::write(built, images, directives, warnings),
     }
 }
 
+pub fn write_rust(unit: &str, package: &Package, text: &str) -> Result<()> {
+    fsutil::write_if_changed(&package.out_dir.join(format!("{unit}.rs")), text.as_bytes())
+}
+
 impl Built<'_> {
-    fn output(&self, step: StepId) -> &Utf8Path {
+    fn runtime(&self, warnings: &mut Vec<String>) -> Library {
+        if self.toolchain.lib_dir.is_none() {
+            warnings.push(format!(
+                "no HIP runtime (libamdhip64.so) for {} is in {}: install it, or tell the linker where it is",
+                self.config.package.target, self.toolchain.root
+            ));
+        }
+        Library { name: "amdhip64".into(), dir: self.toolchain.lib_dir.clone() }
+    }
+
+    pub fn output(&self, step: StepId) -> &Utf8Path {
         &self.plan.graph.steps[step].output
     }
 

@@ -2,14 +2,21 @@
 
 use camino::Utf8PathBuf;
 
-use super::LoadedImage;
-use crate::config::Config;
+use super::{Built, LoadedImage};
+use crate::bindings;
 use crate::config::package::Package;
+use crate::directives::Directives;
 use crate::error::Result;
 use crate::fsutil;
 use crate::object::bundle::ALIGNMENT;
 
-pub(super) fn write(config: &Config, image: &LoadedImage) -> Result<Utf8PathBuf> {
+pub(super) fn write(
+    built: &Built<'_>,
+    image: &LoadedImage,
+    directives: &mut Directives,
+    warnings: &mut Vec<String>,
+) -> Result<Utf8PathBuf> {
+    let config = built.config;
     let (name, out_dir) = (&config.name, &config.package.out_dir);
     let bundle = format!("{name}.hipfb");
     fsutil::write_if_changed(&out_dir.join(&bundle), &image.bundle)?;
@@ -26,15 +33,20 @@ pub(super) fn write(config: &Config, image: &LoadedImage) -> Result<Utf8PathBuf>
     };
     fsutil::prune(out_dir, |path| !path.file_name().is_some_and(is_outdated));
     let archs: Vec<String> = config.archs.iter().map(|arch| arch.id.to_string()).collect();
-    fsutil::write_if_changed(&out_dir.join(format!("{name}.rs")), rust(&bundle, &archs, &code_objects).as_bytes())?;
+    let mut text = rust(&bundle, &archs, &code_objects);
+    if config.bindings {
+        text += &bindings::generate(built, std::slice::from_ref(image), &[], warnings)?.rust;
+        directives.link_libraries(&[built.runtime(warnings)], &config.package)?;
+    }
+    super::write_rust(name, &config.package, &text)?;
     Ok(out_dir.join(bundle))
 }
 
-/// The same items with no bytes, for a build that compiles nothing.
-pub fn write_empty(name: &str, package: &Package) -> Result<()> {
+/// For a build that compiles nothing. Returns the same Rust items, with no bytes.
+pub fn write_empty(name: &str, package: &Package) -> Result<String> {
     let bundle = format!("{name}.hipfb");
     fsutil::write_if_changed(&package.out_dir.join(&bundle), b"")?;
-    fsutil::write_if_changed(&package.out_dir.join(format!("{name}.rs")), rust(&bundle, &[], &[]).as_bytes())
+    Ok(rust(&bundle, &[], &[]))
 }
 
 fn rust(bundle: &str, archs: &[String], code_objects: &[(String, String)]) -> String {

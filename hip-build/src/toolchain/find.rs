@@ -68,13 +68,6 @@ impl<'a> Finder<'a> {
         })
     }
 
-    /// The runtime's folder alone, which is quicker to find.
-    pub fn runtime_dir(&mut self, target: &str) -> Result<Option<Utf8PathBuf>> {
-        let named_compiler = self.named_compiler()?;
-        let roots = [Some(self.root(named_compiler.as_ref())?), self.folder("ROCM_PATH")?];
-        Ok(self.runtime_in(&roots.into_iter().flatten().map(|(path, _)| path).collect::<Vec<_>>(), target))
-    }
-
     fn look(&mut self, wanted: &'static str, path: Utf8PathBuf) -> bool {
         let found = path.is_file();
         self.tried.push(Attempt { wanted, path, found });

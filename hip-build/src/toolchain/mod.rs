@@ -65,6 +65,23 @@ impl Toolchain {
     }
 }
 
+/// What `cargo hip` shows of a toolchain, beyond what users get.
+pub struct Facts {
+    pub chosen_by: String,
+    pub device_libs: Utf8PathBuf,
+    pub command: Vec<String>,
+}
+
+impl Facts {
+    pub fn of(toolchain: &Toolchain) -> Self {
+        Self {
+            chosen_by: toolchain.chosen_by.clone(),
+            device_libs: toolchain.device_libs.clone(),
+            command: toolchain.command(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u32, pub u32, pub u32);
 
