@@ -94,7 +94,7 @@ pub mod __private {
     pub use crate::exec::cache::Cache;
     pub use crate::exec::process;
     pub use crate::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
-    pub use crate::os::stamp;
+    pub use crate::os::{die_with_parent, stamp};
     pub use crate::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
     pub use crate::toolchain::find::Finder;
     pub use crate::toolchain::{Facts, runtime};

@@ -27,8 +27,10 @@ pub use imp::*;
 
 #[cfg(target_os = "linux")]
 mod imp {
+    use std::os::fd::AsRawFd;
     use std::os::unix::fs::MetadataExt;
-    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::os::unix::net::UnixStream;
+    use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
 
     use super::*;
 
@@ -50,7 +52,7 @@ mod imp {
     }
 
     pub fn connect(socket: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
-        Ok(Box::new(std::os::unix::net::UnixStream::connect(socket)?))
+        Ok(Box::new(UnixStream::connect(socket)?))
     }
 
     /// Has the kernel stop the child if the calling thread dies first, as after `kill -9`.
@@ -61,6 +63,59 @@ mod imp {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 Ok(())
             });
+        }
+    }
+
+    /// A process group that does not outlive this process or its parent. It takes in the children that clang starts.
+    ///
+    /// Its leader is a fork of this process, which waits on a pipe and kills the group when the pipe's other end closes.
+    pub struct Group {
+        leader: libc::pid_t,
+        parent: u32,
+        _lifeline: UnixStream,
+    }
+
+    impl Group {
+        pub fn start() -> io::Result<Self> {
+            let (lifeline, watched) = UnixStream::pair()?;
+            // SAFETY: the fork makes nothing but system calls, on descriptors that are open, and never returns.
+            let leader = unsafe {
+                let leader = libc::fork();
+                if leader == 0 {
+                    libc::close(lifeline.as_raw_fd());
+                    libc::setpgid(0, 0);
+                    while libc::read(watched.as_raw_fd(), [0u8].as_mut_ptr().cast(), 1) != 0 {}
+                    libc::kill(-libc::getpid(), libc::SIGKILL);
+                    libc::_exit(1);
+                }
+                // Either side may come first.
+                if leader < 0 || libc::setpgid(leader, leader) < 0 {
+                    return Err(io::Error::last_os_error());
+                }
+                leader
+            };
+            Ok(Self { leader, parent: parent_id(), _lifeline: lifeline })
+        }
+
+        pub fn add(&self, command: &mut Command) {
+            command.process_group(self.leader);
+        }
+
+        /// Cargo does not stop its build scripts when it is killed. Returns whether that has happened.
+        pub fn kill_if_orphaned(&self) -> bool {
+            // SAFETY: the leader has not been waited for, so its number is still the group's.
+            parent_id() != self.parent && unsafe { libc::kill(-self.leader, libc::SIGKILL) } == 0
+        }
+    }
+
+    impl Drop for Group {
+        // The leader alone, since a launcher may have started a server that is meant to stay.
+        fn drop(&mut self) {
+            // SAFETY: as in `kill_if_orphaned`; a null status is allowed.
+            unsafe {
+                libc::kill(self.leader, libc::SIGKILL);
+                libc::waitpid(self.leader, std::ptr::null_mut(), 0);
+            }
         }
     }
 
@@ -122,6 +177,20 @@ mod imp {
     }
 
     pub fn die_with_parent(_: &mut Command) {}
+
+    pub struct Group;
+
+    impl Group {
+        pub fn start() -> io::Result<Self> {
+            Ok(Self)
+        }
+
+        pub fn add(&self, _: &mut Command) {}
+
+        pub fn kill_if_orphaned(&self) -> bool {
+            false
+        }
+    }
 
     pub fn wait(mut child: Child) -> io::Result<(ExitStatus, u64)> {
         Ok((child.wait()?, 0))

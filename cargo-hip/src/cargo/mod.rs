@@ -11,7 +11,7 @@ use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{Message, Metadata, MetadataCommand};
-use hip_build::__private::{ARCH_VARIABLES, Env};
+use hip_build::__private::{ARCH_VARIABLES, Env, die_with_parent};
 
 pub use self::arguments::Invocation;
 pub use self::build_tree::BuildTree;
@@ -130,6 +130,7 @@ pub fn run(invocation: &Invocation, tree: &BuildTree, lists_out_dirs: bool) -> R
     };
     let may_draw = !invocation.starts_a_program() && term.progress.when != Some(cargo_config2::When::Never);
     let mut display = Display::attach(&mut cargo, scratch.path(), verbosity, may_draw);
+    die_with_parent(&mut cargo);
     let mut child = cargo.spawn().context("cannot run cargo")?;
     display.relay(child.stderr.take());
     let messages = child.stdout.take().map(|stdout| std::thread::spawn(|| out_dirs(BufReader::new(stdout))));

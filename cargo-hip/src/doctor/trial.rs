@@ -20,7 +20,7 @@ pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
     let dir = Utf8Path::from_path(scratch.path()).context("the temporary folder's path is not UTF-8")?;
     std::fs::write(dir.join("trial.hip"), PROGRAM)?;
     let words = |list: &[&str]| list.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
-    let attempt = |command: Vec<String>| match process::run(&command, &[], dir, &dir.join("command")) {
+    let attempt = |command: Vec<String>| match process::run(&command, &[], dir, &dir.join("command"), None) {
         Ok(finished) => (finished.status.success(), finished.log),
         Err(error) => (false, error.to_string()),
     };

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
 use jobserver::{Acquired, Client};
 
@@ -17,6 +18,8 @@ use crate::plan::step::{Graph, StepId};
 
 /// For a step that has not run here before.
 const GUESSED_MILLIS: u64 = 500;
+
+const ORPHAN_CHECK: Duration = Duration::from_millis(100);
 
 enum Message {
     Token(std::io::Result<Acquired>),
@@ -101,6 +104,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let (sender, receiver) = mpsc::channel();
         let build_failed = AtomicBool::new(false);
         let graph = self.graph;
+        let group = &os::Group::start().map_err(|cause| Error::new(format!("cannot start a process: {cause}")))?;
         std::thread::scope(|scope| {
             let mut finished: Option<(StepId, Ran)> = None;
             loop {
@@ -119,7 +123,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                         if !cpus.is_empty() {
                             os::confine_thread(&cpus);
                         }
-                        let run = std::panic::AssertUnwindSafe(|| worker::run(graph, id, helper, build_failed));
+                        let run = std::panic::AssertUnwindSafe(|| worker::run(graph, id, helper, build_failed, group));
                         let ran = std::panic::catch_unwind(run)
                             .unwrap_or_else(|_| Ran { failure: Some("a bug in hip-build".into()), ..Ran::default() });
                         let _ = sender.send(Message::Done(id, ran));
@@ -136,9 +140,11 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                     return Ok(());
                 }
                 self.adjust_tokens(&sender)?;
-                match receiver.recv().expect("this thread holds a sender") {
-                    Message::Token(token) => self.slots.receive(token.map_err(slots::failed)?),
-                    Message::Done(id, ran) => {
+                match receiver.recv_timeout(ORPHAN_CHECK) {
+                    _ if group.kill_if_orphaned() => return Err(Error::new("cargo has gone")),
+                    Err(_) => {}
+                    Ok(Message::Token(token)) => self.slots.receive(token.map_err(slots::failed)?),
+                    Ok(Message::Done(id, ran)) => {
                         self.slots.used -= self.seats.remove(&id).map_or(0, |seat| seat.slots);
                         self.queue.finish(id);
                         finished = Some((id, ran));

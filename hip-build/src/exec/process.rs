@@ -25,6 +25,7 @@ pub fn run(
     environment: &[(String, String)],
     dir: &Utf8Path,
     scratch: &Utf8Path,
+    group: Option<&os::Group>,
 ) -> Result<Finished> {
     let program = Utf8Path::new(&command[0]);
     let mut process = Command::new(program);
@@ -44,6 +45,7 @@ pub fn run(
     process.envs(environment.iter().map(|(name, value)| (name, value))).current_dir(dir);
     process.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     os::die_with_parent(&mut process);
+    group.inspect(|group| group.add(&mut process));
 
     let mut child = process.spawn().cannot("run", program)?;
     let mut log = Vec::new();

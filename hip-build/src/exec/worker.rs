@@ -11,6 +11,7 @@ use crate::config::package::OUT_DIR_LABEL;
 use crate::error::{IoContext, Result};
 use crate::fsutil;
 use crate::headers::{depfile, vet};
+use crate::os::Group;
 use crate::plan::step::{Gate, Graph, Step, StepId};
 
 #[derive(Default)]
@@ -31,12 +32,13 @@ pub fn write_generated(step: &Step) -> Result<()> {
 }
 
 /// `build_failed` says that some step has failed with no helper involved.
-pub fn run(graph: &Graph, id: StepId, helper: Option<StepId>, build_failed: &AtomicBool) -> Ran {
+pub fn run(graph: &Graph, id: StepId, helper: Option<StepId>, build_failed: &AtomicBool, group: &Group) -> Ran {
     let (step, clock) = (&graph.steps[id], Instant::now());
     // The output appears whole or not at all, even if a compiler from a killed build is still writing.
     let mut job = Job {
         graph,
         step,
+        group,
         scratch: fsutil::scratch_beside(&step.output),
         ran: Ran { started: files::now(), helper, ..Ran::default() },
     };
@@ -74,6 +76,7 @@ pub fn command_line(graph: &Graph, step: &Step, helper: Option<StepId>) -> Vec<S
 struct Job<'a> {
     graph: &'a Graph,
     step: &'a Step,
+    group: &'a Group,
     scratch: Utf8PathBuf,
     ran: Ran,
 }
@@ -118,7 +121,7 @@ impl Job<'_> {
         };
         let command: Vec<String> = command.iter().map(redirect).collect();
         let Finished { status, log, peak_memory } =
-            process::run(&command, &self.step.environment, &self.graph.dir, &self.scratch)?;
+            process::run(&command, &self.step.environment, &self.graph.dir, &self.scratch, Some(self.group))?;
         self.ran.log = log;
         self.ran.peak_memory = self.ran.peak_memory.max(peak_memory);
         self.ran.failure = (!status.success()).then(|| status.to_string());

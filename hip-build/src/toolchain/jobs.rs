@@ -24,7 +24,7 @@ impl Jobs {
         fsutil::create_dir(&temporary)?;
         let command = [command, &["-###".into()]].concat();
         let finished =
-            process::run(&command, &[("TMPDIR".into(), temporary.to_string())], dir, &temporary.join("probe"));
+            process::run(&command, &[("TMPDIR".into(), temporary.to_string())], dir, &temporary.join("probe"), None);
         let _ = std::fs::remove_dir_all(&temporary);
         let finished = finished?;
         let jobs = Self::parse(&finished.log);

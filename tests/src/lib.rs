@@ -1,0 +1,26 @@
+//! Makes small projects in temporary folders, builds them with real cargo and clang, and runs them on the stand-in.
+
+mod artifact;
+mod package;
+mod project;
+mod run;
+mod toolchain;
+
+pub use artifact::CodeObject;
+pub use package::Package;
+pub use project::{Project, built, repository};
+pub use run::{Run, Runs, wait_until};
+pub use toolchain::{Hip, toolchains_dir};
+
+/// Makes a test of a function for each toolchain: `on!(name: hip6, hip7)` gives `name::hip6` and `name::hip7`.
+#[macro_export]
+macro_rules! on {
+    ($test:ident: $($hip:ident),+) => {
+        mod $test {$(
+            #[test]
+            fn $hip() {
+                super::$test($crate::Hip::named(stringify!($hip)));
+            }
+        )+}
+    };
+}

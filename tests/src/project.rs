@@ -1,0 +1,234 @@
+//! A temporary folder with the package `app`, its siblings, and their target directory.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use hip_build::__private::{Journal, SavedStep};
+use tempfile::TempDir;
+
+use crate::{CodeObject, Hip, Package, Run, Runs};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The folder with cargo-hip, the stand-in and the build script, freshly built.
+pub fn built() -> &'static Path {
+    static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+        let dir = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        let mut build = Command::new(env!("CARGO"));
+        build.args(["build", "--workspace"]).args(dir.ends_with("release").then_some("--release"));
+        build.current_dir(repository()).ok();
+        let _ = fs::remove_dir_all(dir.join("e2e/cache"));
+        dir
+    });
+    &DIR
+}
+
+/// A target directory with hip-build compiled in it, of which each project gets a copy.
+fn seed() -> &'static Path {
+    static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
+        let dir = built().join("e2e/seed");
+        let package = Package::new(dir.join("seed"), "seed", &[]);
+        package.script("").prints(&[], &[]).write("Cargo.toml", &(package.read("Cargo.toml") + "[workspace]\n"));
+        fs::copy(repository().join("Cargo.lock"), package.dir.join("Cargo.lock")).unwrap();
+        let mut cargo = clean_command(env!("CARGO"));
+        cargo.arg("build").env("CARGO_TARGET_DIR", dir.join("target")).current_dir(&package.dir).ok();
+        dir.join("target")
+    });
+    &DIR
+}
+
+fn clean_command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    let is_kept = |name: &str| {
+        ["PATH", "HOME", "CARGO_HOME", "TMPDIR"].contains(&name)
+            || ["RUSTUP_", "CARGO_REGISTR", "CARGO_HTTP_", "CARGO_SOURCE_", "SSL_"]
+                .iter()
+                .any(|start| name.starts_with(start))
+            || name.to_lowercase().ends_with("_proxy")
+    };
+    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
+    command.env("CARGO_NET_OFFLINE", "true").env("CARGO_INCREMENTAL", "0");
+    command
+}
+
+pub struct Project {
+    pub hip: Hip,
+    pub root: PathBuf,
+    pub app: Package,
+    archs: Vec<&'static str>,
+    environment: BTreeMap<String, OsString>,
+    _folder: TempDir,
+}
+
+impl Project {
+    /// For one arch. All projects share a cache, and so the toolchain's precompiled headers.
+    pub fn new(hip: Hip) -> Self {
+        Self::at(hip, "p", &hip.archs[..1])
+    }
+
+    pub fn with_two_archs(hip: Hip) -> Self {
+        Self::at(hip, "p", &hip.archs)
+    }
+
+    pub fn at(hip: Hip, folder_name: &str, archs: &[&'static str]) -> Self {
+        let folder = tempfile::Builder::new().prefix("hip-test").tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap().join(folder_name);
+        let app = Package::new(root.join("app"), "app", archs);
+        app.prints(&[], &[]);
+        fs::copy(repository().join("Cargo.lock"), app.dir.join("Cargo.lock")).unwrap();
+        let mut project = Self { hip, app, archs: archs.into(), environment: BTreeMap::new(), root, _folder: folder };
+        let path = std::env::var("PATH").unwrap();
+        project.set("PATH", format!("{}:{path}", built().display())).set("ROCM_PATH", hip.root());
+        project.set("CARGO_TARGET_DIR", project.target()).set("HIP_BUILD_CACHE", built().join("e2e/cache"));
+        project.set("STAND_IN_OBJDUMP", hip.tool("llvm-objdump"));
+        project
+    }
+
+    /// With the default cache, which starts empty.
+    pub fn with_own_cache(mut self) -> Self {
+        self.unset("HIP_BUILD_CACHE");
+        self
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.environment.insert(name.into(), value.as_ref().into());
+        self
+    }
+
+    pub fn unset(&mut self, name: &str) -> &mut Self {
+        self.environment.remove(name);
+        self
+    }
+
+    /// A sibling of `app`.
+    pub fn library(&self, name: &str) -> Package {
+        let package = Package::new(self.root.join(name), name, &self.archs);
+        package.write("src/lib.rs", "");
+        package
+    }
+
+    pub fn target(&self) -> PathBuf {
+        self.root.join("target")
+    }
+
+    pub fn program(&self) -> PathBuf {
+        self.target().join("debug/app")
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = clean_command(program);
+        command.envs(&self.environment).current_dir(&self.app.dir);
+        command
+    }
+
+    /// `line` is split at its spaces.
+    pub fn cargo_command(&self, line: &str) -> Command {
+        if !self.target().exists() {
+            Command::new("cp").arg("-a").arg(seed()).arg(self.target()).ok();
+        }
+        let mut command = self.command(env!("CARGO"));
+        command.args(line.split(' '));
+        command
+    }
+
+    pub fn cargo(&self, line: &str) -> Run {
+        self.cargo_command(line).run()
+    }
+
+    /// Has what `cargo run` and `cargo test` start use the stand-in.
+    pub fn cargo_on_stand_in(&self, line: &str) -> Command {
+        let variable = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", std::env::consts::ARCH.to_uppercase());
+        let mut command = self.cargo_command(line);
+        command.env(variable, format!("env LD_PRELOAD={}", built().join("libhip_stand_in.so").display()));
+        command
+    }
+
+    /// The usual build script, as cargo would run it. That is quicker than cargo, where Rust plays no part.
+    pub fn script_command(&self, out_dir: &str) -> Command {
+        let (mut command, host) =
+            (self.command(built().join("build-script")), format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
+        fs::create_dir_all(self.root.join(out_dir)).unwrap();
+        command.envs([("TARGET", &*host), ("HOST", &host), ("CARGO_PKG_NAME", "app"), ("CARGO_PKG_VERSION", "0.1.0")]);
+        command.envs([("DEBUG", "true"), ("NUM_JOBS", "2")]);
+        command.env("CARGO_MANIFEST_DIR", &self.app.dir).env("OUT_DIR", self.root.join(out_dir));
+        command
+    }
+
+    pub fn run_script(&self) -> Run {
+        self.script_command("out").run()
+    }
+
+    pub fn on_stand_in(&self, program: &Path, arch: &str) -> Command {
+        let mut command = self.command(program);
+        command.env("LD_PRELOAD", built().join("libhip_stand_in.so")).env("STAND_IN_ARCH", arch);
+        command
+    }
+
+    /// The numbers that `app` prints on this GPU, as it was last built.
+    #[track_caller]
+    pub fn printed_on(&self, arch: &str) -> Vec<i32> {
+        self.on_stand_in(&self.program(), arch).ok().lines().map(|line| line.parse().unwrap()).collect()
+    }
+
+    /// Builds with plain cargo, and gives the numbers, which must be the same for each arch.
+    #[track_caller]
+    pub fn results(&self) -> Vec<i32> {
+        self.results_of("build")
+    }
+
+    #[track_caller]
+    pub fn results_of(&self, build: &str) -> Vec<i32> {
+        self.cargo(build).ok();
+        let results = self.printed_on(self.archs[0]);
+        for arch in self.hip.runnable_archs().skip(1).filter(|arch| self.archs.contains(arch)) {
+            assert_eq!(self.printed_on(arch), results, "on {arch}");
+        }
+        results
+    }
+
+    pub fn find(&self, name_pattern: &str) -> Vec<PathBuf> {
+        Command::new("find").arg(&self.root).args(["-name", name_pattern]).ok().lines().map(PathBuf::from).collect()
+    }
+
+    /// That of the unit that was built last.
+    pub fn journal(&self) -> Journal {
+        let journals = self.find("journal").into_iter().filter_map(|path| Journal::decode(&fs::read(path).ok()?));
+        journals.max_by_key(|journal| journal.started).expect("a journal")
+    }
+
+    /// The steps with this outcome in the last run, precompiling aside, as in "compile kernels/a.hip host".
+    pub fn steps(&self, outcome: &str) -> Vec<String> {
+        let is_wanted = |step: &SavedStep| step.outcome == outcome && step.role != "precompile";
+        let steps = self.journal().steps.into_iter().filter(is_wanted);
+        steps.map(|step| format!("{} {} {}", step.role, step.subject, step.pass)).collect()
+    }
+
+    /// Those of the unit that was built last.
+    pub fn code_objects(&self) -> Vec<CodeObject> {
+        CodeObject::all_in(self.journal().product.as_std_path())
+    }
+
+    pub fn executable(&self, path: &str, shell_script: &str) -> PathBuf {
+        let (path, text) = (self.root.join(path), self.root.join("script-text"));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&text, format!("#!/bin/sh\n{shell_script}\n")).unwrap();
+        // Written here, it could still be open in another test's child when it is run.
+        Command::new("cp").arg(&text).arg(&path).ok();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Puts a script in the compiler's place, for scheduling and faults. It gets `$clang` and `$root`.
+    pub fn wrap_compiler(&mut self, body: &str) {
+        let (clang, root) = (self.hip.tool("clang++"), &self.root);
+        let script = format!("clang={clang:?} root={root:?}\ncase \"$*\" in *-###*) exec $clang \"$@\";; esac\n{body}");
+        self.set("HIPCXX", self.executable("wrapper/clang++", &script));
+    }
+}
