@@ -188,7 +188,11 @@ fn relay(stderr: impl Read, bars: &MultiProgress) {
         let text = String::from_utf8_lossy(&std::mem::take(&mut pending)).replace("\x1b[K", "");
         match byte {
             b'\r' => bar.set_message(text),
-            _ => bars.suspend(|| terminal::tell(&text)),
+            _ => {
+                // Cargo draws its bar again if it still has one.
+                bar.set_message("");
+                bars.suspend(|| terminal::tell(&text));
+            }
         }
     }
     bar.finish_and_clear();

@@ -54,7 +54,7 @@ fn blocks(log: &str) -> Vec<Vec<&str>> {
         line.is_empty()
             || line.contains(" generated when compiling for ")
             || line.ends_with(" generated.")
-            || line.contains("command failed with exit code 1")
+            || (line.contains("command failed with exit code 1") && !log.contains("posix_spawn failed"))
             || (is_include_trail(line) && line.contains("/precompiled/"))
     };
     let mut blocks: Vec<Vec<&str>> = Vec::new();
@@ -113,7 +113,9 @@ pub fn failure(config: &Config, graph: &Graph, reports: &[Report]) -> Option<Err
     let text: String = failed.iter().flat_map(|(_, log, ending)| [log, "\n", ending, "\n"]).collect();
     let about_options: String = text
         .lines()
-        .filter(|line| !line.starts_with(' ') && (line.contains("argument") || line.contains("option")))
+        .filter(|line| {
+            !line.starts_with(' ') && ["argument", "option", "invalid value"].iter().any(|word| line.contains(word))
+        })
         .collect();
     let error = point_at_flags(Error::new(message), &about_options, config.all_flags());
     Some(cures(&text, config).into_iter().fold(error, Error::help).after(&messages(graph, reports).join("\n")))
@@ -123,7 +125,8 @@ fn cures(text: &str, config: &Config) -> Vec<&'static str> {
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     let undefined: Vec<&str> =
         text.lines().filter(|line| line.contains("error: undefined ") && line.contains("symbol: ")).collect();
-    let names_static = |line: &&str| [".static.", "__static__"].iter().any(|mark| line.contains(mark));
+    // What a source declares `extern` is hidden or protected, and lld says so.
+    let names_static = |line: &&str| line.contains("undefined symbol: ") && !line.contains('(');
     let known = [
         (
             !undefined.is_empty() && !config.rdc,
@@ -155,7 +158,10 @@ fn cures(text: &str, config: &Config) -> Vec<&'static str> {
 /// The cure, if a compiler's complaint is about its installation and not about the user's code.
 pub fn installation_cure(text: &str) -> Option<&'static str> {
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    if has(&["Executable \"lld\" doesn't exist", "Executable \"ld.lld\" doesn't exist", "lld: No such file"]) {
+    let link_did_not_start = has(&["posix_spawn failed: No such file"]) && has(&["amdgcn-link command failed"]);
+    if link_did_not_start
+        || has(&["Executable \"lld\" doesn't exist", "Executable \"ld.lld\" doesn't exist", "lld: No such file"])
+    {
         Some("lld is missing: install the one that belongs to this clang (`rocm-llvm`, or `lld-N` for clang N)")
     } else if has(&["undeclared identifier '__AMDGCN_WAVEFRONT_SIZE"]) {
         Some("these HIP headers are too old for this clang: use the clang that came with them, or newer headers")

@@ -51,6 +51,13 @@ mod imp {
         std::os::unix::fs::symlink(target, at)
     }
 
+    /// Sets a link's own time to now, and returns whether that worked.
+    pub fn touch_link(link: &Utf8Path) -> bool {
+        let Ok(path) = std::ffi::CString::new(link.as_str()) else { return false };
+        // SAFETY: the path ends in a zero, and null times mean now.
+        unsafe { libc::utimensat(libc::AT_FDCWD, path.as_ptr(), std::ptr::null(), libc::AT_SYMLINK_NOFOLLOW) == 0 }
+    }
+
     pub fn connect(socket: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
         Ok(Box::new(UnixStream::connect(socket)?))
     }
@@ -101,17 +108,21 @@ mod imp {
             command.process_group(self.leader);
         }
 
-        /// Cargo does not stop its build scripts when it is killed. Returns whether that has happened.
-        pub fn kill_if_orphaned(&self) -> bool {
+        /// Cargo does not stop its build scripts when it is killed.
+        pub fn is_orphaned(&self) -> bool {
+            parent_id() != self.parent
+        }
+
+        pub fn kill(&self) {
             // SAFETY: the leader has not been waited for, so its number is still the group's.
-            parent_id() != self.parent && unsafe { libc::kill(-self.leader, libc::SIGKILL) } == 0
+            unsafe { libc::kill(-self.leader, libc::SIGKILL) };
         }
     }
 
     impl Drop for Group {
         // The leader alone, since a launcher may have started a server that is meant to stay.
         fn drop(&mut self) {
-            // SAFETY: as in `kill_if_orphaned`; a null status is allowed.
+            // SAFETY: as in `kill`; a null status is allowed.
             unsafe {
                 libc::kill(self.leader, libc::SIGKILL);
                 libc::waitpid(self.leader, std::ptr::null_mut(), 0);
@@ -172,6 +183,10 @@ mod imp {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    pub fn touch_link(_: &Utf8Path) -> bool {
+        false
+    }
+
     pub fn connect(_: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
         Err(io::ErrorKind::Unsupported.into())
     }
@@ -187,9 +202,11 @@ mod imp {
 
         pub fn add(&self, _: &mut Command) {}
 
-        pub fn kill_if_orphaned(&self) -> bool {
+        pub fn is_orphaned(&self) -> bool {
             false
         }
+
+        pub fn kill(&self) {}
     }
 
     pub fn wait(mut child: Child) -> io::Result<(ExitStatus, u64)> {

@@ -109,8 +109,9 @@ impl<'a> Unit<'a> {
 
         let default_parent = self.package.target_dir().map_or(self.package.work_dir(), Utf8Path::to_owned);
         let cache = Cache::locate(self.env, &default_parent)?;
+        let planned_at = exec::files::now();
         let plan = self.plan(&config, &toolchain, &survey, cache.as_ref())?;
-        let reports = self.execute(&plan, cache.as_ref())?;
+        let reports = self.execute(&plan, planned_at, cache.as_ref())?;
         if let Some(error) = diagnostics::failure(&config, &plan.graph, &reports) {
             return Err(error);
         }
@@ -198,20 +199,15 @@ impl<'a> Unit<'a> {
         Ok(plan)
     }
 
-    fn execute(&mut self, plan: &Plan, cache: Option<&Cache>) -> Result<Vec<Report>> {
+    fn execute(&mut self, plan: &Plan, planned_at: i64, cache: Option<&Cache>) -> Result<Vec<Report>> {
         let graph = &plan.graph;
         self.progress.send(|| Progress::Planned {
             unit: format!("{} ({})", self.package.name, self.name),
             steps: graph.steps.len(),
         });
         let state_path = self.dir.join("state");
-        let executor = Executor {
-            graph,
-            cache,
-            state_path: &state_path,
-            jobserver: exec::slots::client(self.env)?,
-            planned_at: self.journal.started,
-        };
+        let executor =
+            Executor { graph, cache, state_path: &state_path, jobserver: exec::slots::client(self.env)?, planned_at };
         let execution = executor.run(&mut |event| {
             self.progress.send(|| match event {
                 Event::Started(step) => Progress::Started { step, title: graph.steps[step].title() },

@@ -13,7 +13,7 @@ use crate::config::package::Package;
 use crate::digest::Digest;
 use crate::directives::Directives;
 use crate::error::{IoContext, Result};
-use crate::fsutil;
+use crate::{fsutil, os};
 
 /// In a unit's folder. Touching it makes cargo rerun the script.
 pub const TRIPWIRE: &str = "missing";
@@ -62,7 +62,8 @@ impl Watch {
             std::fs::read_dir(&folder).cannot("list", &folder)?.flatten().map(|entry| entry.file_name()).collect();
         for path in &self.missing {
             let name = Digest::of(path.as_bytes()).short();
-            if !old.remove(std::ffi::OsStr::new(&name)) {
+            // A link must be newer than this run's start, since what appears at its target may have any time.
+            if !(old.remove(std::ffi::OsStr::new(&name)) && os::touch_link(&folder.join(&name))) {
                 fsutil::link(path.as_ref(), &folder.join(name))?;
             }
         }

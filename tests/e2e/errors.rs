@@ -94,6 +94,8 @@ fn an_undefined_device_symbol_suggests_rdc(hip: Hip) {
     p.run_script().fails_with(&["elsewhere()", "`rdc = true`"]);
     p.app.settings("rdc = true");
     p.run_script().fails_with(&["elsewhere()", "`import`"]);
+    p.app.source("a", "extern __device__ int elsewhere;\nPROBE(a, elsewhere)");
+    assert!(!p.run_script().fails_with(&["elsewhere", "`import`"]).contains("bug in clang"));
 }
 
 on!(an_option_that_the_compiler_lacks_points_at_its_setting: hip5, hip7);

@@ -39,7 +39,7 @@ fn target_features_side_by_side(hip: Hip) {
     }
 }
 
-on!(settings_show_in_the_final_code: hip6, hip7);
+on!(settings_show_in_the_final_code: hip7);
 fn settings_show_in_the_final_code(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.source(

@@ -65,14 +65,8 @@ fn llds_threads_keep_to_the_jobs_that_it_holds(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
     let kernels: String = (0..8).map(|index| format!("PROBE(k{index}, {index})\n")).collect();
     p.app.settings("rdc = true").source("a", &kernels);
-    let script = p.script_command("out");
-    let mut traced = p.command("strace");
-    traced.args(["-f", "-e", "trace=sched_setaffinity,execve", "-s", "200"]).arg(script.get_program());
-    let log = traced
-        .envs(script.get_envs().filter_map(|(name, value)| Some((name, value?))))
-        .env("NUM_JOBS", "1")
-        .run()
-        .messages();
+    let strace = ["strace", "-f", "-e", "trace=sched_setaffinity,execve", "-s", "200"];
+    let log = p.through(&strace, p.script_command("out").env("NUM_JOBS", "1")).run().messages();
     let (before, link) = log.rsplit_once("/lld\", [").unwrap();
     assert!(link.lines().next().unwrap().contains("\"--threads=1\""));
     let cpus = before.rsplit_once("sched_setaffinity(").unwrap().1.split(['[', ']']).nth(1).unwrap();

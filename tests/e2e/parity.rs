@@ -30,7 +30,8 @@ fn with_and_without_rdc_and_precompiled_headers(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
     p.app.source(
         "a",
-        "static __constant__ float table[4] = {1, 2, 3, 4};
+        "#include <cassert>
+         static __constant__ float table[4] = {1, 2, 3, 4};
          extern \"C\" int set(float *to) { return hipMemcpyToSymbol(table, to, sizeof table); }
          template <class T> __global__ void wave(T *x, T y) { x[threadIdx.x] = sinf(*x) / y * table[threadIdx.x & 3]; }
          template __global__ void wave<float>(float *, float);
@@ -42,7 +43,7 @@ fn with_and_without_rdc_and_precompiled_headers(hip: Hip) {
         let mut expected = None;
         for precompile in ["1", "0"] {
             p.script_command("out").env("HIP_BUILD_PRECOMPILE", precompile).env("HIP_BUILD_CACHE", "off").ok();
-            let used = p.journal().steps.iter().filter(|step| step.helper.is_some()).count();
+            let used = p.journal().steps.iter().filter(|step| step.role == "compile" && step.helper.is_some()).count();
             assert_eq!(used, if precompile == "1" { 6 } else { 0 });
             let theirs: &Vec<CodeObject> = expected.get_or_insert_with(|| through_driver(&p, is_rdc));
             let ours = p.code_objects();

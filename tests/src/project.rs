@@ -165,6 +165,22 @@ impl Project {
         self.script_command("out").run()
     }
 
+    /// The same command, held to the permissions of files even when root runs it.
+    pub fn without_privileges(&self, command: Command) -> Command {
+        if self.command("id").arg("-u").ok() != "0\n" {
+            return command;
+        }
+        self.through(&["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"], &command)
+    }
+
+    /// The same command, started by another program.
+    pub fn through(&self, starter: &[&str], command: &Command) -> Command {
+        let mut outer = self.command(starter[0]);
+        outer.args(&starter[1..]).arg(command.get_program()).args(command.get_args());
+        outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        outer
+    }
+
     pub fn on_stand_in(&self, program: &Path, arch: &str) -> Command {
         let mut command = self.command(program);
         command.env("LD_PRELOAD", built().join("libhip_stand_in.so")).env("STAND_IN_ARCH", arch);

@@ -132,9 +132,10 @@ impl Found {
         let damaged = "it is a truncated or corrupt ELF file, or not a 64-bit one";
         for section in ElfFile64::<LittleEndian>::parse(bytes).context(damaged)?.sections() {
             let name = section.name_bytes().context(damaged)?;
-            self.has_bitcode |= name.starts_with(BUNDLE) || name == b".llvm.offloading";
+            let is_for_offload = name.starts_with(b".llvm.offloading");
+            self.has_bitcode |= name.starts_with(BUNDLE) || is_for_offload;
             let is_data = matches!(section.kind(), SectionKind::ReadOnlyData | SectionKind::Data);
-            if name == b".hip_fatbin" || name == b".llvm.offloading" || is_data {
+            if name == b".hip_fatbin" || is_for_offload || is_data {
                 self.scan(section.data().context(damaged)?, name == b".hip_fatbin", depth)?;
             }
         }

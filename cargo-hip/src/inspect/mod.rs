@@ -18,8 +18,8 @@ use crate::units::Selection;
 use crate::{cargo, terminal};
 
 const COLUMNS_HELP: &str = "\
-LDS, scratch, kernarg and code are in bytes; a + after scratch means a dynamic stack. Spills are registers, and preload
-is 32-bit words of arguments. Block is the most threads in a workgroup. Occupancy is waves per SIMD at that size.";
+LDS, scratch, kernarg and code are in bytes; a + after scratch means a dynamic stack. Spills are registers, and preload \
+is 32-bit words of arguments. Block is the most threads in a workgroup. Occupancy is waves per SIMD, at the best size.";
 
 #[derive(clap::Args)]
 #[command(after_help = COLUMNS_HELP)]

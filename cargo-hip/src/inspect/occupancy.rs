@@ -1,4 +1,4 @@
-//! How many wavefronts of a kernel fit on one SIMD, at its largest workgroup size.
+//! How many wavefronts of a kernel fit on one SIMD, at the best workgroup size that it allows.
 
 pub struct Demand {
     /// As the kernel descriptor counts them.
@@ -49,10 +49,13 @@ pub fn waves_per_simd(arch: &str, demand: &Demand) -> Option<u32> {
 
     let units = if has_pairs && demand.uses_both_cus { 2 } else { 1 };
     let simds = if has_pairs { 2 * units } else { 4 };
-    let waves_per_group = demand.workgroup_size.clamp(1, 1024).div_ceil(demand.wavefront_size);
-    // A workgroup of several waves also needs one of a unit's 16 barriers.
-    let by_barriers = if waves_per_group > 1 { 16 * units } else { u32::MAX };
     let by_lds = units * limits.lds_bytes / demand.lds_bytes.max(1);
-    let groups = (limits.waves * simds / waves_per_group).min(by_barriers).min(by_lds);
-    Some((groups * waves_per_group).div_ceil(simds).min(by_vgprs).min(by_sgprs).clamp(1, limits.waves))
+    let with_group_of = |waves: u32| {
+        // A workgroup of several waves also needs one of a unit's 16 barriers.
+        let by_barriers = if waves > 1 { 16 * units } else { u32::MAX };
+        ((limits.waves * simds / waves).min(by_barriers).min(by_lds) * waves).div_ceil(simds)
+    };
+    let by_groups =
+        (1..=demand.workgroup_size.clamp(1, 1024).div_ceil(demand.wavefront_size)).map(with_group_of).max()?;
+    Some(by_groups.min(by_vgprs).min(by_sgprs).clamp(1, limits.waves))
 }

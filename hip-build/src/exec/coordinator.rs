@@ -1,7 +1,7 @@
 //! The one thread that decides what runs. Each step gets a thread of its own, and one channel brings back the results.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
@@ -141,7 +141,12 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                 }
                 self.adjust_tokens(&sender)?;
                 match receiver.recv_timeout(ORPHAN_CHECK) {
-                    _ if group.kill_if_orphaned() => return Err(Error::new("cargo has gone")),
+                    _ if group.is_orphaned() => {
+                        // First, so that no step is tried again.
+                        build_failed.store(true, Ordering::SeqCst);
+                        group.kill();
+                        return Err(Error::new("cargo has gone"));
+                    }
                     Err(_) => {}
                     Ok(Message::Token(token)) => self.slots.receive(token.map_err(slots::failed)?),
                     Ok(Message::Done(id, ran)) => {
@@ -200,7 +205,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         if !self.is_still_wanted(id) || step.after.iter().any(|&before| !self.reports[before].outcome.succeeded()) {
             return self.skip(id, "what it needs was not built");
         }
-        if step.helps.is_some() {
+        if let Some(help) = &step.helps {
             let (users, is_being_edited) = self.demand[id];
             if users == 0 || step.helper.is_some_and(|below| !self.ledger.is_usable_helper(below)) {
                 return self.skip(id, "nothing could use it");
@@ -212,7 +217,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                 return;
             }
             // It costs about one compile. That is repaid by a second user, or by the next edit.
-            if users < 2 && !is_being_edited {
+            if users < 2 && !is_being_edited && !help.is_always_built {
                 return self.skip(id, "it would not pay for one compile");
             }
         } else if !step.after.is_empty() && !self.is_stale(id) {

@@ -21,7 +21,9 @@ impl Member {
 /// `None` if it would pass the 4 GiB that the index can address.
 pub fn write(members: &[Member]) -> Option<Vec<u8>> {
     let stored_size = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
-    let long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
+    // binutils expects these two tables to have their padding inside.
+    let mut long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
+    long_names += &"\n".repeat(long_names.len() % 2);
     let symbols = || members.iter().flat_map(|member| &member.symbols);
     let index_size = 4 + symbols().map(|symbol| 4 + symbol.len() + 1).sum::<usize>();
 
@@ -35,6 +37,8 @@ pub fn write(members: &[Member]) -> Option<Vec<u8>> {
         index.extend_from_slice(symbol.as_bytes());
         index.push(0);
     }
+
+    index.resize(index_size.next_multiple_of(2), 0);
 
     let mut archive = MAGIC.to_vec();
     let mut append = |name: &str, bytes: &[u8]| {

@@ -1,11 +1,11 @@
 //! Plans the precompiled headers, as a tree for each distinct set of flags.
 //!
-//! The root holds what clang includes in every HIP source, and `<hip/hip_runtime.h>` sits on that. Above it are the
-//! longer runs of headers that several sources start with. A compile uses the highest layer that turns out usable.
+//! A root holds what clang includes in every HIP source, with `<hip/hip_runtime.h>` where sources start with it. Above
+//! are the longer runs of headers that several sources start with. A compile uses the highest layer that is usable.
 
 use std::collections::BTreeMap;
 
-use super::compile::list_headers;
+use super::compile::{HOST, list_headers};
 use super::step::{Gate, Help, Role, Step, StepId};
 use super::{Planner, pass, words};
 use crate::config::Config;
@@ -65,8 +65,11 @@ impl Planner<'_> {
             let highest = |layers: &BTreeMap<&[Include], StepId>, run: &[Include]| {
                 (0..=run.len()).rev().find_map(|length| Some((length, *layers.get(&run[..length])?)))
             };
-            for run in choose_layers(group, fewest_users) {
-                let step = self.layer(group[0], run, highest(&layers, run));
+            // A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves in an RDC
+            // link, clang's own come first in a layer of their own, and layers are used whether or not they pay.
+            let makes_bitcode = self.config.rdc && self.plan.graph.steps[group[0].step].pass != HOST;
+            for run in choose_layers(group, fewest_users, makes_bitcode) {
+                let step = self.layer(group[0], run, highest(&layers, run), makes_bitcode);
                 layers.insert(run, step);
             }
             for candidate in group {
@@ -76,7 +79,13 @@ impl Planner<'_> {
     }
 
     /// `below` is the layer that this one is built on, with the length of its run.
-    fn layer(&mut self, user: &Candidate, run: &[Include], below: Option<(usize, StepId)>) -> StepId {
+    fn layer(
+        &mut self,
+        user: &Candidate,
+        run: &[Include],
+        below: Option<(usize, StepId)>,
+        is_always_built: bool,
+    ) -> StepId {
         let package = &self.config.package;
         let directives = |includes: &[Include]| includes.iter().map(Include::directive).collect::<String>();
         let header =
@@ -137,7 +146,7 @@ impl Planner<'_> {
             after: below.map(|(_, step)| step).into_iter().collect(),
             listing: user.listing.clone(),
             helper: below.map(|(_, step)| step),
-            helps: Some(Help { arguments, gate }),
+            helps: Some(Help { arguments, gate, is_always_built }),
             may_fail: true,
             ..Step::default()
         };
@@ -150,12 +159,12 @@ fn is_toolchain_layer(run: &[Include]) -> bool {
 }
 
 /// The runs that get a layer, each after those that it starts with.
-fn choose_layers<'a>(group: &[&'a Candidate], fewest_users: usize) -> Vec<&'a [Include]> {
+fn choose_layers<'a>(group: &[&'a Candidate], fewest_users: usize, needs_root: bool) -> Vec<&'a [Include]> {
     let mut users: BTreeMap<&[Include], usize> = BTreeMap::new();
     for candidate in group {
         (0..=candidate.run.len()).for_each(|length| *users.entry(&candidate.run[..length]).or_default() += 1);
     }
-    let mut chosen = Vec::new();
+    let mut chosen: Vec<&[Include]> = vec![&[]; needs_root.into()];
     for run in group.iter().map(|candidate| &candidate.run[..]) {
         let start = usize::from(run.first() == Some(&Include::hip_runtime()));
         chosen.push(&run[..start]);

@@ -87,6 +87,8 @@ pub struct Help {
     /// What a step adds to its command to use the helper's output.
     pub arguments: Vec<String>,
     pub gate: Gate,
+    /// Even for one step, which it does not pay for.
+    pub is_always_built: bool,
 }
 
 /// What must hold for a helper's output to be used.

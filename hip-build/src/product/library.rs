@@ -218,7 +218,8 @@ fn write_archive(built: &Built<'_>, members: &[Member]) -> Result<Utf8PathBuf> {
 
 fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Library>> {
     let (config, toolchain) = (built.config, built.toolchain);
-    let mut libraries = Vec::new();
+    // The runtime comes first, so that the loader takes the C++ library from where the runtime asks for it.
+    let mut libraries = Vec::from_iter((!config.sources.hip.is_empty()).then(|| built.runtime(warnings)));
     for given in &config.link_libs {
         let dirs = toolchain.lib_dir.iter().cloned().chain(["lib", "lib64"].map(|dir| toolchain.root.join(dir)));
         let dir = dirs.into_iter().find(|dir| dir.join(format!("lib{}.so", given.value)).exists());
@@ -227,9 +228,6 @@ fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Librar
     if built.plan.openmp_object.is_some() {
         let dir = built.survey.openmp_lib_dir(&config.package.target)?;
         libraries.extend(["omptarget", "omp"].map(|name| Library { name: name.into(), dir: Some(dir.clone()) }));
-    }
-    if !config.sources.hip.is_empty() {
-        libraries.push(built.runtime(warnings));
     }
     let uses_libcxx = config.flags.iter().any(|flag| flag.value_of("-stdlib=") == Some("libc++"));
     let standard_library =

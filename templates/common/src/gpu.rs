@@ -24,7 +24,10 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 fn check(code: i32) -> Result<(), Error> {
-    if code == 0 { Ok(()) } else { Err(Error(code)) }
+    match code {
+        0 => Ok(()),
+        _ => Err(Error(code)),
+    }
 }
 
 /// Says so if there is no GPU.

@@ -7,6 +7,8 @@ pub const VCC: Operand = Operand::Scalar { first: 106, count: 2 };
 pub const EXEC: Operand = Operand::Scalar { first: 126, count: 2 };
 /// They steer caches only.
 const CACHE_HINTS: [&str; 5] = ["glc", "slc", "sc0", "sc1", "nt"];
+/// The one way in which compilers use `v_pk_mov_b32`: as a 64-bit move.
+const LOW_THEN_HIGH: &str = "op_sel:[0,1]";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
@@ -29,12 +31,18 @@ impl Instruction {
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        self.text.split([' ', ',']).skip(1).filter(|word| !word.is_empty() && !CACHE_HINTS.contains(word))
+        self.text
+            .split_whitespace()
+            .skip(1)
+            .map(|word| word.trim_end_matches(','))
+            .filter(|word| !CACHE_HINTS.contains(word))
     }
 
-    /// Any modifier but an offset is unknown, and so never ignored.
+    /// A modifier that is not known is never ignored.
     pub fn operands(&self) -> Vec<Operand> {
-        let words = self.words().filter(|word| !word.starts_with("offset"));
+        let is_known =
+            |word: &&str| word.starts_with("offset") || (self.name == "v_pk_mov_b32" && *word == LOW_THEN_HIGH);
+        let words = self.words().filter(|word| !is_known(word));
         words.map(|word| operand(word).unwrap_or_else(|| self.unsupported())).collect()
     }
 
@@ -77,8 +85,8 @@ fn operand(word: &str) -> Option<Operand> {
 pub fn disassemble(code_object: &[u8], base: usize) -> HashMap<usize, Instruction> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, code_object).unwrap();
-    let objdump = std::env::var("STAND_IN_OBJDUMP").unwrap_or("llvm-objdump".into());
-    let output = Command::new(objdump).arg("-d").arg(file.path()).env_remove("LD_PRELOAD").output().unwrap();
+    let objdump = std::env::var("STAND_IN_OBJDUMP").expect("STAND_IN_OBJDUMP");
+    let output = Command::new(objdump).arg("-d").arg(file.path()).env_clear().output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
     // As in "\ts_endpgm  // 000000001900: BF810000".

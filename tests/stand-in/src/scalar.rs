@@ -62,6 +62,7 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
             let unused = 64 - (y >> 16 & 127);
             tested((((a >> (y & 63)) << unused) as i64 >> unused) as u64)
         }
+        "ff1_i32_b64" => plain(if a == 0 { u64::MAX } else { a.trailing_zeros().into() }),
         "bcnt1_i32_b64" => tested(a.count_ones().into()),
         "and_saveexec_b64" | "or_saveexec_b64" | "andn2_saveexec_b64" => {
             let mask = match name.split('_').next() {

@@ -27,8 +27,9 @@ pub fn compare(test: &str, a: u64, b: u64) -> Option<bool> {
 
 pub fn execute(wave: &mut Wave, instruction: &Instruction) {
     let (operands, name) = (instruction.operands(), &instruction.name["v_".len()..]);
-    if name == "readfirstlane_b32" {
-        return wave.set(operands[0], 0, wave.get(operands[1], wave.active_lanes().next().unwrap_or(0)));
+    if name == "readfirstlane_b32" || name == "readlane_b32" {
+        let lane = operands.get(2).map(|&lane| wave.get(lane, 0) as usize).or(wave.active_lanes().next());
+        return wave.set(operands[0], 0, wave.get(operands[1], lane.unwrap_or(0)));
     }
     let test = name.strip_prefix("cmp_");
     let has_carry = name.contains("_co_") || name.starts_with("mad_u64") || name.starts_with("mad_i64");
@@ -61,6 +62,7 @@ fn integer(name: &str, [a, b, c]: [u64; 3], lane: usize) -> Option<u64> {
     let (lanes_below, own_bit) = ((1 << lane) - 1, c >> lane & 1);
     Some(match name {
         "mov_b32" | "mov_b64" => a,
+        "pk_mov_b32" => b >> 32 << 32 | x,
         "cndmask_b32" => [a, b][own_bit as usize],
         "and_b32" => a & b,
         "or_b32" => a | b,
