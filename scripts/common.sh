@@ -63,3 +63,7 @@ conda_install() {
     "$client" create -q -y -p "$dir" --override-channels -c conda-forge "$@" >/dev/null || return
     echo "$*" >"$dir/.packages"
 }
+
+install_conda_tools() {
+    conda_install "$HIP_TEST_TOOLCHAINS/conda-tools" 'cmake>=4' sccache
+}

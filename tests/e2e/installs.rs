@@ -25,7 +25,7 @@ fn arrange(hip: Hip, root: &Path, [include, llvm, bitcode, lib]: [&str; 4]) {
 on!(every_layout_builds: hip7);
 fn every_layout_builds(hip: Hip) {
     let amd = ["include", "llvm", "amdgcn/bitcode", "lib"];
-    let layouts: [(&str, [&str; 4], &[(&str, &str)]); 8] = [
+    let layouts: [(&str, _, &[(&str, &str)]); 8] = [
         ("rocm-7.2.0", amd, &[("ROCM_PATH", "")]),
         ("rocm", ["include", "lib/llvm", "amdgcn/bitcode", "lib"], &[("HIP_PATH", "")]),
         ("versions/core-10.0", amd, &[("ROCM_PATH", "..")]),

@@ -22,13 +22,29 @@ fn main() -> Result<(), kernels::LaunchError> {
             code => check(code),
         }
         check(hip::hipStreamCreate(&mut stream));
-        check(hip::hipMemcpy(buffer, values.as_ptr().cast(), bytes, hip::hipMemcpyKind_hipMemcpyHostToDevice));
+        check(hip::hipMemcpy(
+            buffer,
+            values.as_ptr().cast(),
+            bytes,
+            hip::hipMemcpyKind_hipMemcpyHostToDevice,
+        ));
 
         let x: *mut f32 = buffer.cast();
-        kernels::saxpy(kernels::Launch::new(1, 64).stream(stream), 2.0, x, x.add(3), 3)?;
+        kernels::saxpy(
+            kernels::Launch::new(1, 64).stream(stream),
+            2.0,
+            x,
+            x.add(3),
+            3,
+        )?;
 
         check(hip::hipStreamSynchronize(stream));
-        check(hip::hipMemcpy(values.as_mut_ptr().cast(), buffer, bytes, hip::hipMemcpyKind_hipMemcpyDeviceToHost));
+        check(hip::hipMemcpy(
+            values.as_mut_ptr().cast(),
+            buffer,
+            bytes,
+            hip::hipMemcpyKind_hipMemcpyDeviceToHost,
+        ));
         check(hip::hipStreamDestroy(stream));
         check(hip::hipFree(buffer));
     }
