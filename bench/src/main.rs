@@ -121,7 +121,12 @@ fn weight(dependency: &str, dir: &Path) -> f64 {
     tool::write_package(dir, dependency, "fn main() {}", "fn main() {}", "");
     median(|| {
         let (_, before) = (std::fs::remove_dir_all(dir.join("target")), children());
-        Command::new(env!("CARGO")).args(["build", "--offline", "--target-dir=target"]).current_dir(dir).ok();
+        // As cargo compiles a crate from a registry.
+        Command::new(env!("CARGO"))
+            .env("CARGO_INCREMENTAL", "0")
+            .args(["build", "--offline", "--target-dir=target"])
+            .current_dir(dir)
+            .ok();
         children() - before
     })
 }

@@ -115,7 +115,12 @@ impl Build {
         fs::write(self.dir.join("CMakeLists.txt"), CMAKE_LISTS).unwrap();
         fs::write(self.dir.join("main.cpp"), "int main() {}").unwrap();
         let mut cmake = self.command(toolchains_dir().join("conda-tools/bin/cmake"));
-        cmake.args(["-GNinja", "-Bbuild", "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined", &format!("-DCMAKE_HIP_FLAGS={flags}")]);
+        cmake.args([
+            "-GNinja",
+            "-Bbuild",
+            "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined",
+            &format!("-DCMAKE_HIP_FLAGS={flags}"),
+        ]);
         cmake.arg(format!("-DCMAKE_HIP_COMPILER={}", self.hip.tool("clang++").display()));
         cmake.arg(format!("-DCMAKE_HIP_COMPILER_ROCM_ROOT={}", toolchains_dir().join("cmake-root/usr").display()));
         cmake.arg(format!("-DCMAKE_HIP_ARCHITECTURES={}", self.workload.archs.join(";"))).ok();

@@ -90,7 +90,7 @@ impl Planner<'_> {
             }
             asked.push(defines);
             let flags = pass::flags(self.config, Some(source), Some(arch))?;
-            let mut ending = words(&["-S", "-emit-llvm", "-nogpulib", "-w", "-g0", "-ffile-compilation-dir=."]);
+            let mut ending = words(&["-S", "-emit-llvm", "-w", "-g0", "-ffile-compilation-dir=."]);
             for word in ["-disable-llvm-passes", "-debug-info-kind=standalone", "-dwarf-version=5"] {
                 ending.extend(words(&["-Xclang", word]));
             }
