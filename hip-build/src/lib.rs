@@ -58,6 +58,8 @@ mod error;
 mod exec;
 mod export;
 mod fsutil;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod headers;
 mod journal;
 mod object;

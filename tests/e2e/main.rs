@@ -13,6 +13,7 @@ mod inspect;
 mod installs;
 mod jobserver;
 mod launcher;
+mod manual;
 mod model;
 mod modules;
 mod odd_input;

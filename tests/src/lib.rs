@@ -12,6 +12,12 @@ pub use project::{Project, built, repository};
 pub use run::{Run, Runs, wait_until};
 pub use toolchain::{Hip, toolchains_dir};
 
+/// The build scripts in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/settings.md")]
+#[doc = include_str!("../../docs/migrating.md")]
+struct Manual;
+
 /// Makes a test of a function for each toolchain: `on!(name: hip6, hip7)` gives `name::hip6` and `name::hip7`.
 #[macro_export]
 macro_rules! on {

@@ -1,0 +1,55 @@
+//! Entry points for the targets in fuzz/. None may panic, whatever the bytes.
+
+use crate::config::settings::Origin;
+use crate::config::target_id::TargetId;
+use crate::digest::Digest;
+use crate::object::code_object::CodeObject;
+use crate::object::host::HostObject;
+use crate::object::{bundle, metadata, privacy};
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub fn depfile(bytes: &[u8]) {
+    crate::headers::depfile::parse(&text(bytes));
+    crate::headers::depfile::parse_plain(&text(bytes));
+}
+
+pub fn target_id(bytes: &[u8]) {
+    let parse = |text: String| TargetId::parse(&Origin::new("").gives(text)).ok();
+    if let Some(id) = parse(text(bytes)) {
+        assert_eq!(parse(id.to_string()), Some(id));
+    }
+}
+
+pub fn elf(bytes: &[u8]) {
+    bundle::unwrap(bytes);
+    CodeObject::read(bytes.to_vec()).map(|code| code.kernels());
+    if let Some(mut object) = HostObject::read(bytes.to_vec()) {
+        object.bind_to_image("id");
+        privacy::apply(std::slice::from_mut(&mut object), "id", &privacy::Inherited::default(), |_| true);
+        object.elf.into_bytes();
+    }
+}
+
+pub fn metadata(bytes: &[u8]) {
+    metadata::kernels(bytes);
+}
+
+/// With a right checksum, which a fuzzer would never find.
+pub fn state(bytes: &[u8]) {
+    let file = |format: &str| [format!("hip-build {format} 1 {}\n", Digest::of(bytes)).as_bytes(), bytes].concat();
+    crate::exec::state::State::decode(&file("state"));
+    crate::journal::Journal::decode(&file("journal"));
+}
+
+pub fn source_text(bytes: &[u8]) {
+    let text = text(bytes);
+    if let Some(words) = crate::words::split(&text) {
+        assert_eq!(crate::words::split(&crate::words::join(&words)), Some(words));
+    }
+    crate::headers::vet::is_safe(&format!("{text}\n{}", crate::headers::vet::SECOND_TIME), &[]);
+    let ir = crate::bindings::ir::Ir::parse(&text);
+    ir.kernels.iter().for_each(|(_, node)| drop((ir.node(node).text("name"), ir.list(node))));
+}
