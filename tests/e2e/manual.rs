@@ -17,7 +17,9 @@ fn settings(block: &str) -> &str {
 on!(its_programs_run: hip7);
 fn its_programs_run(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.settings(settings(&blocks(&page("README.md"), "toml")[0])).write("src/gpu.rs", &page("templates/common/src/gpu.rs"));
+    p.app
+        .settings(settings(&blocks(&page("README.md"), "toml")[0]))
+        .write("src/gpu.rs", &page("templates/common/src/gpu.rs"));
     for text in ["README.md", "docs/bindings.md"].map(page) {
         p.app.write("kernels/a.hip", &blocks(&text, "cpp")[0]).write("src/main.rs", &blocks(&text, "rust")[0]);
         assert!(blocks(&text, "rust")[0].contains("assert_eq!"));
@@ -38,9 +40,16 @@ fn its_keys_are_those_that_are_read(hip: Hip) {
 
     let (manual, source) = (page("docs/settings.md"), page("hip-build/src/config/manifest.rs"));
     let table = manual.split_once("## Keys").unwrap().1.split_once("\n## ").unwrap().0;
-    let mut documented: Vec<&str> = table.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
-    let listed = |name: &str| source.split_once(&format!("const {name}: &str = \"")).unwrap().1.split_once('"').unwrap().0;
-    let mut read: Vec<&str> = ["UNIT_KEYS", "TUNING_KEYS"].map(listed).iter().flat_map(|keys| keys.split_whitespace()).filter(|key| *key != "\\").collect();
+    let mut documented: Vec<&str> =
+        table.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let listed =
+        |name: &str| source.split_once(&format!("const {name}: &str = \"")).unwrap().1.split_once('"').unwrap().0;
+    let mut read: Vec<&str> = ["UNIT_KEYS", "TUNING_KEYS"]
+        .map(listed)
+        .iter()
+        .flat_map(|keys| keys.split_whitespace())
+        .filter(|key| *key != "\\")
+        .collect();
     documented.sort();
     read.sort();
     assert_eq!(documented, read);

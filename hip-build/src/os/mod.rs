@@ -1,0 +1,24 @@
+//! What differs between operating systems. Only Linux can build HIP code, but the crate compiles everywhere, so that
+//! `cargo doc` works and other systems get a clear message.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
+mod imp;
+
+pub use imp::*;
+
+/// What `stat` says about a file. Stamps are compared for equality, so a clock that went back still counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub size: u64,
+    /// In nanoseconds, as is `changed`.
+    pub modified: i64,
+    /// The inode's change time, which `cp -p` and `touch` cannot set.
+    pub changed: i64,
+}
+
+impl Stamp {
+    pub fn parse(size: &str, modified: &str, changed: &str) -> Option<Self> {
+        Some(Self { size: size.parse().ok()?, modified: modified.parse().ok()?, changed: changed.parse().ok()? })
+    }
+}

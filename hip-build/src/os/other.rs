@@ -1,0 +1,59 @@
+//! Enough to compile on a system where no HIP code is built.
+
+use std::fs::Metadata;
+use std::io;
+use std::process::{Child, Command, ExitStatus};
+
+use camino::Utf8Path;
+
+use super::Stamp;
+
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let modified = modified.map_or(0, |time| time.as_nanos() as i64);
+    Stamp { size: metadata.len(), modified, changed: modified }
+}
+
+pub fn is_executable(_: &Metadata) -> bool {
+    true
+}
+
+pub fn symlink(_: &Utf8Path, _: &Utf8Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn touch_link(_: &Utf8Path) -> bool {
+    false
+}
+
+pub fn connect(_: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn die_with_parent(_: &mut Command) {}
+
+pub struct Group;
+
+impl Group {
+    pub fn start() -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub fn add(&self, _: &mut Command) {}
+
+    pub fn is_orphaned(&self) -> bool {
+        false
+    }
+
+    pub fn kill(&self) {}
+}
+
+pub fn wait(mut child: Child) -> io::Result<(ExitStatus, u64)> {
+    Ok((child.wait()?, 0))
+}
+
+pub fn allowed_cpus() -> Vec<usize> {
+    Vec::new()
+}
+
+pub fn confine_thread(_: &[usize]) {}
