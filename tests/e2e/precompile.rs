@@ -69,12 +69,12 @@ fn rocprim_is_precompiled_with_the_same_result(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.settings("output = \"module\"");
     for name in ["a", "b"] {
-        let code = "#include <hip/hip_runtime.h>\n#include <cstring>\n#include <rocprim/block/block_scan.hpp>
+        let code = "#include <hip/hip_runtime.h>\n#include <cstring>\n#include <rocprim/rocprim.hpp>
             __global__ void NAME(int *x) { rocprim::block_scan<int, 128>().inclusive_scan(x[threadIdx.x], x[threadIdx.x]); }";
         p.app.write(&format!("kernels/{name}.hip"), &code.replace("NAME", name));
     }
     p.run_script().ok();
-    assert_eq!(layer(&p, "kernels/a.hip"), "rocprim/block/block_scan.hpp");
+    assert_eq!(layer(&p, "kernels/a.hip"), "rocprim/rocprim.hpp");
     let with_layer = p.code_objects()[0].machine_code(hip);
     p.set("HIP_BUILD_PRECOMPILE", "0").run_script().ok();
     assert!(layer(&p, "kernels/a.hip") == "none" && p.code_objects()[0].machine_code(hip) == with_layer);

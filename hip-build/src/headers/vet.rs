@@ -7,6 +7,9 @@
 /// Stands between the run and its repetition in the text.
 pub const SECOND_TIME: &str = "#pragma hip_build_second_time";
 
+/// rocPRIM has such tuning values. Nothing can write to one, and a library's own never go to the symbol functions.
+const LIBRARY_CONSTANT: &str = "__attribute__((device)) static constexpr ";
+
 const TYPE_WORDS: &str =
     "void bool char short int long float double signed unsigned const volatile struct class typename auto";
 
@@ -19,12 +22,16 @@ pub fn is_safe(preprocessed: &str, trusted: &[String]) -> bool {
 
 fn untrusted_code(text: &str, trusted: &[String]) -> String {
     let mut code = String::new();
-    let mut is_trusted = false;
+    let (mut is_trusted, mut is_system) = (false, false);
     for line in text.split('\n') {
         match line.as_bytes() {
-            [b'#', b' ', ..] => is_trusted = trusted.iter().any(|folder| line.contains(folder)),
+            [b'#', b' ', ..] => {
+                is_trusted = trusted.iter().any(|folder| line.contains(folder));
+                is_system = line.ends_with(" 3") || line.ends_with(" 3 4");
+            }
             [] | [b'#', ..] => {}
             _ if is_trusted => {}
+            _ if is_system => code.extend([line.trim_ascii_start().trim_start_matches(LIBRARY_CONSTANT), "\n"]),
             _ => code.extend([line, "\n"]),
         }
     }
@@ -145,6 +152,13 @@ mod tests {
     fn safe(code: &str) -> bool {
         let code = code.replace("DEV", "__attribute__((device))").replace("CONST", "__attribute__((constant))");
         is_safe(&format!("# 1 \"a.h\"\n{code}\n{SECOND_TIME}\n# 2 \"a.h\"\n"), &["/trusted/".into()])
+    }
+
+    #[test]
+    fn only_a_system_librarys_constants_are_let_through() {
+        assert!(safe("# 1 \"lib.h\" 1 3\n  DEV static constexpr int size = 4;"));
+        assert!(!safe("DEV static constexpr int size = 4;"));
+        assert!(!safe("# 1 \"lib.h\" 1 3\nDEV static int count = 4;"));
     }
 
     #[test]
