@@ -10,8 +10,8 @@ conda=$HIP_TEST_TOOLCHAINS/conda-rocm
 arrange() {
     local prefix=$HIP_TEST_TOOLCHAINS/$1 llvm=$2 suite=$3
     shift 3
-    apt_install g++ "clang-$llvm" "lld-$llvm" "clang-tools-$llvm" "llvm-$llvm"
     conda_install "$conda" hip-runtime-amd=6.3.3 rocm-device-libs=6.4.3
+    apt_install g++ "clang-$llvm" "lld-$llvm" "clang-tools-$llvm" "llvm-$llvm"
     [ ! -e "$prefix/.ready" ] || return 0
 
     rm -rf "$prefix"

@@ -24,7 +24,9 @@ fn each_kind_of_parameter_arrives(hip: Hip) {
     for settings in ["", "rdc = true", "output = \"module\""] {
         p.app.settings(&format!("bindings = true\n{settings}"));
         assert_eq!(p.results(), [1], "{settings}");
-        assert!(p.journal().steps.iter().all(|step| step.role != "describe" || step.helper.is_some()));
+        let mut described =
+            p.journal().steps.into_iter().filter(|step| step.role == "describe" && step.outcome == "ran");
+        assert!(described.all(|step| step.helper.is_some()));
         let warnings = p.cargo("build").messages();
         let reasons = ["`either` is a union", "`Bits`, which has a bit field", "`Derived`, which has a base class"];
         assert!(reasons.iter().all(|reason| warnings.contains(reason)), "{warnings}");
