@@ -104,8 +104,9 @@ pub fn failure(config: &Config, graph: &Graph, reports: &[Report]) -> Option<Err
     };
     let failed: Vec<(Step, String, String)> = graph.steps.iter().zip(reports).filter_map(ending).collect();
     let (first, _, ending) = failed.first()?;
+    let is_alike = |step: &&Step| step.subject == first.subject && step.role == first.role;
     let passes: Vec<&str> =
-        failed.iter().filter(|(step, ..)| step.subject == first.subject).map(|(step, ..)| step.pass.as_str()).collect();
+        failed.iter().map(|(step, ..)| step).filter(is_alike).map(|step| step.pass.as_str()).collect();
     let mut message = format!("could not {} {} for {}", first.role.name(), first.subject, passes.join(", "));
     if ending != "exit status: 1" {
         message += &format!(" ({ending})");

@@ -34,6 +34,8 @@
 //! rebuilt, and results are cached across profiles. Before linking, every kernel and variable that host code registers
 //! is checked to exist for every architecture.
 //!
+//! With `bindings = true`, `$OUT_DIR/kernels.rs` has a typed Rust function that launches each kernel.
+//!
 //! | variable | effect |
 //! | --- | --- |
 //! | `HIP_OFFLOAD_ARCH` | replaces the list of architectures |

@@ -102,6 +102,7 @@ fn nothing_is_bound_wrongly(hip: Hip) {
         );
     }
     assert!(rust.contains("fn fine("));
+    p.script_command("out").env("HIPFLAGS", "-Dfine=").run().fails_with(&["a.hip for gfx90a, gfx942, host\n"]);
 
     p.app.settings("bindings = true\ndefines = { NUMBER = \"int\" }");
     assert!(
@@ -112,7 +113,7 @@ fn nothing_is_bound_wrongly(hip: Hip) {
 on!(a_snapshot_serves_where_there_is_no_compiler: hip7);
 fn a_snapshot_serves_where_there_is_no_compiler(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.settings("bindings = true").source("a", "/// Scales.\n__global__ void scale(float by) {}");
+    p.app.settings("bindings = true").source("a", "\r\r\n/// Scales.\r__global__ void scale(float by) {}");
     p.app.write("src/main.rs", &format!("{INCLUDE}\nfn main() {{ unsafe {{ scale(Launch::new(1, 1), 2.0) }}.ok(); }}"));
     let on_docs_rs =
         |p: &Project, verb: &str| p.cargo_command(verb).env("DOCS_RS", "1").env("ROCM_PATH", "/nowhere").run();

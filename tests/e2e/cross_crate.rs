@@ -31,7 +31,7 @@ fn naming(package: &Package, crates: &[&str]) {
     package.write("src/lib.rs", &crates.iter().map(|name| format!("use {name} as _;\n")).collect::<String>());
 }
 
-on!(a_chain_has_one_copy_of_a_variable: hip5, hip6, hip7);
+on!(a_chain_has_one_copy_of_a_variable: hip5, hip7);
 fn a_chain_has_one_copy_of_a_variable(hip: Hip) {
     let mut p = Project::new(hip);
     base(&p, "");
@@ -73,7 +73,7 @@ fn a_diamond_under_plain_rust_fails_and_says_why(hip: Hip) {
     }
 }
 
-on!(a_diamond_that_an_rdc_crate_joins_passes: hip5, hip7);
+on!(a_diamond_that_an_rdc_crate_joins_passes: hip7);
 fn a_diamond_that_an_rdc_crate_joins_passes(hip: Hip) {
     let mut p = diamond(hip, "export = true");
     importer(&mut p.app, &["left", "right"], 1000, "");

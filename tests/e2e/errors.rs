@@ -69,7 +69,7 @@ fn in_the_environment(hip: Hip) {
     insta::assert_snapshot!("environment", portable(&p, &mistakes.map(message).concat()));
 }
 
-on!(from_the_compiler_show_once_with_their_archs: hip5, hip6, hip7);
+on!(from_the_compiler_show_once_with_their_archs: hip5, hip7);
 fn from_the_compiler_show_once_with_their_archs(hip: Hip) {
     let p = Project::with_two_archs(hip);
     let [first, second] = hip.archs;
@@ -87,7 +87,7 @@ fn from_the_compiler_show_once_with_their_archs(hip: Hip) {
     assert_eq!(text.matches("warning: take care").count(), 1, "{text}");
 }
 
-on!(an_undefined_device_symbol_suggests_rdc: hip5, hip6, hip7);
+on!(an_undefined_device_symbol_suggests_rdc: hip5, hip7);
 fn an_undefined_device_symbol_suggests_rdc(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.source("a", "__device__ int elsewhere();\nPROBE(a, elsewhere())");

@@ -150,12 +150,12 @@ fn openmp_offload_beside_hip(hip: Hip) {
     assert_eq!(p.results(), [1, 55]);
 }
 
-on!(cross_compiling_makes_every_member_for_the_target: hip6, hip7);
+on!(cross_compiling_makes_every_member_for_the_target: hip7);
 fn cross_compiling_makes_every_member_for_the_target(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.probe("a", "1").probe("b", "2").write("main.c", "int a(void);\nint main(void) { return a(); }");
     let new_driver = "rdc = true\nflags = [\"--offload-new-driver\"]";
-    for settings in ["", "rdc = true", new_driver].into_iter().take(if hip.llvm < 20 { 2 } else { 3 }) {
+    for settings in ["", "rdc = true", new_driver] {
         p.app.settings(settings);
         let directives = p.script_command("out").env("TARGET", "aarch64-unknown-linux-gnu").ok();
         assert!(

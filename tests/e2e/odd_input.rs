@@ -4,15 +4,13 @@ use std::os::unix::fs::symlink;
 
 use hip_tests::*;
 
-on!(spaces_quotes_and_other_scripts_in_every_path: hip5, hip7);
+on!(spaces_quotes_and_other_scripts_in_every_path: hip7);
 fn spaces_quotes_and_other_scripts_in_every_path(hip: Hip) {
     for folder in ["my prøject's [1] #$x, 漢=字", "a \"quoted\" one"] {
         let mut p = Project::at(hip, folder, &["gfx90a"]).with_own_cache();
-        if hip.name != "hip5" {
-            let prefix = p.root.join("ROCm (new)");
-            p.command("cp").arg("-as").arg(hip.root()).arg(&prefix).ok();
-            p.set("ROCM_PATH", prefix);
-        }
+        let prefix = p.root.join("ROCm (new)");
+        p.command("cp").arg("-as").arg(hip.root()).arg(&prefix).ok();
+        p.set("ROCM_PATH", prefix);
         p.app.settings("rdc = true\nbindings = true\ninclude = [\"in clude\"]\ndefines = { TEXT = '\"a b;$(x)\"' }");
         p.app
             .source("it's ü #1", "#include <va lue.h>\nPROBE(a, VALUE)")

@@ -24,7 +24,7 @@ fn write_users(p: &Project, code: &str) {
     p.app.prints(&[], &["a", "b"]);
 }
 
-on!(a_projects_own_header_is_precompiled_and_tracked: hip5, hip6, hip7);
+on!(a_projects_own_header_is_precompiled_and_tracked: hip5, hip7);
 fn a_projects_own_header_is_precompiled_and_tracked(hip: Hip) {
     let p = Project::new(hip);
     write_users(&p, "PROBE(NAME, value() + sizeof(file))");

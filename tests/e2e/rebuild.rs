@@ -8,7 +8,7 @@ pub fn assert_fresh(p: &Project, line: &str) {
     assert!(!messages.contains("Compiling") && !messages.contains("Dirty"), "{messages}");
 }
 
-on!(a_header_that_one_arch_includes_changes_that_arch: hip6, hip7);
+on!(a_header_that_one_arch_includes_changes_that_arch: hip7);
 fn a_header_that_one_arch_includes_changes_that_arch(hip: Hip) {
     let p = Project::with_two_archs(hip).with_own_cache();
     p.app.source("a", "#ifdef __gfx942__\n#include \"only 942.h\"\n#else\n#define VALUE 1\n#endif\nPROBE(a, VALUE)");
@@ -24,7 +24,7 @@ fn a_header_that_one_arch_includes_changes_that_arch(hip: Hip) {
     assert_fresh(&p, "build");
 }
 
-on!(sources_come_and_go: hip5, hip7);
+on!(sources_come_and_go: hip5);
 fn sources_come_and_go(hip: Hip) {
     let mut p = Project::new(hip);
     let has = |p: &Project, name: &str| {

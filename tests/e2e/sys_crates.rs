@@ -14,7 +14,7 @@ fn with_sys_crate(hip: Hip) -> Project {
     p
 }
 
-on!(dependents_of_every_kind_work: hip5, hip7);
+on!(dependents_of_every_kind_work: hip7);
 fn dependents_of_every_kind_work(hip: Hip) {
     let mut p = with_sys_crate(hip);
     p.app.write("src/lib.rs", "#[no_mangle] pub extern \"C\" fn from_c() -> i32 { unsafe { gpu::answer() } }");

@@ -37,7 +37,9 @@ impl<'a> Comments<'a> {
 
     /// The comment as Rust attributes, in which any text is safe.
     pub fn attributes(&mut self, place: &Place) -> String {
-        let read = || fsutil::read_text(&place.path(self.package)).unwrap_or_default();
+        // clang also counts a lone carriage return as the end of a line.
+        let with_line_feeds = |text: String| text.replace("\r\n", "\n").replace('\r', "\n");
+        let read = || fsutil::read_text(&place.path(self.package)).map(with_line_feeds).unwrap_or_default();
         let text = self.files.entry(place.file.clone()).or_insert_with(read);
         let above: Vec<&str> = text.lines().take((place.line as usize).saturating_sub(1)).collect();
         as_markdown(&comment_at_end(&above)).iter().map(|line| format!("#[doc = {:?}]\n", format!(" {line}"))).collect()
