@@ -51,7 +51,7 @@ unpack_from_suite() {
 
 # conda_install DIR PACKAGE...: makes a conda-forge environment, once.
 conda_install() {
-    local dir=$1 client
+    local dir=$1 client log
     shift
     [ "$(cat "$dir/.packages" 2>/dev/null)" != "$*" ] || return 0
     if ! client=$(command -v micromamba || command -v mamba || command -v conda); then
@@ -60,7 +60,10 @@ conda_install() {
     fi
     echo "Installing $*"
     rm -rf "$dir"
-    "$client" create -q -y -p "$dir" --override-channels -c conda-forge "$@" >/dev/null || return
+    if ! log=$("$client" create -y -p "$dir" --override-channels -c conda-forge "$@" 2>&1); then
+        echo "$log" >&2
+        return 1
+    fi
     echo "$*" >"$dir/.packages"
 }
 
