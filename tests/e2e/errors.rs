@@ -61,10 +61,7 @@ fn in_the_environment(hip: Hip) {
         ("HIP_BUILD_SKIP", "maybe"),
     ];
     let message = |(name, value)| {
-        format!(
-            "> {name}={value}\n{}\n",
-            p.script_command("out").env(name, value).run().fails_with(&[name].map(|_| "help:"))
-        )
+        format!("> {name}={value}\n{}\n", p.script_command("out").env(name, value).run().fails_with(&["help:"]))
     };
     insta::assert_snapshot!("environment", portable(&p, &mistakes.map(message).concat()));
 }

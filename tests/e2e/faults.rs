@@ -40,7 +40,9 @@ fn a_kill_at_any_step_leaves_nothing_running(hip: Hip) {
     ];
     for (round, (step, line, signal, whom)) in (10..).zip(cases) {
         p.app.probe("a", &round.to_string()).probe("b", &round.to_string()).write("../stop-at", step);
-        let mut cargo = p.cargo_command(line).process_group(0).stderr(Stdio::null()).spawn().unwrap();
+        // A shell has its background jobs ignore SIGINT, and they pass that on.
+        let mut cargo = p.through(&["env", "--default-signal=INT"], &p.cargo_command(line));
+        let mut cargo = cargo.process_group(0).stderr(Stdio::null()).spawn().unwrap();
         wait_until("the step starts", || p.root.join("stopped").exists());
         let target = match whom {
             "group" => format!("-{}", cargo.id()),
@@ -48,6 +50,7 @@ fn a_kill_at_any_step_leaves_nothing_running(hip: Hip) {
             _ => p.app.read("../stopped").trim().to_owned(),
         };
         p.command("sh").args(["-c", "kill -s $0 -- $1", signal, &target]).ok();
+        wait_until("cargo ends", || cargo.try_wait().unwrap().is_some());
         let status = cargo.wait().unwrap();
         assert!(!status.success() && (signal != "INT" || status.signal() == Some(2)), "{status}");
         wait_until(&format!("all has ended after SIG{signal} to the {whom} of `{line}`"), || running(&p).is_empty());

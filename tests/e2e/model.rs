@@ -61,7 +61,10 @@ impl Model {
         let group = if self.rng.bool() { SOURCES } else { HEADERS };
         let [path, other] = [(); 2].map(|()| self.rng.choice(group).unwrap());
         match self.rng.u32(..12) {
-            3 if self.exists(path) => (format!("delete {}", (self.p.app.remove(path), path).1), true),
+            3 if self.exists(path) => {
+                self.p.app.remove(path);
+                (format!("delete {path}"), true)
+            }
             4 if self.exists(path) && !self.exists(other) => {
                 std::fs::rename(self.p.app.dir.join(path), self.p.app.dir.join(other)).unwrap();
                 (format!("rename {path} to {other}"), false)
@@ -95,7 +98,10 @@ impl Model {
                 self.save_during_a_build(path);
                 (format!("save {path} during a build"), true)
             }
-            _ => (format!("edit or add {}", (self.write(path), path).1), true),
+            _ => {
+                self.write(path);
+                (format!("edit or add {path}"), true)
+            }
         }
     }
 

@@ -61,7 +61,8 @@ fn a_new_header_that_takes_anothers_place_is_seen(hip: Hip) {
         .write("first/other.h", "")
         .write("second/value.h", "#define VALUE 1");
     p.app.source("a", "#include <value.h>\n#if __has_include(<extra.h>)\n#define EXTRA 10\n#else\n#define EXTRA 0\n#endif\nPROBE(a, VALUE + EXTRA)");
-    assert_eq!((p.app.prints(&[], &["a"]), p.results()).1, [1]);
+    p.app.prints(&[], &["a"]);
+    assert_eq!(p.results(), [1]);
     p.app.write("first/value.h", "#define VALUE 2");
     assert_eq!(p.results(), [2]);
     p.app.write("second/extra.h", "");

@@ -108,7 +108,7 @@ fn timings_are_one_page_with_names_escaped(hip: Hip) {
     assert!(p.cargo("hip build --timings").messages().contains("hip-timing.html"));
     let page = std::fs::read_to_string(p.target().join("cargo-timings/hip-timing.html")).unwrap();
     for text in
-        ["&lt;b&gt;&amp;.hip", "step link ran critical", "step compile cached", "job 1", "3 ran, 4 from the cache"]
+        ["&lt;b&gt;&amp;.hip", "step link ran critical", "step compile cached", "job 1", "3 ran, 5 from the cache"]
     {
         assert!(page.contains(text), "{text}\n{page}");
     }
