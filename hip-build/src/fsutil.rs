@@ -1,6 +1,7 @@
 //! File operations whose errors name their path, and whose writes are atomic.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -58,11 +59,21 @@ pub fn scratch_beside(path: &Utf8Path) -> Utf8PathBuf {
 }
 
 pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
+    replace(path, &mut |file| file.write_all(bytes))
+}
+
+pub fn copy(from: &Utf8Path, to: &Utf8Path) -> Result<()> {
+    let mut source = File::open(from).cannot("read", from)?;
+    replace(to, &mut |file| io::copy(&mut source, file).map(drop))
+}
+
+/// Has `fill` write a new file, which then takes the place of `path`.
+pub fn replace(path: &Utf8Path, fill: &mut dyn FnMut(&mut File) -> io::Result<()>) -> Result<()> {
     if let Some(dir) = path.parent() {
         create_dir(dir)?;
     }
     let scratch = scratch_beside(path);
-    let result = fs::write(&scratch, bytes).and_then(|()| fs::rename(&scratch, path));
+    let result = File::create(&scratch).and_then(|mut file| fill(&mut file)).and_then(|()| fs::rename(&scratch, path));
     if result.is_err() {
         let _ = fs::remove_file(&scratch);
     }

@@ -5,7 +5,7 @@ use crate::config::target_id::TargetId;
 use crate::digest::Digest;
 use crate::object::code_object::CodeObject;
 use crate::object::host::HostObject;
-use crate::object::{bundle, metadata, privacy};
+use crate::object::{metadata, privacy};
 
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
@@ -24,12 +24,12 @@ pub fn target_id(bytes: &[u8]) {
 }
 
 pub fn elf(bytes: &[u8]) {
-    bundle::unwrap(bytes);
-    CodeObject::read(bytes.to_vec()).map(|code| code.kernels());
-    if let Some(mut object) = HostObject::read(bytes.to_vec()) {
+    let bytes = crate::blob::View::from(bytes.to_vec());
+    CodeObject::read(bytes.clone()).map(|code| code.kernels());
+    if let Some(mut object) = HostObject::read(bytes) {
         object.bind_to_image("id");
         privacy::apply(std::slice::from_mut(&mut object), "id", &privacy::Inherited::default(), |_| true);
-        object.elf.into_bytes();
+        object.elf.into_blob().to_vec();
     }
 }
 

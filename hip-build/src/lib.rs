@@ -46,6 +46,7 @@
 //! The repository's `docs/settings.md` lists every key and variable.
 
 mod bindings;
+mod blob;
 // The lint is set on what users see. `__private` is documented where its names do not say enough.
 #[warn(missing_docs)]
 mod builder;

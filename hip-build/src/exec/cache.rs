@@ -92,10 +92,32 @@ impl Cache {
         Some(bytes)
     }
 
-    /// Also replaces a damaged copy.
+    /// Copies an object to `path`, and returns whether it was there and whole.
+    pub(crate) fn restore(&self, digest: Digest, path: &Utf8Path) -> bool {
+        self.has(digest) && fsutil::copy(&self.object(digest), path).is_ok()
+    }
+
+    fn has(&self, digest: Digest) -> bool {
+        let path = self.object(digest);
+        let is_whole = Digest::of_file(&path).is_ok_and(|found| found == digest);
+        if is_whole {
+            mark_used(&path);
+        }
+        is_whole
+    }
+
+    /// Also replaces a damaged copy, as `put_file` does.
     pub(crate) fn put_object(&self, bytes: &[u8]) -> Result<()> {
         let digest = Digest::of(bytes);
-        if self.read(digest).is_some() { Ok(()) } else { self.put(&self.object(digest), bytes) }
+        if self.has(digest) { Ok(()) } else { self.put(&self.object(digest), bytes) }
+    }
+
+    pub(crate) fn put_file(&self, path: &Utf8Path, digest: Digest) -> Result<()> {
+        if !self.has(digest) {
+            fsutil::copy(path, &self.object(digest))?;
+            self.note_growth(path.metadata().map_or(0, |metadata| metadata.len()));
+        }
+        Ok(())
     }
 
     pub(crate) fn put_record(&self, record: &Record) -> Result<()> {

@@ -159,8 +159,9 @@ impl<'a> Ledger<'a> {
                 continue;
             }
             if self.files.content(&name) != Some(record.output) {
-                let Some(bytes) = cache.read(record.output) else { continue };
-                fsutil::write(&self.graph.steps[id].output, &bytes).ok()?;
+                if !cache.restore(record.output, &self.graph.steps[id].output) {
+                    continue;
+                }
                 self.files.look_again(&name);
             }
             cache::mark_used(&path);
@@ -237,7 +238,7 @@ impl<'a> Ledger<'a> {
         if step.output.starts_with(&cache.root) && step.helps.is_some() {
             cache.note_growth(step.output.metadata().map_or(0, |metadata| metadata.len()));
         } else {
-            cache.put_object(&fsutil::read(&step.output)?)?;
+            cache.put_file(&step.output, record.output)?;
         }
         for set in &record.sets {
             if self.stored_sets.insert(*set) {

@@ -1,25 +1,26 @@
 //! A GNU `ar` archive with its symbol index. It holds no times or owners, so equal members give equal bytes.
 
 use super::elf::{Binding, Elf};
+use crate::blob::Blob;
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER_SIZE: usize = 60;
 
 pub struct Member {
     pub name: String,
-    pub bytes: Vec<u8>,
+    pub bytes: Blob,
     symbols: Vec<String>,
 }
 
 impl Member {
     pub fn new(name: String, elf: Elf) -> Self {
         let defined = elf.symbols.iter().filter(|symbol| symbol.binding() != Binding::Local && !symbol.is_undefined());
-        Self { name, symbols: defined.map(|symbol| symbol.name.clone()).collect(), bytes: elf.into_bytes() }
+        Self { name, symbols: defined.map(|symbol| symbol.name.clone()).collect(), bytes: elf.into_blob() }
     }
 }
 
 /// `None` if it would pass the 4 GiB that the index can address.
-pub fn write(members: &[Member]) -> Option<Vec<u8>> {
+pub fn write(members: &[Member]) -> Option<Blob> {
     let stored_size = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
     // binutils expects these two tables to have their padding inside.
     let mut long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
@@ -31,7 +32,7 @@ pub fn write(members: &[Member]) -> Option<Vec<u8>> {
     let mut offset = MAGIC.len() + stored_size(index_size) + stored_size(long_names.len());
     for member in members {
         index.extend_from_slice(&u32::try_from(offset).ok()?.to_be_bytes().repeat(member.symbols.len()));
-        offset += stored_size(member.bytes.len());
+        offset += stored_size(member.bytes.size());
     }
     for symbol in symbols() {
         index.extend_from_slice(symbol.as_bytes());
@@ -40,16 +41,14 @@ pub fn write(members: &[Member]) -> Option<Vec<u8>> {
 
     index.resize(index_size.next_multiple_of(2), 0);
 
-    let mut archive = MAGIC.to_vec();
-    let mut append = |name: &str, bytes: &[u8]| {
-        archive.extend_from_slice(
-            format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, bytes.len()).as_bytes(),
-        );
-        archive.extend_from_slice(bytes);
-        archive.resize(archive.len().next_multiple_of(2), b'\n');
+    let mut archive = Blob::of(MAGIC.to_vec());
+    let mut append = |name: &str, bytes: &Blob| {
+        archive.push(format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, bytes.size()).into_bytes());
+        archive.append(bytes);
+        archive.pad_to_multiple_of(2, b'\n');
     };
-    append("/", &index);
-    append("//", long_names.as_bytes());
+    append("/", &Blob::of(index));
+    append("//", &Blob::of(long_names.into_bytes()));
     let mut name_at = 0;
     for member in members {
         append(&format!("/{name_at}"), &member.bytes);

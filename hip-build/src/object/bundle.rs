@@ -1,5 +1,6 @@
 //! clang's offload bundle, uncompressed: a list of entries, then each code object on a page boundary.
 
+use crate::blob::{Blob, View};
 use crate::config::target_id::TargetId;
 
 pub const ALIGNMENT: usize = 4096;
@@ -11,9 +12,10 @@ pub fn device_entry(arch: &TargetId) -> String {
     format!("hipv4-amdgcn-amd-amdhsa--{arch}")
 }
 
-pub fn write<'a>(code_objects: impl Iterator<Item = (&'a TargetId, &'a [u8])>) -> Vec<u8> {
-    let mut entries: Vec<(String, &[u8])> = vec![(HOST_ENTRY.into(), &[])];
-    entries.extend(code_objects.map(|(arch, bytes)| (device_entry(arch), bytes)));
+/// Takes the name and the content of each device entry.
+pub fn write(device_entries: Vec<(String, View)>) -> Blob {
+    let mut entries: Vec<(String, View)> = vec![(HOST_ENTRY.into(), Vec::new().into())];
+    entries.extend(device_entries);
     let mut bundle = [MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
     let mut end = bundle.len() + entries.iter().map(|(name, _)| 24 + name.len()).sum::<usize>();
     for (name, bytes) in &entries {
@@ -22,15 +24,16 @@ pub fn write<'a>(code_objects: impl Iterator<Item = (&'a TargetId, &'a [u8])>) -
         bundle.extend_from_slice(name.as_bytes());
         end = offset + bytes.len();
     }
-    for (_, bytes) in &entries {
-        bundle.extend_from_slice(&[0; ALIGNMENT][..bundle.len().next_multiple_of(ALIGNMENT) - bundle.len()]);
-        bundle.extend_from_slice(bytes);
+    let mut bundle = Blob::of(bundle);
+    for (_, bytes) in entries {
+        bundle.pad_to_multiple_of(ALIGNMENT, 0);
+        bundle.push(bytes);
     }
     bundle
 }
 
 /// The first code object in `bytes`, if that is a bundle. clang 22's new driver bundles even when told not to.
-pub fn unwrap(bytes: &[u8]) -> Option<&[u8]> {
+pub fn unwrap(bytes: &View) -> Option<View> {
     fn number(rest: &mut &[u8]) -> Option<usize> {
         let (field, after) = rest.split_first_chunk()?;
         *rest = after;
@@ -40,7 +43,7 @@ pub fn unwrap(bytes: &[u8]) -> Option<&[u8]> {
     for _ in 0..number(&mut rest)? {
         let (offset, size, name_length) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
         if size > 0 {
-            return bytes.get(offset..offset.checked_add(size)?);
+            return bytes.part(offset..offset.checked_add(size)?);
         }
         rest = rest.get(name_length..)?;
     }
@@ -58,10 +61,10 @@ mod tests {
         let arch = TargetId::parse(&Origin::new("test").gives("gfx90a:xnack+".into())).unwrap();
         for_seeds(|rng| {
             let code: Vec<u8> = (0..rng.usize(1..64)).map(|_| rng.u8(..)).collect();
-            let bundle = write([(&arch, &code[..])].into_iter());
-            assert_eq!(unwrap(&bundle), Some(&code[..]));
-            let damaged = [mutate(rng, &bundle[..160]), bundle[160..].to_vec()].concat();
-            assert!(unwrap(&damaged).is_none_or(|inner| inner.len() <= damaged.len()));
+            let bundle = write(vec![(device_entry(&arch), code.clone().into())]).to_vec();
+            assert_eq!(unwrap(&bundle.clone().into()).as_deref(), Some(&code[..]));
+            assert!(unwrap(&bundle[..rng.usize(..bundle.len())].to_vec().into()).is_none());
+            unwrap(&[mutate(rng, &bundle[..160]), bundle[160..].to_vec()].concat().into());
         });
     }
 }

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::bundle;
 use super::elf::{self, Elf};
 use super::metadata::{self, Parameters};
+use crate::blob::View;
 
 pub struct CodeObject {
-    pub bytes: Vec<u8>,
+    pub bytes: View,
     /// The symbols that the runtime can look up, with their sizes.
     exported: HashMap<String, u64>,
     notes: Vec<u8>,
@@ -15,8 +16,8 @@ pub struct CodeObject {
 }
 
 impl CodeObject {
-    pub fn read(bytes: Vec<u8>) -> Option<Self> {
-        let bytes = bundle::unwrap(&bytes).map(<[u8]>::to_vec).unwrap_or(bytes);
+    pub fn read(bytes: View) -> Option<Self> {
+        let bytes = bundle::unwrap(&bytes).unwrap_or(bytes);
         let elf = Elf::parse(bytes.clone(), elf::DYNSYM).filter(|elf| elf.machine() == elf::AMDGPU)?;
         let version = elf.abi_version().saturating_add(2);
         let notes = elf.sections.iter().position(|section| section.kind == elf::NOTE);

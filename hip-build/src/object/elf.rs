@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::blob::{Blob, View};
+
 pub const PROGBITS: u32 = 1;
 pub const SYMTAB: u32 = 2;
 const STRTAB: u32 = 3;
@@ -42,6 +44,8 @@ pub struct Section {
     pub info: u32,
     alignment: u64,
     entry_size: u64,
+    /// What took the place of the file's own content.
+    new_data: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,7 +105,10 @@ pub struct Relocation {
 
 #[derive(Clone)]
 pub struct Elf {
-    bytes: Vec<u8>,
+    header: [u8; HEADER_SIZE],
+    original: View,
+    /// The original, then the edits. The header in it is out of date.
+    content: Blob,
     pub sections: Vec<Section>,
     /// From `.symtab`, or from `.dynsym` if that was asked for.
     pub symbols: Vec<Symbol>,
@@ -126,7 +133,7 @@ pub fn c_string(bytes: &[u8], at: u64) -> Option<String> {
 
 impl Elf {
     /// Checks every index and range, so that nothing else has to.
-    pub fn parse(bytes: Vec<u8>, symbol_table_kind: u32) -> Option<Self> {
+    pub fn parse(bytes: View, symbol_table_kind: u32) -> Option<Self> {
         if bytes.len() < HEADER_SIZE || !bytes.starts_with(b"\x7fELF\x02\x01") {
             return None;
         }
@@ -146,7 +153,15 @@ impl Elf {
             bytes.get(range(section.offset, section.size)?)?;
         }
         let symbol_table = sections.iter().position(|section| section.kind == symbol_table_kind)?;
-        let mut elf = Self { bytes, sections, symbols: Vec::new(), symbol_table, section_names };
+        let mut elf = Self {
+            header: *bytes.first_chunk()?,
+            content: Blob::of(bytes.clone()),
+            original: bytes,
+            sections,
+            symbols: Vec::new(),
+            symbol_table,
+            section_names,
+        };
         for index in [section_names, elf.sections[symbol_table].link as usize] {
             elf.sections.get(index).filter(|table| table.kind == STRTAB)?;
         }
@@ -201,7 +216,9 @@ impl Elf {
     /// An object with no content, for the same machine and ABI as `self`.
     pub fn empty_like(&self) -> Self {
         let mut elf = Self {
-            bytes: self.bytes[..HEADER_SIZE].to_vec(),
+            header: self.header,
+            original: self.header.to_vec().into(),
+            content: Blob::of(self.header.to_vec()),
             sections: vec![Section::default()],
             symbols: vec![Symbol::default()],
             symbol_table: 2,
@@ -216,16 +233,20 @@ impl Elf {
     }
 
     pub fn machine(&self) -> u16 {
-        number::<2>(&self.bytes, 18) as u16
+        number::<2>(&self.header, 18) as u16
     }
 
     pub fn abi_version(&self) -> u8 {
-        self.bytes[8]
+        self.header[8]
     }
 
     pub fn data(&self, section: usize) -> &[u8] {
-        let Section { kind, offset, size, .. } = self.sections[section];
-        if kind == NOBITS { &[] } else { &self.bytes[offset as usize..(offset + size) as usize] }
+        let section = &self.sections[section];
+        match &section.new_data {
+            _ if section.kind == NOBITS => &[],
+            Some(data) => data,
+            None => &self.original[section.offset as usize..(section.offset + section.size) as usize],
+        }
     }
 
     /// The entries of a `RELA` section.
@@ -259,11 +280,21 @@ impl Elf {
         self.sections.len() - 1
     }
 
+    /// `data` is empty for such a section: its content is only written out.
+    pub fn add_large_section(&mut self, name: &str, flags: u64, alignment: u64, content: &Blob) -> usize {
+        let section = self.add_section(name, PROGBITS, flags, alignment, &[]);
+        self.sections[section].size = content.size() as u64;
+        self.content.append(content);
+        section
+    }
+
     fn replace_data(&mut self, section: usize, data: &[u8]) {
         let section = &mut self.sections[section];
-        self.bytes.resize(self.bytes.len().next_multiple_of(section.alignment.clamp(8, 4096) as usize), 0);
-        (section.offset, section.size) = (self.bytes.len() as u64, data.len() as u64);
-        self.bytes.extend_from_slice(data);
+        self.content.pad_to_multiple_of(section.alignment.clamp(8, 4096) as usize, 0);
+        section.offset = self.content.size() as u64;
+        section.size = data.len() as u64;
+        section.new_data = Some(data.to_vec());
+        self.content.push(data.to_vec());
     }
 
     /// Of all groups with this signature, a linker keeps the first it meets.
@@ -285,10 +316,10 @@ impl Elf {
     pub fn retain_section(&mut self, section: usize) {
         self.sections[section].flags |= RETAIN;
         // GNU ld knows the flag only in objects that are marked as GNU's.
-        self.bytes[7] = 3;
+        self.header[7] = 3;
     }
 
-    pub fn into_bytes(mut self) -> Vec<u8> {
+    pub fn into_blob(mut self) -> Blob {
         self.write_symbols();
         let mut names = self.data(self.section_names).to_vec();
         for section in &mut self.sections {
@@ -302,12 +333,12 @@ impl Elf {
         if short_count == 0 {
             (self.sections[0].size, self.sections[0].link) = (count as u64, self.section_names as u32);
         }
-        let mut bytes = self.bytes;
-        bytes.resize(bytes.len().next_multiple_of(8), 0);
-        let table_at = bytes.len() as u64;
-        bytes[40..48].copy_from_slice(&table_at.to_le_bytes());
-        bytes[60..62].copy_from_slice(&short_count.to_le_bytes());
-        bytes[62..64].copy_from_slice(&short_names.to_le_bytes());
+        self.content.pad_to_multiple_of(8, 0);
+        self.header[40..48].copy_from_slice(&(self.content.size() as u64).to_le_bytes());
+        self.header[60..62].copy_from_slice(&short_count.to_le_bytes());
+        self.header[62..64].copy_from_slice(&short_names.to_le_bytes());
+        self.content.overwrite_start(&self.header);
+        let mut bytes = Vec::new();
         for section in &self.sections {
             let Section { name_at, kind, flags, address, offset, size, link, info, alignment, entry_size, .. } =
                 *section;
@@ -325,7 +356,8 @@ impl Elf {
                 bytes.extend_from_slice(&field.to_le_bytes());
             }
         }
-        bytes
+        self.content.push(bytes);
+        self.content
     }
 
     fn write_symbols(&mut self) {
@@ -376,6 +408,7 @@ fn parse_section(header: &[u8]) -> Section {
         info: number::<4>(header, 44) as u32,
         alignment: number::<8>(header, 48),
         entry_size: number::<8>(header, 56),
+        new_data: None,
     }
 }
 
@@ -386,7 +419,7 @@ mod tests {
     use crate::testing::{for_seeds, mutate};
 
     fn sample() -> Vec<u8> {
-        let mut elf = Elf::parse(std::fs::read("/proc/self/exe").unwrap(), DYNSYM).unwrap().empty_like();
+        let mut elf = Elf::parse(View::open("/proc/self/exe".as_ref()).unwrap(), DYNSYM).unwrap().empty_like();
         let text = elf.add_section(".text", PROGBITS, ALLOC | EXECUTE, 4, &[0; 16]);
         let strings = elf.add_section(".rodata.str", PROGBITS, ALLOC | STRINGS, 1, b"first\0second\0");
         elf.symbols.push(Symbol::hidden("__hip_module_ctor".into(), Binding::Global, text, 0, 16));
@@ -395,17 +428,20 @@ mod tests {
         let rela = elf.add_section(".rela.text", RELA, 0, 8, &relocation);
         elf.sections[rela].info = text as u32;
         elf.add_comdat_group("group".into(), &[text, rela]);
-        elf.into_bytes()
+        elf.into_blob().to_vec()
     }
 
     #[test]
     fn a_damaged_object_is_refused_or_survives_a_rewrite() {
         let sample = sample();
-        assert_eq!(HostObject::read(sample.clone()).unwrap().registered, ["second"]);
+        assert_eq!(HostObject::read(sample.clone().into()).unwrap().registered, ["second"]);
         for_seeds(|rng| {
-            if let Some(object) = HostObject::read(mutate(rng, &sample)) {
+            if let Some(object) = HostObject::read(mutate(rng, &sample).into()) {
                 let count = object.elf.symbols.len();
-                assert!(Elf::parse(object.elf.into_bytes(), SYMTAB).is_none_or(|again| again.symbols.len() == count));
+                assert!(
+                    Elf::parse(object.elf.into_blob().to_vec().into(), SYMTAB)
+                        .is_none_or(|again| again.symbols.len() == count)
+                );
             }
         });
     }

@@ -1,6 +1,7 @@
 //! A host object: what it registers with the runtime, and the names by which it asks for its device code.
 
 use super::elf::{self, Binding, Elf, Symbol};
+use crate::blob::View;
 
 /// The new driver's list of kernels and variables.
 const ENTRIES: &str = "llvm_offload_entries";
@@ -28,7 +29,7 @@ pub struct HostObject {
 }
 
 impl HostObject {
-    pub fn read(bytes: Vec<u8>) -> Option<Self> {
+    pub fn read(bytes: View) -> Option<Self> {
         let elf = Elf::parse(bytes, elf::SYMTAB)?;
         // Without optimisation, the constructor calls the second of these. With it, that one is inlined.
         let functions = elf

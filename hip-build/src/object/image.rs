@@ -7,10 +7,11 @@
 use super::bundle::ALIGNMENT;
 use super::elf::{self, Binding, Elf, Symbol};
 use super::host::ImageNames;
+use crate::blob::Blob;
 
 pub struct Bundle {
     pub id: String,
-    pub bytes: Vec<u8>,
+    pub bytes: Blob,
 }
 
 /// An imported unit whose host code must use this image.
@@ -33,13 +34,13 @@ pub fn object(
     claim: Option<String>,
 ) -> Elf {
     let mut elf = model.empty_like();
-    let (mut data, mut offsets) = (Vec::new(), Vec::new());
+    let (mut data, mut offsets) = (Blob::default(), Vec::new());
     for bundle in bundles {
-        data.resize(data.len().next_multiple_of(ALIGNMENT), 0);
-        offsets.push(data.len() as u64);
-        data.extend_from_slice(&bundle.bytes);
+        data.pad_to_multiple_of(ALIGNMENT, 0);
+        offsets.push(data.size() as u64);
+        data.append(&bundle.bytes);
     }
-    let section = elf.add_section(".hip_fatbin", elf::PROGBITS, elf::ALLOC, ALIGNMENT as u64, &data);
+    let section = elf.add_large_section(".hip_fatbin", elf::ALLOC, ALIGNMENT as u64, &data);
     let handles = elf.add_section(
         ".bss.hip_gpubin_handles",
         elf::NOBITS,
@@ -54,7 +55,7 @@ pub fn object(
             binding,
             section,
             offsets[index],
-            bundles[index].bytes.len() as u64,
+            bundles[index].bytes.size() as u64,
         ));
         elf.symbols.push(Symbol::hidden(names.handle, binding, handles, 8 * index as u64, 8));
     };

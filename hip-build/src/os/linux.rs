@@ -1,6 +1,6 @@
 //! The system calls that the standard library lacks.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -140,4 +140,47 @@ pub fn confine_thread(cpus: &[usize]) {
         cpus.iter().for_each(|&cpu| libc::CPU_SET(cpu, &mut set));
         libc::sched_setaffinity(0, size_of_val(&set), &set);
     }
+}
+
+/// A whole file, mapped for reading.
+pub struct Mapping {
+    address: usize,
+    size: usize,
+}
+
+impl Mapping {
+    pub fn of(file: &File) -> io::Result<Self> {
+        // The kernel maps no empty range, so there is always at least a byte.
+        let size = file.metadata()?.len() as usize;
+        let (place, descriptor) = (std::ptr::null_mut(), file.as_raw_fd());
+        // SAFETY: the kernel chooses the place, and the descriptor is open.
+        let address = unsafe { libc::mmap(place, size.max(1), libc::PROT_READ, libc::MAP_PRIVATE, descriptor, 0) };
+        if address == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { address: address as usize, size })
+    }
+}
+
+impl std::ops::Deref for Mapping {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the range is mapped until `drop`, and hip-build never writes to a file in place.
+        unsafe { std::slice::from_raw_parts(self.address as *const u8, self.size) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the range that `of` mapped, and nothing borrows it any more.
+        unsafe { libc::munmap(self.address as *mut libc::c_void, self.size.max(1)) };
+    }
+}
+
+/// Where `needle` first occurs. Build scripts run unoptimised, and the C library's search is a hundred times faster.
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    // SAFETY: each pointer goes with its length.
+    let found = unsafe { libc::memmem(haystack.as_ptr().cast(), haystack.len(), needle.as_ptr().cast(), needle.len()) };
+    if found.is_null() { None } else { Some(found as usize - haystack.as_ptr() as usize) }
 }

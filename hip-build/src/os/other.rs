@@ -1,7 +1,7 @@
 //! Enough to compile on a system where no HIP code is built.
 
-use std::fs::Metadata;
-use std::io;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus};
 
 use camino::Utf8Path;
@@ -57,3 +57,25 @@ pub fn allowed_cpus() -> Vec<usize> {
 }
 
 pub fn confine_thread(_: &[usize]) {}
+
+pub struct Mapping(Vec<u8>);
+
+impl Mapping {
+    pub fn of(mut file: &File) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(Self(bytes))
+    }
+}
+
+impl std::ops::Deref for Mapping {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
+    (0..=haystack.len()).find(|&at| haystack[at..].starts_with(needle))
+}

@@ -3,6 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::{Built, LoadedImage, verify};
+use crate::blob::View;
 use crate::digest::Digest;
 use crate::directives::{Directives, Library};
 use crate::error::{Error, Result};
@@ -164,7 +165,7 @@ fn imported_members(built: &Built<'_>) -> Result<Vec<Member>> {
         for path in &import.objects {
             let damaged =
                 || Error::new(format!("{path} is damaged")).help(format!("run `cargo clean -p {}`", import.package));
-            let object = Elf::parse(fsutil::read(path)?, elf::SYMTAB).ok_or_else(damaged)?;
+            let object = Elf::parse(View::open(path)?, elf::SYMTAB).ok_or_else(damaged)?;
             members.push(Member::new(format!("{}-{}", import.id, path.file_name().unwrap_or_default()), object));
         }
     }
@@ -190,7 +191,7 @@ fn write_export(built: &Built<'_>, mut export: Export, members: &[Member], direc
     // With variables, an importer's image takes the place of this one.
     for member in members.iter().filter(|member| !(export.has_state && member.name == IMAGE_MEMBER)) {
         export.objects.push(dir.join(&member.name));
-        fsutil::write_if_changed(&dir.join(&member.name), &member.bytes)?;
+        member.bytes.write_if_changed(&dir.join(&member.name))?;
     }
     fsutil::prune(&dir, |path| export.objects.iter().any(|kept| kept == path));
     let path = built.unit_dir.join("exports");
@@ -211,7 +212,7 @@ fn write_archive(built: &Built<'_>, members: &[Member]) -> Result<Utf8PathBuf> {
         Error::new(format!("the unit `{}` is larger than 4 GiB", config.name))
             .help("set `compress = true`, or split it into several units")
     };
-    fsutil::write_if_changed(&path, &archive::write(members).ok_or_else(too_large)?)?;
+    archive::write(members).ok_or_else(too_large)?.write_if_changed(&path)?;
     fsutil::prune(&dir, |other| other == path);
     Ok(path)
 }

@@ -6,6 +6,7 @@ mod verify;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::blob::{Blob, View};
 use crate::config::Config;
 use crate::config::package::Package;
 use crate::config::settings::Output;
@@ -34,7 +35,7 @@ pub struct Built<'a> {
 /// One bundle, and its code objects in the order of the archs.
 pub struct LoadedImage {
     pub code_objects: Vec<CodeObject>,
-    bundle: Vec<u8>,
+    bundle: Blob,
 }
 
 /// Returns the product's path.
@@ -74,8 +75,8 @@ impl Built<'_> {
     }
 
     /// Reads a step's output as `what`.
-    fn read<T>(&self, step: StepId, what: &str, parse: impl FnOnce(Vec<u8>) -> Option<T>) -> Result<T> {
-        parse(fsutil::read(self.output(step))?).ok_or_else(|| {
+    fn read<T>(&self, step: StepId, what: &str, parse: impl FnOnce(View) -> Option<T>) -> Result<T> {
+        parse(View::open(self.output(step))?).ok_or_else(|| {
             Error::new(format!("`{}` did not produce {what}", self.plan.graph.steps[step].title()))
                 .at(self.output(step))
                 .help(
@@ -89,11 +90,12 @@ impl Built<'_> {
         let code_objects = image.code_objects.iter().map(read).collect::<Result<Vec<_>>>()?;
         let bundle = match image.compressed {
             Some(step) => {
-                self.read(step, "a compressed bundle", |bytes| bytes.starts_with(b"CCOB").then_some(bytes))?
+                self.read(step, "a compressed bundle", |bytes| bytes.starts_with(b"CCOB").then(|| Blob::of(bytes)))?
             }
-            None => bundle::write(
-                self.config.archs.iter().zip(&code_objects).map(|(arch, code)| (&arch.id, &code.bytes[..])),
-            ),
+            None => {
+                let archs = self.config.archs.iter().map(|arch| bundle::device_entry(&arch.id));
+                bundle::write(archs.zip(code_objects.iter().map(|code| code.bytes.clone())).collect())
+            }
         };
         Ok(LoadedImage { code_objects, bundle })
     }

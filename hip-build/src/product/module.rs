@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 
 use super::{Built, LoadedImage};
 use crate::bindings;
+use crate::blob::Blob;
 use crate::config::package::Package;
 use crate::directives::Directives;
 use crate::error::Result;
@@ -19,11 +20,11 @@ pub(super) fn write(
     let config = built.config;
     let (name, out_dir) = (&config.name, &config.package.out_dir);
     let bundle = format!("{name}.hipfb");
-    fsutil::write_if_changed(&out_dir.join(&bundle), &image.bundle)?;
+    image.bundle.write_if_changed(&out_dir.join(&bundle))?;
     let mut code_objects = Vec::new();
     for (arch, code) in config.archs.iter().zip(&image.code_objects).filter(|_| config.code_objects) {
         let file = format!("{name}.{}.hsaco", arch.id);
-        fsutil::write_if_changed(&out_dir.join(&file), &code.bytes)?;
+        Blob::of(code.bytes.clone()).write_if_changed(&out_dir.join(&file))?;
         code_objects.push((arch.id.to_string(), file));
     }
     let is_outdated = |file: &str| {
