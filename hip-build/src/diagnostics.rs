@@ -7,7 +7,7 @@ use crate::config::flags::Flag;
 use crate::config::package::OUT_DIR_LABEL;
 use crate::error::Error;
 use crate::exec::{Outcome, Report};
-use crate::plan::step::{Graph, Step};
+use crate::graph::{Graph, Step};
 
 struct Message {
     text: String,

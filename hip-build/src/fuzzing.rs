@@ -41,7 +41,7 @@ pub fn metadata(bytes: &[u8]) {
 pub fn state(bytes: &[u8]) {
     let file = |format: &str| [format!("hip-build {format} 1 {}\n", Digest::of(bytes)).as_bytes(), bytes].concat();
     crate::exec::state::State::decode(&file("state"));
-    crate::journal::Journal::decode(&file("journal"));
+    crate::protocol::journal::Journal::decode(&file("journal"));
 }
 
 pub fn source_text(bytes: &[u8]) {

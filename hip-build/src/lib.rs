@@ -63,13 +63,13 @@ mod export;
 mod fsutil;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod graph;
 mod headers;
-mod journal;
 mod object;
 mod os;
 mod plan;
 mod product;
-mod progress;
+mod protocol;
 mod survey;
 mod table;
 #[cfg(test)]
@@ -98,9 +98,9 @@ pub mod __private {
     pub use crate::env::Env;
     pub use crate::exec::cache::Cache;
     pub use crate::exec::process;
-    pub use crate::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
     pub use crate::os::{die_with_parent, stamp};
-    pub use crate::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
+    pub use crate::protocol::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
+    pub use crate::protocol::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
     pub use crate::toolchain::find::Finder;
     pub use crate::toolchain::{Facts, runtime};
     pub use crate::watch::TRIPWIRE;

@@ -13,8 +13,8 @@ use super::slots::{self, Slots};
 use super::worker::{self, Ran};
 use super::{Event, Outcome, Report, cache};
 use crate::error::{Error, Result};
+use crate::graph::{Graph, StepId};
 use crate::os;
-use crate::plan::step::{Graph, StepId};
 
 /// For a step that has not run here before.
 const GUESSED_MILLIS: u64 = 500;

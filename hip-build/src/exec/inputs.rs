@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::files::Files;
 use super::record::InputSet;
 use crate::digest::Digest;
-use crate::plan::step::Listing;
+use crate::graph::Listing;
 use crate::{fsutil, headers};
 
 pub struct Collector {

@@ -14,7 +14,7 @@ use crate::config::package::OUT_DIR_LABEL;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::fsutil;
-use crate::plan::step::{Gate, Graph, Step, StepId};
+use crate::graph::{Gate, Graph, Step, StepId};
 
 /// Changes whenever the same command could be recorded wrongly by an older version.
 const KEY_VERSION: &str = "1";

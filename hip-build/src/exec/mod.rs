@@ -20,7 +20,7 @@ use self::ledger::Ledger;
 use self::state::State;
 use crate::digest::Digest;
 use crate::error::Result;
-use crate::plan::step::{Graph, StepId};
+use crate::graph::{Graph, StepId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use crate::plan::step::StepId;
+use crate::graph::StepId;
 
 pub struct Queue {
     /// For each step, the milliseconds from its start to the end of all that waits for it.

@@ -10,9 +10,9 @@ use super::process::{self, Finished};
 use crate::config::package::OUT_DIR_LABEL;
 use crate::error::{IoContext, Result};
 use crate::fsutil;
+use crate::graph::{Gate, Graph, Step, StepId};
 use crate::headers::{depfile, vet};
 use crate::os::Group;
-use crate::plan::step::{Gate, Graph, Step, StepId};
 
 #[derive(Default)]
 pub struct Ran {

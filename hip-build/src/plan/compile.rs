@@ -3,13 +3,13 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::precompile::Candidate;
-use super::step::{Listing, Role, Step, StepId};
 use super::{HostCheck, Planner, pass, words};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::digest::Digest;
 use crate::error::Result;
+use crate::graph::{Listing, Role, Step, StepId};
 
 pub const HOST: &str = "host";
 

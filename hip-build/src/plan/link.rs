@@ -1,10 +1,10 @@
 //! Device links and bundles.
 
-use super::step::{Role, Step, StepId};
 use super::{DeviceLink, Image, Planner, pass, words};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::target_id::TargetId;
 use crate::error::{Error, Result};
+use crate::graph::{Role, Step, StepId};
 use crate::object::bundle;
 use crate::toolchain::runtime;
 

@@ -5,17 +5,16 @@ mod link;
 mod openmp;
 pub mod pass;
 mod precompile;
-pub mod step;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use self::step::{Graph, StepId};
 use crate::config::Config;
 use crate::config::flags::Flag;
 use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::digest::Digest;
 use crate::error::Result;
+use crate::graph::{Graph, StepId};
 use crate::headers::opening::Opening;
 use crate::survey::Survey;
 use crate::toolchain::Toolchain;

@@ -2,11 +2,11 @@
 
 use camino::Utf8PathBuf;
 
-use super::step::{Listing, Role, Step, StepId};
 use super::{Planner, link, pass, words};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::sources::Source;
 use crate::error::{Error, Result};
+use crate::graph::{Listing, Role, Step, StepId};
 use crate::survey::Survey;
 
 const PASS: &str = "openmp";

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use super::compile::{HOST, list_headers};
-use super::step::{Gate, Help, Role, Step, StepId};
 use super::{Planner, pass, words};
 use crate::config::Config;
 use crate::config::flags::Flag;
 use crate::digest::Digest;
+use crate::graph::{Gate, Help, Role, Step, StepId};
 use crate::headers::opening::{self, Include, Opening};
 use crate::headers::vet;
 

@@ -8,12 +8,12 @@ use crate::digest::Digest;
 use crate::directives::{Directives, Library};
 use crate::error::{Error, Result};
 use crate::export::{self, ArchCode, Export};
+use crate::graph::StepId;
 use crate::object::archive::{self, Member};
 use crate::object::elf::{self, Elf};
 use crate::object::host::{self, HostObject};
 use crate::object::image::{self, Absorbed, Bundle};
 use crate::object::privacy::{self, Inherited};
-use crate::plan::step::StepId;
 use crate::{bindings, fsutil};
 
 const IMAGE_MEMBER: &str = "image.o";

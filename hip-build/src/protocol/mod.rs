@@ -1,0 +1,4 @@
+//! All that `cargo hip` reads of a build.
+
+pub mod journal;
+pub mod progress;
