@@ -9,6 +9,7 @@ mod inspect;
 mod plan;
 mod progress;
 mod scaffold;
+mod slow_paths;
 mod terminal;
 mod timings;
 mod units;

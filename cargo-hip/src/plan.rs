@@ -7,8 +7,8 @@ use console::style;
 use hip_build::__private::{Journal, SavedStep, shell_line};
 use serde_json::{Value, json};
 
-use crate::terminal;
 use crate::units::{Selection, Unit, command_line, step_title};
+use crate::{slow_paths, terminal};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -29,12 +29,12 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn as_json(unit: &Unit) -> Value {
     let journal = &unit.journal;
-    let step = |step: &SavedStep| {
+    let step = |(index, step): (usize, &SavedStep)| {
         json!({
             "role": step.role, "subject": step.subject, "pass": step.pass, "outcome": step.outcome,
             "reason": step.reason, "milliseconds": step.millis, "after": step.after, "command": step.command,
             "environment": step.environment, "launcher": step.launcher, "precompiled_header": step.helper,
-            "shell": command_line(step),
+            "shell": command_line(step), "code_reused": unit.details.reused.contains(&index),
         })
     };
     let flags =
@@ -42,7 +42,8 @@ fn as_json(unit: &Unit) -> Value {
     json!({
         "package": journal.package, "unit": journal.unit, "directory": journal.dir,
         "product": Some(&journal.product).filter(|path| !path.as_str().is_empty()),
-        "steps": journal.steps.iter().map(step).collect::<Vec<_>>(), "flags": flags.collect::<Vec<_>>(),
+        "steps": journal.steps.iter().enumerate().map(step).collect::<Vec<_>>(), "flags": flags.collect::<Vec<_>>(),
+        "slow_paths": unit.details.slow_paths.iter().map(slow_paths::as_json).collect::<Vec<_>>(),
     })
 }
 
@@ -50,13 +51,29 @@ fn as_json(unit: &Unit) -> Value {
 fn as_script(unit: &Unit) -> String {
     let journal = &unit.journal;
     let comment = |text: String| format!("{}\n", style(format!("# {}", text.replace(char::is_control, "?"))).cyan());
-    let mut text = comment(unit.title()) + &format!("cd {}\n\n", shell_line([&journal.dir]));
+    let mut text = comment(unit.title());
+    for slow in &unit.details.slow_paths {
+        text += &comment(format!("Slow path: {}", slow.sources.join(", ")));
+        text.extend(slow_paths::explanation(slow).map(|line| comment(format!("  {line}"))));
+    }
+    text += &format!("cd {}\n\n", shell_line([&journal.dir]));
     // A precompiled header must exist before the compiles that use it, and is planned after them.
-    let (precompiles, others): (Vec<_>, Vec<_>) = journal.steps.iter().partition(|step| step.role == "precompile");
-    for step in precompiles.into_iter().filter(|step| step.outcome != "skipped").chain(others) {
-        let time =
-            if step.outcome == "ran" { format!(" in {:.2}s", step.millis as f64 / 1000.0) } else { String::new() };
-        text += &comment(format!("{}: {}{time}, since {}", step_title(step), step.outcome, step.reason));
+    let (precompiles, others): (Vec<_>, Vec<_>) =
+        journal.steps.iter().enumerate().partition(|(_, step)| step.role == "precompile");
+    for (index, step) in precompiles.into_iter().filter(|(_, step)| step.outcome != "skipped").chain(others) {
+        if step.outcome == "refused" {
+            text += &comment(format!("{}: refused at {}", step_title(step), step.reason));
+            text += "\n";
+            continue;
+        }
+        let mut outcome = step.outcome.clone();
+        if outcome == "ran" {
+            outcome += &format!(" in {:.2}s", step.millis as f64 / 1000.0);
+        }
+        if unit.details.reused.contains(&index) {
+            outcome += " (its front end only, as the code is the same)";
+        }
+        text += &comment(format!("{}: {outcome}, since {}", step_title(step), step.reason));
         text += &format!("{}\n\n", command_line(step));
     }
     text += &comment("Where each flag came from, and the steps that it reaches:".into());

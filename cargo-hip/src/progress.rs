@@ -14,8 +14,8 @@ use camino::Utf8Path;
 use hip_build::__private::{PROGRESS_VARIABLE, Progress};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::terminal;
 use crate::units::{Unit, command_line};
+use crate::{slow_paths, terminal};
 
 /// How long to wait for the last events. A script that outlived cargo may hold its socket for much longer.
 const GRACE: Duration = Duration::from_millis(500);
@@ -169,7 +169,8 @@ impl Screen {
         if !unit.journal.product.as_str().is_empty() {
             let [ran, cached, fresh] = ["ran", "cached", "fresh"].map(|outcome| steps(outcome).count());
             let seconds = clock.elapsed().as_secs_f32();
-            self.say("HIP", &format!("{}: {ran} ran, {cached} cached, {fresh} fresh in {seconds:.2}s", unit.title()));
+            let counts = format!("{ran} ran, {cached} cached, {fresh} fresh in {seconds:.2}s");
+            self.say("HIP", &format!("{}: {counts}{}", unit.title(), slow_paths::summary(&unit.details.slow_paths)));
         }
         lock(&self.units).push(unit);
     }

@@ -2,13 +2,15 @@
 
 use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::{ARCH_VARIABLES, JOURNAL_FILE, Journal, SavedStep, shell_line};
+use hip_build::__private::{ARCH_VARIABLES, DETAILS_FILE, Details, JOURNAL_FILE, Journal, SavedStep, shell_line};
 
 use crate::cargo::{self, BuildTree, Invocation, Workspace};
 
 pub struct Unit {
     pub dir: Utf8PathBuf,
     pub journal: Journal,
+    /// Empty if the unit was built by a hip-build that writes none.
+    pub details: Details,
 }
 
 pub fn children(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
@@ -17,7 +19,10 @@ pub fn children(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
 
 impl Unit {
     pub fn read(dir: &Utf8Path) -> Option<Self> {
-        Some(Self { journal: Journal::decode(&std::fs::read(dir.join(JOURNAL_FILE)).ok()?)?, dir: dir.to_owned() })
+        let journal = Journal::decode(&std::fs::read(dir.join(JOURNAL_FILE)).ok()?)?;
+        let details = std::fs::read(dir.join(DETAILS_FILE)).ok().and_then(|bytes| Details::decode(&bytes));
+        let details = details.filter(|details| details.started == journal.started).unwrap_or_default();
+        Some(Self { dir: dir.to_owned(), journal, details })
     }
 
     /// Those of the script's last run.

@@ -148,6 +148,9 @@ impl Build {
         include_from => include_from;
         /// Includes a header before the first line of every source.
         force_include => force_include;
+        /// Lets a header that sources start with be precompiled though it defines functions. That can hide one kind
+        /// of error in those functions, which `cargo hip verify` finds.
+        precompile_header => precompile_headers;
         /// Adds an argument to the device link.
         offload_linker => offload_linker;
         /// Links a shared library, such as `rocblas`, looking in the toolchain's prefix first.

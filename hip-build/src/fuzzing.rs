@@ -39,9 +39,10 @@ pub fn metadata(bytes: &[u8]) {
 
 /// With a right checksum, which a fuzzer would never find.
 pub fn state(bytes: &[u8]) {
-    let file = |format: &str| [format!("hip-build {format} 1 {}\n", Digest::of(bytes)).as_bytes(), bytes].concat();
-    crate::exec::state::State::decode(&file("state"));
-    crate::protocol::journal::Journal::decode(&file("journal"));
+    let file = |format: &str| [format!("hip-build {format} {}\n", Digest::of(bytes)).as_bytes(), bytes].concat();
+    crate::exec::state::State::decode(&file("state 2"));
+    crate::protocol::journal::Journal::decode(&file("journal 1"));
+    crate::protocol::details::Details::decode(&file("details 1"));
 }
 
 pub fn source_text(bytes: &[u8]) {
@@ -49,7 +50,9 @@ pub fn source_text(bytes: &[u8]) {
     if let Some(words) = crate::words::split(&text) {
         assert_eq!(crate::words::split(&crate::words::join(&words)), Some(words));
     }
-    crate::headers::vet::is_safe(&format!("{text}\n{}", crate::headers::vet::SECOND_TIME), &[]);
+    crate::toolchain::pch::directives::read(&text);
+    let rules = crate::toolchain::pch::preprocessed::Rules { working_dir: "/".as_ref(), system_dirs: &[], named: &[] };
+    let _ = crate::toolchain::pch::preprocessed::judge(bytes, &rules);
     let ir = crate::bindings::ir::Ir::parse(&text);
     ir.kernels.iter().for_each(|(_, node)| drop((ir.node(node).text("name"), ir.list(node))));
 }

@@ -70,6 +70,8 @@ mod os;
 mod plan;
 mod product;
 mod protocol;
+mod search;
+mod slow_paths;
 mod survey;
 mod table;
 #[cfg(test)]
@@ -99,6 +101,7 @@ pub mod __private {
     pub use crate::exec::cache::Cache;
     pub use crate::exec::process;
     pub use crate::os::{die_with_parent, stamp};
+    pub use crate::protocol::details::{Details, FILE as DETAILS_FILE, SlowPath};
     pub use crate::protocol::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
     pub use crate::protocol::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
     pub use crate::toolchain::find::Finder;

@@ -34,6 +34,7 @@ pub struct Survey {
     pub environment_includes: Vec<Utf8PathBuf>,
     /// RDC host objects list their kernels and variables, and leave registering them to us.
     pub new_driver: bool,
+    /// Without RDC, an arch has one only if the driver does nothing but compile to an object and link that.
     pub links: BTreeMap<TargetId, LinkLine>,
 }
 
@@ -42,6 +43,8 @@ pub struct Survey {
 pub struct LinkLine {
     pub before: Vec<String>,
     pub after: Vec<String>,
+    /// What the driver tells the compiler only when that writes an object.
+    pub assembler_options: Vec<String>,
 }
 
 /// The archs that this compiler knows. An unknown one is an error, unless it is optional.
@@ -89,10 +92,14 @@ pub fn survey(config: &mut Config, toolchain: &Toolchain, env: &Env, warnings: &
     for answer in &answers {
         warnings.extend(answer.jobs.warnings.iter().map(|warning| format!("clang: {warning}")));
         survey.tools.extend(answer.jobs.config_files.iter().cloned());
-        for arch in answer.archs.iter().filter(|_| config.rdc) {
-            let line = link_line(&answer.jobs, arch, config, toolchain)?;
-            check_thin_lto(&line, &answer.jobs, config, toolchain)?;
-            survey.links.insert(arch.clone(), line);
+        for arch in &answer.archs {
+            if config.rdc {
+                let line = link_line(&answer.jobs, arch, config, toolchain)?;
+                check_thin_lto(&line, &answer.jobs, config, toolchain)?;
+                survey.links.insert(arch.clone(), line);
+            } else if let Some(line) = object_link_line(&answer.jobs, arch) {
+                survey.links.insert(arch.clone(), line);
+            }
         }
     }
     // Named by its place, so that turning RDC on or changing drivers does not look like a new linker.
@@ -210,19 +217,32 @@ fn link_line(jobs: &Jobs, arch: &TargetId, config: &Config, toolchain: &Toolchai
         let link = Jobs::ask(&command, &config.package.dir, &config.package.work_dir())?;
         let mut before = link.running("lld").next().ok_or_else(unexpected)?.clone();
         before.retain(|word| word != "/dev/null" && word != "-o");
-        return Ok(LinkLine { before, after: Vec::new() });
+        return Ok(LinkLine { before, after: Vec::new(), assembler_options: Vec::new() });
     }
+    lld_line(jobs, arch).map(|(line, _)| line).ok_or_else(unexpected)
+}
+
+/// The old driver's link for one arch, and its one input.
+fn lld_line<'a>(jobs: &'a Jobs, arch: &TargetId) -> Option<(LinkLine, &'a str)> {
     let is_for_arch = |output: &str| {
         ['-', '.'].iter().any(|end| {
             Utf8Path::new(output).file_name().is_some_and(|name| name.starts_with(&format!("null-{arch}{end}")))
         })
     };
-    let command = jobs.running("lld").find(|command| values(command, "-o").any(is_for_arch)).ok_or_else(unexpected)?;
-    let output_at = command.iter().position(|word| word == "-o").ok_or_else(unexpected)?;
-    Ok(LinkLine {
-        before: command[..output_at].to_vec(),
-        after: command.get(output_at + 3..).ok_or_else(unexpected)?.to_vec(),
-    })
+    let command = jobs.running("lld").find(|command| values(command, "-o").any(is_for_arch))?;
+    let (before, rest) = command.split_at(command.iter().position(|word| word == "-o")?);
+    let [_, _, input, after @ ..] = rest else { return None };
+    Some((LinkLine { before: before.to_vec(), after: after.to_vec(), assembler_options: Vec::new() }, input))
+}
+
+fn object_link_line(jobs: &Jobs, arch: &TargetId) -> Option<LinkLine> {
+    let (mut line, input) = lld_line(jobs, arch)?;
+    let compiler = jobs.frontends().find(|command| values(command, "-o").any(|output| output == input))?;
+    let start = compiler.iter().position(|word| word == "-emit-obj")? + 1;
+    let end = compiler.iter().position(|word| word == "-disable-free")?;
+    // `-dumpdir` and its value come last, and are about the program that the question asked for.
+    line.assembler_options = compiler.get(start..end)?.iter().take_while(|word| *word != "-dumpdir").cloned().collect();
+    Some(line)
 }
 
 /// The clang command through which the new driver's linker wrapper links one arch.

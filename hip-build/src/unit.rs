@@ -14,16 +14,18 @@ use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::exec::cache::Cache;
 use crate::exec::{self, Event, Executor, Report};
-use crate::headers::opening::{Opening, Scanner};
-use crate::plan::{self, Plan};
+use crate::graph::Role;
+use crate::plan::{self, Plan, pass};
 use crate::product::{self, Built};
+use crate::protocol::details::{self, Details};
 use crate::protocol::journal::{self, Journal, SavedStep};
 use crate::protocol::progress::{self, Progress};
 use crate::survey::{self, Survey};
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
+use crate::toolchain::pch::opening::{Opening, Scanner, Search};
 use crate::watch::Watch;
-use crate::{bindings, diagnostics, fsutil, headers, os, words};
+use crate::{bindings, diagnostics, fsutil, os, slow_paths, words};
 
 /// What the units of one build script have in common.
 struct Script {
@@ -46,6 +48,7 @@ pub struct Unit<'a> {
     warnings: Vec<String>,
     watch: Watch,
     journal: Journal,
+    details: Details,
     progress: progress::Sender,
 }
 
@@ -61,6 +64,7 @@ impl<'a> Unit<'a> {
             warnings: Vec::new(),
             watch: Watch::default(),
             journal: Journal { started: exec::files::now(), ..Journal::default() },
+            details: Details::default(),
             progress: progress::Sender::connect(env),
             package,
         })
@@ -169,11 +173,7 @@ impl<'a> Unit<'a> {
     }
 
     fn plan(&mut self, config: &Config, toolchain: &Toolchain, survey: &Survey, cache: Option<&Cache>) -> Result<Plan> {
-        // A launcher's cache cannot share a compile that uses a precompiled header.
-        let precompiles = config.precompile && config.launcher.is_empty();
-        let mut scanner = Scanner::new(headers::include_dirs(config.all_flags(), &self.package.dir));
-        let openings: Vec<Opening> =
-            config.sources.hip.iter().filter(|_| precompiles).map(|source| scanner.opening(&source.path)).collect();
+        let openings = read_openings(config, survey)?;
         let own_precompiled = self.dir.join("precompiled");
         let precompiled_dir =
             cache.filter(|cache| cache.is_writable()).map_or(own_precompiled.clone(), Cache::precompiled_dir);
@@ -195,6 +195,9 @@ impl<'a> Unit<'a> {
         let planned: HashSet<&str> = files.map(|path| path.as_str()).collect();
         for dir in [self.dir.join("steps"), own_precompiled] {
             fsutil::prune(&dir, |path| planned.contains(path.as_str()));
+        }
+        if plan.graph.steps.iter().all(|step| step.role != Role::Link || step.action.is_none()) {
+            let _ = std::fs::remove_dir_all(self.dir.join(plan::THIN_LTO_DIR));
         }
         Ok(plan)
     }
@@ -245,6 +248,8 @@ impl<'a> Unit<'a> {
                 .map_or(Vec::new(), |help| help.arguments.clone()),
         });
         self.journal.steps = saved.collect();
+        self.details.slow_paths = slow_paths::collect(plan, reports);
+        self.details.reused = (0..reports.len()).filter(|&id| reports[id].is_recalled).collect();
         for (step, flag) in &plan.routes {
             self.journal.routes.entry((flag.origin.to_string(), words::join(flag.words()))).or_default().push(*step);
         }
@@ -283,11 +288,31 @@ impl<'a> Unit<'a> {
             self.watch.present.iter().map(Utf8Path::new).chain(self.watch.unwatchable.iter().map(Utf8PathBuf::as_path));
         journal.watched =
             watched.filter_map(|path| Some((path.to_owned(), os::stamp(&path.metadata().ok()?)))).collect();
+        self.details.started = journal.started;
+        fsutil::write(&self.dir.join(details::FILE), self.details.encode().as_bytes())?;
         let path = self.dir.join(journal::FILE);
         fsutil::write(&path, journal.encode().as_bytes())?;
         self.progress.send(|| Progress::Saved { journal: path.into_string() });
         Ok(())
     }
+}
+
+fn read_openings(config: &Config, survey: &Survey) -> Result<Vec<Vec<(Search, Opening)>>> {
+    let named: Vec<Utf8PathBuf> = config.precompile_headers.iter().map(|header| header.value.clone()).collect();
+    let mut scanner = Scanner::new(&config.package.dir, &named);
+    let mut all = Vec::new();
+    for source in &config.sources.hip {
+        let mut openings: Vec<(Search, Opening)> = Vec::new();
+        for arch in config.archs.iter().map(|arch| Some(&arch.id)).chain([None]) {
+            let search = pass::search(&pass::flags(config, Some(source), arch)?, survey);
+            if openings.iter().all(|(known, _)| *known != search) {
+                let opening = scanner.opening(&config.package.argument(&source.path), &search);
+                openings.push((search, opening));
+            }
+        }
+        all.push(openings);
+    }
+    Ok(all)
 }
 
 /// A file that a flag has the compiler or the linker read, and that no list of headers would show.

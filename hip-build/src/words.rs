@@ -54,6 +54,10 @@ pub(crate) fn response_file(words: &[String]) -> String {
     words.iter().map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""))).collect()
 }
 
+pub fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

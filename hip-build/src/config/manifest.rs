@@ -59,7 +59,11 @@ fn parse(text: &str) -> Result<Settings> {
             "wavefront-size" => settings.wavefront_size = Some(entry.number()?),
             "code-object-version" => settings.code_object_version = Some(entry.number()?),
             "compress" => settings.compress = Some(entry.boolean()?),
-            "precompile" => settings.precompile = Some(entry.boolean()?),
+            "precompile" if entry.value.get_ref().is_array() => settings.precompile_headers = entry.strings()?,
+            "precompile" => {
+                let what = "true, false or a list of headers, such as [\"src/common.h\"]";
+                settings.precompile = Some(entry.boolean().map_err(|_| entry.expected(what))?);
+            }
             "export" => settings.export = Some(entry.boolean()?),
             "import" => settings.import = entry.strings()?,
             "arch-specific" => settings.arch_specific = entry.strings()?,

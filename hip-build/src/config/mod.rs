@@ -4,6 +4,7 @@ pub mod archs;
 pub mod flags;
 pub mod gpus;
 pub mod manifest;
+mod named_headers;
 pub mod package;
 pub mod settings;
 pub mod sources;
@@ -39,6 +40,8 @@ pub struct Config {
     pub bindings_snapshot: Option<Given>,
     pub compress: Option<Origin>,
     pub precompile: bool,
+    /// The headers that may be precompiled though they define functions, with links resolved.
+    pub precompile_headers: Vec<Given<Utf8PathBuf>>,
     pub export: bool,
     /// Every unit whose device code joins the link, however deep, each once.
     pub imports: Vec<Given<Export>>,
@@ -115,7 +118,7 @@ impl Config {
         let export = said(&settings.export, true).is_some();
         let tunings = settings.overrides.iter().map(|given| &given.tuning).chain([&settings.tuning]);
         let words = tunings.flat_map(|tuning| [&tuning.flags, &tuning.device_flags, &tuning.host_flags]).flatten();
-        let config = Self {
+        let mut config = Self {
             name: name.to_owned(),
             archs: archs::choose(settings, &arch_flags, env, warnings)?,
             // A module is one code object per arch, which takes a link as soon as there are two sources.
@@ -127,6 +130,7 @@ impl Config {
             compress: said(&sorted.compress.or(settings.compress.clone()), true).cloned(),
             precompile: env.switch("HIP_BUILD_PRECOMPILE")?.unwrap_or(true)
                 && said(&settings.precompile, false).is_none(),
+            precompile_headers: Vec::new(),
             export,
             imports,
             include: include.into_iter().map(|dir| dir.value).collect(),
@@ -147,6 +151,7 @@ impl Config {
             sources,
             package: package.clone(),
         };
+        config.precompile_headers = named_headers::find(&settings.precompile_headers, &config)?;
         config.check_combinations(settings)?;
         Ok(config)
     }

@@ -108,6 +108,7 @@ pub struct Settings {
     pub code_object_version: Option<Given<u32>>,
     pub compress: Option<Given<bool>>,
     pub precompile: Option<Given<bool>>,
+    pub precompile_headers: Vec<Given>,
     pub export: Option<Given<bool>>,
     pub import: Vec<Given>,
     pub arch_specific: Vec<Given>,

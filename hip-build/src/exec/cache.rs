@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::{fsutil, table};
 
 const LAYOUT: &str = "v1";
-const RECORD_FORMAT: &str = "hip-build record 1";
+const RECORD_FORMAT: &str = "hip-build record 2";
 const DEFAULT_LIMIT: u64 = 5 << 30;
 /// A touch changes a file's stamp and has it hashed again, so the time of last use is only this exact.
 const USE_TIME_STEP: Duration = Duration::from_secs(600);

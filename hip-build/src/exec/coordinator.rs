@@ -23,7 +23,15 @@ const ORPHAN_CHECK: Duration = Duration::from_millis(100);
 
 enum Message {
     Token(std::io::Result<Acquired>),
-    Done(StepId, Ran),
+    Done(StepId, Box<Ran>),
+}
+
+/// The stale steps that could use a helper.
+#[derive(Clone, Copy, Default)]
+struct Demand {
+    users: usize,
+    /// One of them was built before, and so is being edited, or has a helper that is always built.
+    is_urgent: bool,
 }
 
 /// What a running step holds.
@@ -47,8 +55,7 @@ pub struct Coordinator<'a, 'l> {
     blockers: Vec<usize>,
     unblocked: VecDeque<StepId>,
     is_settled: Vec<bool>,
-    /// For each helper, how many stale steps could use it, and whether one of those was built before.
-    demand: Vec<(usize, bool)>,
+    demand: Vec<Demand>,
     failed_subjects: BTreeSet<&'a str>,
 }
 
@@ -63,7 +70,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let count = graph.steps.len();
         let (mut waiting_for, mut blockers) = (vec![Vec::new(); count], vec![0; count]);
         for (id, step) in graph.steps.iter().enumerate() {
-            for before in step.after.iter().copied().chain(step.helper) {
+            for before in step.after.iter().chain(&step.helpers).copied() {
                 waiting_for[before].push(id);
                 blockers[id] += 1;
             }
@@ -94,7 +101,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             waiting_for,
             blockers,
             is_settled: vec![false; count],
-            demand: vec![(0, false); count],
+            demand: vec![Demand::default(); count],
             failed_subjects: BTreeSet::new(),
         }
     }
@@ -110,7 +117,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             loop {
                 // The freed slot is filled before a result is hashed and stored, unless others wait for that result.
                 if let Some((id, ran)) =
-                    finished.take_if(|(id, ran)| ran.failure.is_some() || graph.steps[*id].helps.is_some())
+                    finished.take_if(|(id, ran)| ran.work.failure.is_some() || graph.steps[*id].helps.is_some())
                 {
                     self.finish(id, ran)?;
                 }
@@ -118,15 +125,16 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                     self.consider(id);
                 }
                 while let Some((id, cpus)) = self.seat_next() {
-                    let (sender, build_failed, helper) = (sender.clone(), &build_failed, self.reports[id].helper);
+                    let (sender, build_failed, briefing) = (sender.clone(), &build_failed, self.ledger.briefing(id));
                     let work = move || {
                         if !cpus.is_empty() {
                             os::confine_thread(&cpus);
                         }
-                        let run = std::panic::AssertUnwindSafe(|| worker::run(graph, id, helper, build_failed, group));
-                        let ran = std::panic::catch_unwind(run)
-                            .unwrap_or_else(|_| Ran { failure: Some("a bug in hip-build".into()), ..Ran::default() });
-                        let _ = sender.send(Message::Done(id, ran));
+                        let run =
+                            std::panic::AssertUnwindSafe(|| worker::run(graph, id, briefing, build_failed, group));
+                        let ran =
+                            std::panic::catch_unwind(run).unwrap_or_else(|_| Ran::failed("a bug in hip-build".into()));
+                        let _ = sender.send(Message::Done(id, Box::new(ran)));
                     };
                     std::thread::Builder::new()
                         .spawn_scoped(scope, work)
@@ -152,7 +160,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                     Ok(Message::Done(id, ran)) => {
                         self.slots.used -= self.seats.remove(&id).map_or(0, |seat| seat.slots);
                         self.queue.finish(id);
-                        finished = Some((id, ran));
+                        finished = Some((id, *ran));
                     }
                 }
             }
@@ -174,14 +182,22 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         for (id, step) in self.graph.steps.iter().enumerate() {
             if step.helps.is_none() && step.after.is_empty() && self.is_stale(id) {
                 let is_being_edited = self.ledger.previous(id).is_some();
-                for helper in self.graph.helpers(id) {
-                    self.demand[helper] = (self.demand[helper].0 + 1, self.demand[helper].1 || is_being_edited);
+                for helper in self.graph.all_helpers(id) {
+                    self.demand[helper].users += 1;
+                    self.demand[helper].is_urgent |= is_being_edited;
                 }
+            }
+        }
+        for (id, step) in self.graph.steps.iter().enumerate().rev() {
+            let demand = &mut self.demand[id];
+            demand.is_urgent |= demand.users > 0 && step.helps.as_ref().is_some_and(|help| help.is_always_built);
+            if demand.is_urgent {
+                step.after.iter().for_each(|&before| self.demand[before].is_urgent = true);
             }
         }
     }
 
-    /// Settles the step if it is not.
+    /// Returns true if the step must run. Otherwise marks it fresh or cached.
     fn is_stale(&mut self, id: StepId) -> bool {
         let (outcome, reason) = match self.ledger.check(id) {
             Verdict::Fresh => (Outcome::Fresh, "nothing changed".into()),
@@ -205,9 +221,9 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         if !self.is_still_wanted(id) || step.after.iter().any(|&before| !self.reports[before].outcome.succeeded()) {
             return self.skip(id, "what it needs was not built");
         }
-        if let Some(help) = &step.helps {
-            let (users, is_being_edited) = self.demand[id];
-            if users == 0 || step.helper.is_some_and(|below| !self.ledger.is_usable_helper(below)) {
+        if step.helps.is_some() {
+            let Demand { users, is_urgent } = self.demand[id];
+            if users == 0 {
                 return self.skip(id, "nothing could use it");
             }
             if !self.is_stale(id) {
@@ -217,7 +233,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                 return;
             }
             // It costs about one compile. That is repaid by a second user, or by the next edit.
-            if users < 2 && !is_being_edited && !help.is_always_built {
+            if users < 2 && !is_urgent {
                 return self.skip(id, "it would not pay for one compile");
             }
         } else if !step.after.is_empty() && !self.is_stale(id) {
@@ -243,7 +259,14 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             report.started = (super::files::now() / 1_000_000) as u64;
         }
         if let Some(record) = self.ledger.current(id) {
-            (report.log, report.output) = (record.log.clone(), record.output);
+            report.log = record.log.clone();
+            report.output = record.output;
+            report.obstacle = record.obstacle.clone();
+            report.early_millis = record.stage.as_ref().map_or(record.millis, |stage| stage.millis_before);
+            if let (Some(_), Some(obstacle)) = (&self.graph.steps[id].helps, &record.obstacle) {
+                report.outcome = Outcome::Refused;
+                report.reason = obstacle.to_string();
+            }
         }
         (self.observer)(Event::Finished(id, report));
         self.is_settled[id] = true;
@@ -272,7 +295,6 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let lane = (0..).find(|lane| self.seats.values().all(|seat| seat.lane != *lane)).unwrap_or_default();
         self.seats.insert(id, Seat { slots, lane, cpus: cpus.clone() });
         self.reports[id].slot = lane;
-        self.reports[id].helper = self.graph.helpers(id).find(|&helper| self.ledger.is_usable_helper(helper));
         (self.observer)(Event::Started(id));
         Some((id, cpus))
     }
@@ -280,15 +302,18 @@ impl<'a, 'l> Coordinator<'a, 'l> {
     fn finish(&mut self, id: StepId, mut ran: Ran) -> Result<()> {
         let step = &self.graph.steps[id];
         let report = &mut self.reports[id];
-        (report.started, report.millis, report.helper) = ((ran.started / 1_000_000) as u64, ran.millis, ran.helper);
-        let Some(failure) = ran.failure.take() else {
-            // The helper was chosen by the source as it was when the plan was made.
-            let chosen_at = ran.helper.filter(|_| step.helps.is_none()).map(|_| self.planned_at);
+        report.started = (ran.started / 1_000_000) as u64;
+        report.millis = ran.millis;
+        report.helper = ran.work.helper;
+        report.is_recalled = ran.work.is_recalled;
+        let Some(failure) = ran.work.failure.take() else {
+            // The helper was chosen by the source and its headers as they were when the plan was made.
+            let chosen_at = (ran.work.helper.is_some() && step.helps.is_none()).then_some(self.planned_at);
             self.ledger.record(id, ran, chosen_at)?;
             self.settle(id, Outcome::Ran);
             return Ok(());
         };
-        report.log = ran.log;
+        report.log = ran.work.log;
         self.settle(id, Outcome::Failed(failure));
         if !step.may_fail {
             self.failed_subjects.insert(&step.subject);

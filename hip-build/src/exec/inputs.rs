@@ -19,7 +19,6 @@ pub struct Collected {
     pub sets: Vec<Digest>,
     /// Nothing changed while the step ran.
     pub is_steady: bool,
-    pub is_system_only: bool,
 }
 
 fn as_prefix(dir: &str) -> String {
@@ -84,7 +83,7 @@ impl Collector {
         }
         own_set.0.extend(absent.take());
         is_steady &= absent.is_steady;
-        Collected { sets: vec![add(sets, own_set), system_set, shadow_set], is_steady, is_system_only: own.is_empty() }
+        Collected { sets: vec![add(sets, own_set), system_set, shadow_set], is_steady }
     }
 }
 

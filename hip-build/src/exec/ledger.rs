@@ -1,6 +1,7 @@
 //! Decides whether a step has to run, and keeps the results of those that did.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -9,15 +10,16 @@ use super::files::Files;
 use super::inputs::Collector;
 use super::record::{InputSet, Record};
 use super::state::State;
-use super::worker::Ran;
+use super::worker::{Briefing, Ran};
 use crate::config::package::OUT_DIR_LABEL;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::fsutil;
-use crate::graph::{Gate, Graph, Step, StepId};
+use crate::graph::action::Helper;
+use crate::graph::{Graph, Step, StepId};
 
 /// Changes whenever the same command could be recorded wrongly by an older version.
-const KEY_VERSION: &str = "1";
+const KEY_VERSION: &str = "2";
 
 pub enum Verdict {
     Fresh,
@@ -44,6 +46,7 @@ pub struct Ledger<'a> {
     /// Steps whose inputs changed while they ran. Their outputs serve this build, and are not remembered.
     unsteady: HashSet<StepId>,
     has_news: bool,
+    helpers: Vec<Option<Arc<Helper>>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -63,6 +66,7 @@ impl<'a> Ledger<'a> {
             current: vec![None; graph.steps.len()],
             unsteady: HashSet::new(),
             has_news: false,
+            helpers: vec![None; graph.steps.len()],
         }
     }
 
@@ -78,9 +82,49 @@ impl<'a> Ledger<'a> {
         self.current[id].as_ref()
     }
 
-    /// A helper that its gate turned down leaves an empty file, so that this too is remembered.
-    pub fn is_usable_helper(&self, id: StepId) -> bool {
-        !self.unsteady.contains(&id) && self.current(id).is_some_and(|record| record.output != Digest::of(b""))
+    /// What a step that is about to run needs to know.
+    pub fn briefing(&mut self, id: StepId) -> Briefing<'a> {
+        let step = &self.graph.steps[id];
+        let mut parts = vec![self.keys[id].0.to_string()];
+        let source_count = usize::from(step.listing.is_some());
+        for path in step.reads.iter().skip(source_count) {
+            parts.push(self.files.content(&self.files.name(path.as_str())).unwrap_or_default().to_string());
+        }
+        let mut helpers = Vec::new();
+        for &other in step.helpers.iter().chain(&step.after) {
+            helpers.extend(self.helper(other).map(|helper| (other, helper)));
+        }
+        Briefing {
+            cache: self.cache,
+            previous: self.previous(id).cloned(),
+            command_key: Digest::of_list(parts),
+            helpers,
+        }
+    }
+
+    fn helper(&mut self, id: StepId) -> Option<Arc<Helper>> {
+        let step = &self.graph.steps[id];
+        let (help, record) = (step.helps.as_ref()?, self.current[id].as_ref()?);
+        if self.helpers[id].is_none() && !self.unsteady.contains(&id) {
+            self.helpers[id] = Some(Arc::new(Helper {
+                arguments: help.arguments.clone(),
+                output: step.output.clone(),
+                files_read: self.names_found(record).iter().map(|name| self.files.path(name)).collect(),
+                log: record.log.clone(),
+                refusal: record.obstacle.clone(),
+            }));
+        }
+        self.helpers[id].clone()
+    }
+
+    fn names_found(&self, record: &Record) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, content) in record.sets.iter().flat_map(|set| &self.sets[set].0) {
+            if content.is_some() {
+                names.push(name.clone());
+            }
+        }
+        names
     }
 
     fn compute_key(&mut self, id: StepId) {
@@ -95,6 +139,9 @@ impl<'a> Ledger<'a> {
             }
         }
         text.extend(step.generated.iter().flat_map(|(_, content)| ["\0", content]));
+        if let Some(action) = &step.action {
+            text.extend(["\0", &action.identity()]);
+        }
         let command = Digest::of(text.as_bytes());
         let mut parts = vec![command];
         for path in &step.reads {
@@ -170,30 +217,28 @@ impl<'a> Ledger<'a> {
         None
     }
 
-    /// `read_at` is an earlier time than its start, since which the files it is known to read must be unchanged.
+    /// `read_at` is an earlier time than its start, since which the files that it read must be unchanged.
     pub fn record(&mut self, id: StepId, ran: Ran, read_at: Option<i64>) -> Result<()> {
         let step = &self.graph.steps[id];
         let (command, key) = self.keys[id];
+        let (work, read_at) = (ran.work, read_at.unwrap_or(ran.started));
         let mut record = Record {
             command,
             key,
-            log: ran.log,
+            log: work.log,
             millis: ran.millis,
             peak_memory: ran.peak_memory,
+            obstacle: work.obstacle,
+            stage: work.stage,
             ..Record::default()
         };
         let mut is_steady = !step.after.iter().any(|before| self.unsteady.contains(before));
         for path in &step.reads {
-            is_steady &= self.files.was_steady_since(&self.files.name(path.as_str()), read_at.unwrap_or(ran.started));
+            is_steady &= self.files.was_steady_since(&self.files.name(path.as_str()), read_at);
         }
         if let Some(listing) = &step.listing {
-            let names = self.names_read(id, &ran.headers, ran.helper);
-            let collected = self.collector.collect(names, listing, ran.started, &mut self.files, &mut self.sets);
-            if !collected.is_system_only
-                && matches!(step.helps.as_ref().map(|help| &help.gate), Some(Gate::SystemHeadersOnly))
-            {
-                fsutil::write(&step.output, b"")?;
-            }
+            let names = self.names_read(step, &work.headers, work.helper);
+            let collected = self.collector.collect(names, listing, read_at, &mut self.files, &mut self.sets);
             is_steady &= collected.is_steady;
             record.sets = collected.sets;
         }
@@ -208,28 +253,17 @@ impl<'a> Ledger<'a> {
     }
 
     /// What a step listed and what its helper read for it, less the files that only exist to make helpers.
-    fn names_read(&self, id: StepId, listed: &[String], helper: Option<StepId>) -> Vec<String> {
-        let steps = &self.graph.steps;
-        let helpers = std::iter::once(id).filter(|&id| steps[id].helps.is_some()).chain(self.graph.helpers(id));
-        let ours: Vec<&str> = helpers
-            .flat_map(|id| steps[id].generated.iter().map(|(path, _)| path).chain([&steps[id].output]))
-            .map(|path| path.as_str())
-            .collect();
-        let source = steps[id].reads.first().filter(|_| steps[id].helps.is_none()).map(|path| path.as_str());
-        let mut names: Vec<String> = listed
-            .iter()
-            .map(String::as_str)
-            .chain(source)
-            .filter(|path| !ours.contains(path))
-            .map(|path| self.files.name(path))
-            .collect();
-        let inherited = helper.and_then(|helper| self.current(helper)).into_iter().flat_map(|record| &record.sets);
-        names.extend(
-            inherited
-                .flat_map(|set| &self.sets[set].0)
-                .filter(|(_, content)| content.is_some())
-                .map(|(name, _)| name.clone()),
-        );
+    fn names_read(&self, step: &Step, listed: &[String], helper: Option<StepId>) -> Vec<String> {
+        let mut names = Vec::new();
+        for path in listed.iter().filter(|path| !path.starts_with(self.graph.helper_dir.as_str())) {
+            names.push(self.files.name(path));
+        }
+        if let (None, Some(source)) = (&step.helps, step.reads.first()) {
+            names.push(self.files.name(source.as_str()));
+        }
+        if let Some(record) = helper.and_then(|helper| self.current(helper)) {
+            names.extend(self.names_found(record));
+        }
         names
     }
 
@@ -244,6 +278,9 @@ impl<'a> Ledger<'a> {
             if self.stored_sets.insert(*set) {
                 cache.put_object(self.sets[set].encode().as_bytes())?;
             }
+        }
+        if let Some(key) = record.stage.as_ref().and_then(|stage| stage.key) {
+            cache.put_record(&Record { key, sets: Vec::new(), ..record.clone() })?;
         }
         cache.put_record(record)
     }

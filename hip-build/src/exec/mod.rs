@@ -10,7 +10,7 @@ mod queue;
 mod record;
 pub mod slots;
 pub mod state;
-pub mod worker;
+mod worker;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -21,6 +21,7 @@ use self::state::State;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::graph::{Graph, StepId};
+use crate::protocol::details::Obstacle;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {
@@ -30,13 +31,15 @@ pub enum Outcome {
     Fresh,
     Cached,
     Ran,
+    /// A helper that must not be used, whether that was found out now or before.
+    Refused,
     /// With how it ended.
     Failed(String),
 }
 
 impl Outcome {
     pub fn succeeded(&self) -> bool {
-        matches!(self, Self::Fresh | Self::Cached | Self::Ran)
+        matches!(self, Self::Fresh | Self::Cached | Self::Ran | Self::Refused)
     }
 
     pub fn name(&self) -> &'static str {
@@ -45,6 +48,7 @@ impl Outcome {
             Self::Fresh => "fresh",
             Self::Cached => "cached",
             Self::Ran => "ran",
+            Self::Refused => "refused",
             Self::Failed(_) => "failed",
         }
     }
@@ -59,6 +63,11 @@ pub struct Report {
     pub log: String,
     pub output: Digest,
     pub helper: Option<StepId>,
+    pub obstacle: Option<Obstacle>,
+    /// It stopped half way, and took its output from an earlier run.
+    pub is_recalled: bool,
+    /// How long it took up to its stage, or else in all, now or when it last ran.
+    pub early_millis: u64,
     /// Milliseconds since the epoch.
     pub started: u64,
     pub millis: u64,

@@ -16,7 +16,7 @@ const LONGEST_COMMAND_LINE: usize = 64 << 10;
 pub struct Finished {
     pub status: ExitStatus,
     pub log: String,
-    pub peak_memory: u64,
+    pub usage: os::Usage,
 }
 
 /// A long command goes through a file, named by adding to `scratch`.
@@ -26,6 +26,23 @@ pub fn run(
     dir: &Utf8Path,
     scratch: &Utf8Path,
     group: Option<&os::Group>,
+) -> Result<Finished> {
+    run_until(command, environment, dir, scratch, group, Until::ItEnds)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    ItEnds,
+    ItPrints,
+}
+
+pub(super) fn run_until(
+    command: &[String],
+    environment: &[(String, String)],
+    dir: &Utf8Path,
+    scratch: &Utf8Path,
+    group: Option<&os::Group>,
+    until: Until,
 ) -> Result<Finished> {
     let program = Utf8Path::new(&command[0]);
     let mut process = Command::new(program);
@@ -49,11 +66,15 @@ pub fn run(
 
     let mut child = process.spawn().cannot("run", program)?;
     let mut log = Vec::new();
-    let read = child.stderr.take().map_or(Ok(0), |mut stderr| stderr.read_to_end(&mut log));
-    let (status, peak_memory) = os::wait(child).cannot("wait for", program)?;
+    let most = if until == Until::ItPrints { 1 } else { u64::MAX };
+    let read = child.stderr.take().map_or(Ok(0), |stderr| stderr.take(most).read_to_end(&mut log));
+    if until == Until::ItPrints && !log.is_empty() {
+        let _ = child.kill();
+    }
+    let (status, usage) = os::wait(child).cannot("wait for", program)?;
     read.cannot("read the output of", program)?;
     if is_long {
         let _ = std::fs::remove_file(response_file);
     }
-    Ok(Finished { status, log: String::from_utf8_lossy(&log).into_owned(), peak_memory })
+    Ok(Finished { status, log: String::from_utf8_lossy(&log).into_owned(), usage })
 }

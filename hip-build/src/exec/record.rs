@@ -2,6 +2,8 @@
 
 use super::files::Content;
 use crate::digest::Digest;
+use crate::graph::action::Stage;
+use crate::protocol::details::Obstacle;
 use crate::table::{self, Writer};
 
 const SET_FORMAT: &str = "hip-build inputs 1";
@@ -20,18 +22,38 @@ pub struct Record {
     pub log: String,
     pub millis: u64,
     pub peak_memory: u64,
+    pub obstacle: Option<Obstacle>,
+    pub stage: Option<Stage>,
 }
 
 impl Record {
     pub fn fields(&self) -> Vec<String> {
         let mut fields = [self.command, self.key, self.output].map(|digest| digest.to_string()).to_vec();
         fields.extend([self.millis.to_string(), self.peak_memory.to_string(), self.log.clone()]);
+        let obstacle = self.obstacle.clone().unwrap_or_default();
+        fields.extend([obstacle.place, obstacle.reason, obstacle.cure]);
+        let stage = self.stage.clone().unwrap_or_default();
+        fields.extend([
+            stage.key.map_or(String::new(), |key| key.to_string()),
+            stage.late_inputs.to_string(),
+            stage.late_log,
+        ]);
+        fields.extend([stage.millis_before.to_string(), stage.millis_after.to_string()]);
         fields.extend(self.sets.iter().map(Digest::to_string));
         fields
     }
 
     pub fn from_fields(fields: &[&str]) -> Option<Self> {
-        let [command, key, output, millis, peak_memory, log, sets @ ..] = fields else { return None };
+        let [command, key, output, millis, peak_memory, log, rest @ ..] = fields else { return None };
+        let [place, reason, cure, rest @ ..] = rest else { return None };
+        let [stage_key, late_inputs, late_log, before, after, sets @ ..] = rest else { return None };
+        let stage = Stage {
+            key: Digest::parse(stage_key),
+            millis_before: before.parse().ok()?,
+            millis_after: after.parse().ok()?,
+            late_log: (*late_log).to_owned(),
+            late_inputs: Digest::parse(late_inputs)?,
+        };
         Some(Self {
             command: Digest::parse(command)?,
             key: Digest::parse(key)?,
@@ -40,6 +62,8 @@ impl Record {
             log: (*log).to_owned(),
             millis: millis.parse().ok()?,
             peak_memory: peak_memory.parse().ok()?,
+            obstacle: (!reason.is_empty()).then(|| Obstacle::new(*place, *reason, *cure)),
+            stage: (stage != Stage::default()).then_some(stage),
         })
     }
 }

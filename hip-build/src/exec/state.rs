@@ -7,7 +7,7 @@ use crate::digest::Digest;
 use crate::os::Stamp;
 use crate::table::{self, Writer};
 
-const FORMAT: &str = "hip-build state 1";
+const FORMAT: &str = "hip-build state 2";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct State {
@@ -57,6 +57,8 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::graph::action::Stage;
+    use crate::protocol::details::Obstacle;
     use crate::testing::{for_seeds, mutate, text};
 
     #[test]
@@ -72,6 +74,12 @@ mod tests {
                     key: digest,
                     sets: vec![digest; rng.usize(0..3)],
                     log: text(rng, "a\n\t"),
+                    obstacle: rng.bool().then(|| Obstacle::new(text(rng, "a:\t"), "why", text(rng, "a\n"))),
+                    stage: rng.bool().then(|| Stage {
+                        key: Some(digest),
+                        late_log: text(rng, "a\n"),
+                        ..Stage::default()
+                    }),
                     ..Record::default()
                 };
                 state.records.insert(name, record);

@@ -1,130 +1,194 @@
 //! Runs one step, on a thread of its own.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
+use super::cache::Cache;
 use super::files;
-use super::process::{self, Finished};
+use super::process::{self, Until};
+use super::record::Record;
 use crate::config::package::OUT_DIR_LABEL;
+use crate::digest::Digest;
 use crate::error::{IoContext, Result};
 use crate::fsutil;
-use crate::graph::{Gate, Graph, Step, StepId};
-use crate::headers::{depfile, vet};
+use crate::graph::action::{Exit, Helper, Job, Stage, Work};
+use crate::graph::{Graph, Step, StepId};
+use crate::headers::depfile;
 use crate::os::Group;
+
+/// What the coordinator knows about a step, for the thread that runs it.
+pub struct Briefing<'a> {
+    pub cache: Option<&'a Cache>,
+    pub previous: Option<Record>,
+    pub command_key: Digest,
+    pub helpers: Vec<(StepId, Arc<Helper>)>,
+}
 
 #[derive(Default)]
 pub struct Ran {
-    /// How it ended, if that was not well.
-    pub failure: Option<String>,
-    pub log: String,
-    pub headers: Vec<String>,
-    /// The helper that it used in the end.
-    pub helper: Option<StepId>,
+    pub work: Work,
     pub started: i64,
     pub millis: u64,
     pub peak_memory: u64,
+}
+
+impl Ran {
+    pub fn failed(ending: String) -> Self {
+        Self { work: Work { failure: Some(ending), ..Work::default() }, ..Self::default() }
+    }
 }
 
 pub fn write_generated(step: &Step) -> Result<()> {
     step.generated.iter().try_for_each(|(path, text)| fsutil::write_if_changed(path, text.as_bytes()))
 }
 
-/// `build_failed` says that some step has failed with no helper involved.
-pub fn run(graph: &Graph, id: StepId, helper: Option<StepId>, build_failed: &AtomicBool, group: &Group) -> Ran {
-    let (step, clock) = (&graph.steps[id], Instant::now());
+pub fn run(graph: &Graph, id: StepId, briefing: Briefing<'_>, build_failed: &AtomicBool, group: &Group) -> Ran {
+    let (step, started, clock) = (&graph.steps[id], files::now(), Instant::now());
     // The output appears whole or not at all, even if a compiler from a killed build is still writing.
-    let mut job = Job {
-        graph,
-        step,
-        group,
-        scratch: fsutil::scratch_beside(&step.output),
-        ran: Ran { started: files::now(), helper, ..Ran::default() },
-    };
-    let mut result = job.attempt();
-    // A helper must never be the cause of a failure, and its files can be evicted or damaged at any time.
-    let could_be_the_helper =
-        !build_failed.load(Ordering::Relaxed) || ["PCH", "precompiled"].iter().any(|word| job.ran.log.contains(word));
-    if job.ran.failure.is_some() && helper.is_some() && step.helps.is_none() && could_be_the_helper {
-        job.ran = Ran { started: job.ran.started, ..Ran::default() };
-        result = job.attempt();
+    let scratch = fsutil::scratch_beside(&step.output);
+    let side_files = vec![scratch.clone()];
+    let mut worker = Worker { graph, step, briefing, build_failed, group, scratch, side_files, peak_memory: 0 };
+    worker.side_file(Step::LISTING);
+    let work = worker.work().unwrap_or_else(|error| Ran::failed(error.to_string()).work);
+    for path in &worker.side_files {
+        let _ = std::fs::remove_file(path);
     }
-    for side_file in ["", Step::LISTING, Step::PREPROCESSED] {
-        let _ = std::fs::remove_file(job.side_file(side_file));
-    }
-    let mut ran = job.ran;
-    if let Err(error) = result {
-        ran.failure = Some(error.to_string());
-    }
-    if ran.failure.is_some() && !step.may_fail {
+    if work.failure.is_some() && !step.may_fail {
         build_failed.store(true, Ordering::Relaxed);
     }
-    // The log is replayed in other checkouts and profiles.
-    ran.log = ran.log.replace(graph.out_dir.as_str(), OUT_DIR_LABEL).replace(&format!("{}/", graph.dir), "");
-    ran.millis = clock.elapsed().as_millis() as u64;
-    ran
+    Ran { work, started, millis: clock.elapsed().as_millis() as u64, peak_memory: worker.peak_memory }
 }
 
-/// The command as it is run, given the helper in use.
-pub fn command_line(graph: &Graph, step: &Step, helper: Option<StepId>) -> Vec<String> {
-    let launcher = if step.through_launcher { &graph.launcher[..] } else { &[] };
-    let help = helper.and_then(|helper| graph.steps[helper].helps.as_ref());
-    [launcher, &step.command, help.map_or(&[], |help| &help.arguments)].concat()
-}
-
-struct Job<'a> {
+struct Worker<'a> {
     graph: &'a Graph,
     step: &'a Step,
+    briefing: Briefing<'a>,
+    build_failed: &'a AtomicBool,
     group: &'a Group,
     scratch: Utf8PathBuf,
-    ran: Ran,
+    side_files: Vec<Utf8PathBuf>,
+    peak_memory: u64,
 }
 
-impl Job<'_> {
-    fn side_file(&self, suffix: &str) -> Utf8PathBuf {
-        format!("{}{suffix}", self.scratch).into()
-    }
-
-    fn attempt(&mut self) -> Result<()> {
+impl Worker<'_> {
+    fn work(&mut self) -> Result<Work> {
         let step = self.step;
         fsutil::create_dir(step.output.parent().unwrap_or(&self.graph.dir))?;
         write_generated(step)?;
-        let mut is_usable = true;
-        if let Some(prelude) = &step.prelude {
-            if !self.execute(prelude)? {
-                return Ok(());
+        let mut work = match &step.action {
+            Some(action) => action.run(self)?,
+            None => self.run_plainly()?,
+        };
+        if work.failure.is_some() {
+            return Ok(work);
+        }
+        if let Some(obstacle) = &mut work.obstacle {
+            for text in [&mut obstacle.place, &mut obstacle.reason, &mut obstacle.cure] {
+                *text = self.portable(text);
             }
-            if let Some(Gate::Vetted(trusted)) = step.helps.as_ref().map(|help| &help.gate) {
-                is_usable = vet::is_safe(&fsutil::read_text(&self.side_file(Step::PREPROCESSED))?, trusted);
+            if step.helps.is_some() {
+                fsutil::write(&self.scratch, format!("refused: {obstacle}\n").as_bytes())?;
             }
         }
-        if is_usable && !self.execute(&command_line(self.graph, step, self.ran.helper))? {
-            return Ok(());
-        }
-        // A helper's warnings belong in the compiles that would use it, where they have their context.
-        if !is_usable || (step.helps.is_some() && self.ran.log.contains(": warning: ")) {
-            fsutil::write(&self.scratch, b"")?;
-        }
-        if let Some(listing) = &step.listing {
-            let text = fsutil::read_text(&self.side_file(Step::LISTING))?;
-            self.ran.headers = if listing.is_plain { depfile::parse_plain(&text) } else { depfile::parse(&text) };
-        }
-        std::fs::rename(&self.scratch, &step.output).cannot("put in place", &step.output)
+        std::fs::rename(&self.scratch, &step.output).cannot("put in place", &step.output)?;
+        Ok(work)
     }
 
-    /// Returns whether it succeeded.
-    fn execute(&mut self, command: &[String]) -> Result<bool> {
+    /// Messages are replayed in other checkouts and profiles.
+    fn portable(&self, text: &str) -> String {
+        text.replace(self.graph.out_dir.as_str(), OUT_DIR_LABEL).replace(&format!("{}/", self.graph.dir), "")
+    }
+
+    fn execute(&mut self, command: &[String], until: Until) -> Result<Exit> {
         let output = self.step.output.as_str();
         let redirect = |word: &String| {
             if word.len() < output.len() { word.clone() } else { word.replace(output, self.scratch.as_str()) }
         };
         let command: Vec<String> = command.iter().map(redirect).collect();
-        let Finished { status, log, peak_memory } =
-            process::run(&command, &self.step.environment, &self.graph.dir, &self.scratch, Some(self.group))?;
-        self.ran.log = log;
-        self.ran.peak_memory = self.ran.peak_memory.max(peak_memory);
-        self.ran.failure = (!status.success()).then(|| status.to_string());
-        Ok(status.success())
+        let environment = &self.step.environment;
+        let finished =
+            process::run_until(&command, environment, &self.graph.dir, &self.scratch, Some(self.group), until)?;
+        self.peak_memory = self.peak_memory.max(finished.usage.peak_memory);
+        let failure = (!finished.status.success()).then(|| finished.status.to_string());
+        Ok(Exit { failure, log: self.portable(&finished.log), cpu_millis: finished.usage.cpu_millis })
+    }
+}
+
+impl Job for Worker<'_> {
+    fn dir(&self) -> &Utf8Path {
+        &self.graph.dir
+    }
+
+    fn output(&self) -> &Utf8Path {
+        &self.scratch
+    }
+
+    fn side_file(&mut self, suffix: &str) -> Utf8PathBuf {
+        let path = Utf8PathBuf::from(format!("{}{suffix}", self.scratch));
+        if !self.side_files.contains(&path) {
+            self.side_files.push(path.clone());
+        }
+        path
+    }
+
+    fn run(&mut self, command: &[String]) -> Result<Exit> {
+        self.execute(command, Until::ItEnds)
+    }
+
+    fn run_while_quiet(&mut self, command: &[String]) -> Result<Exit> {
+        self.execute(command, Until::ItPrints)
+    }
+
+    fn run_plainly(&mut self) -> Result<Work> {
+        let step = self.step;
+        if let Some(prelude) = &step.prelude {
+            let exit = self.run(prelude)?;
+            if exit.failure.is_some() {
+                return Ok(exit.into());
+            }
+        }
+        let launcher = if step.through_launcher { &self.graph.launcher[..] } else { &[] };
+        let mut work = Work::from(self.run(&[launcher, &step.command].concat())?);
+        if work.failure.is_none() && step.listing.is_some() {
+            work.headers = self.listed()?;
+        }
+        Ok(work)
+    }
+
+    fn listed(&mut self) -> Result<Vec<String>> {
+        let text = fsutil::read_text(&self.side_file(Step::LISTING))?;
+        let is_plain = self.step.listing.as_ref().is_some_and(|listing| listing.is_plain);
+        Ok(if is_plain { depfile::parse_plain(&text) } else { depfile::parse(&text) })
+    }
+
+    fn helper(&self, id: StepId) -> Option<&Helper> {
+        self.briefing.helpers.iter().find(|(other, _)| *other == id).map(|(_, helper)| &**helper)
+    }
+
+    fn build_has_failed(&self) -> bool {
+        self.build_failed.load(Ordering::Relaxed)
+    }
+
+    fn command_key(&self) -> Digest {
+        self.briefing.command_key
+    }
+
+    fn last_stage(&self) -> Option<Option<&Stage>> {
+        self.briefing.previous.as_ref().map(|record| record.stage.as_ref())
+    }
+
+    fn recall(&mut self, key: Digest) -> Option<Stage> {
+        if let Some(Record { stage: Some(stage), output, .. }) = &self.briefing.previous {
+            let is_intact = || Digest::of_file(&self.step.output).is_ok_and(|found| found == *output);
+            if stage.key == Some(key) && is_intact() && fsutil::copy(&self.step.output, &self.scratch).is_ok() {
+                return Some(stage.clone());
+            }
+        }
+        let cache = self.briefing.cache?;
+        let (_, record) = cache.records(key).pop()?;
+        if cache.restore(record.output, &self.scratch) { record.stage } else { None }
     }
 }

@@ -1,8 +1,6 @@
 //! The little that hip-build has to know about C++ headers.
 
 pub mod depfile;
-pub mod opening;
-pub mod vet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 

@@ -10,7 +10,7 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::Utf8Path;
 
-use super::Stamp;
+use super::{Stamp, Usage};
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     let nanos = |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
@@ -108,8 +108,7 @@ impl Drop for Group {
     }
 }
 
-/// Waits for a child, and gives the most memory that it or a child of its own held, in bytes.
-pub fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
+pub fn wait(child: Child) -> io::Result<(ExitStatus, Usage)> {
     let mut status = 0;
     // SAFETY: `rusage` is plain data, for which zeroes are valid.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
@@ -120,7 +119,9 @@ pub fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
             return Err(error);
         }
     }
-    Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
+    let millis = |time: libc::timeval| time.tv_sec as u64 * 1000 + time.tv_usec as u64 / 1000;
+    let cpu_millis = millis(usage.ru_utime) + millis(usage.ru_stime);
+    Ok((ExitStatus::from_raw(status), Usage { peak_memory: usage.ru_maxrss as u64 * 1024, cpu_millis }))
 }
 
 pub fn allowed_cpus() -> Vec<usize> {

@@ -7,6 +7,14 @@ mod imp;
 
 pub use imp::*;
 
+/// What a process used, with the children that it waited for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// In bytes.
+    pub peak_memory: u64,
+    pub cpu_millis: u64,
+}
+
 /// What `stat` says about a file. Stamps are compared for equality, so a clock that went back still counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::Utf8Path;
 
-use super::Stamp;
+use super::{Stamp, Usage};
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
@@ -48,8 +48,8 @@ impl Group {
     pub fn kill(&self) {}
 }
 
-pub fn wait(mut child: Child) -> io::Result<(ExitStatus, u64)> {
-    Ok((child.wait()?, 0))
+pub fn wait(mut child: Child) -> io::Result<(ExitStatus, Usage)> {
+    Ok((child.wait()?, Usage::default()))
 }
 
 pub fn allowed_cpus() -> Vec<usize> {

@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::precompile::Candidate;
+use super::shortcuts::{Goal, PlainCompile};
 use super::{HostCheck, Planner, pass, words};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::sources::Source;
@@ -42,7 +42,7 @@ impl Planner<'_> {
             link_words.extend(flags.iter().filter(|flag| matches!(flag.kind, Kind::Linker(_))).flat_map(Flag::words));
         }
         let output = self.output(Some(source), &arch.to_string(), if self.config.rdc { "bc" } else { "co" });
-        let id = self.compile(index, Some(arch), &flags, link_words, output);
+        let id = self.compile(index, Some(arch), &flags, Goal::Code, link_words, output);
         // With LTO, the link inside the compile generates the code.
         if !self.config.rdc && flags.iter().any(|flag| flag.value_of("-foffload-lto").is_some()) {
             self.plan.graph.steps[id].threads = super::link::DEFAULT_PARTITIONS;
@@ -54,7 +54,7 @@ impl Planner<'_> {
     pub fn host_compile(&mut self, index: usize) -> Result<()> {
         let source = &self.config.sources.hip[index];
         let flags = pass::flags(self.config, Some(source), None)?;
-        let object = self.compile(index, None, &flags, Vec::new(), self.output(Some(source), HOST, "o"));
+        let object = self.compile(index, None, &flags, Goal::Code, Vec::new(), self.output(Some(source), HOST, "o"));
         self.plan.host_objects.push(object);
 
         let mut checked: Vec<Vec<String>> = vec![Vec::new()];
@@ -69,7 +69,7 @@ impl Planner<'_> {
             let with_defines: Vec<Flag> =
                 flags.iter().filter(|flag| !is_replaced(flag)).chain(&defines).cloned().collect();
             let output = self.output(Some(source), &format!("{HOST}-as-{}", arch.id), "o");
-            let again = self.compile(index, None, &with_defines, Vec::new(), output);
+            let again = self.compile(index, None, &with_defines, Goal::Code, Vec::new(), output);
             let step = &mut self.plan.graph.steps[again];
             (step.role, step.may_fail, step.pass) = (Role::Examine, true, format!("{HOST} with {}'s defines", arch.id));
             self.plan.host_checks.push(HostCheck { object, again, defines });
@@ -95,7 +95,7 @@ impl Planner<'_> {
                 ending.extend(words(&["-Xclang", word]));
             }
             let output = self.output(Some(source), &format!("types-{arch}"), "ll");
-            let id = self.compile(index, Some(arch), &flags, ending, output);
+            let id = self.compile(index, Some(arch), &flags, Goal::Types, ending, output);
             self.plan.graph.steps[id].role = Role::Describe;
             self.plan.descriptions.push((index, id));
         }
@@ -136,6 +136,7 @@ impl Planner<'_> {
         index: usize,
         arch: Option<&TargetId>,
         flags: &[Flag],
+        goal: Goal,
         last_words: Vec<String>,
         output: Utf8PathBuf,
     ) -> StepId {
@@ -157,6 +158,7 @@ impl Planner<'_> {
         let through_launcher = !self.config.launcher.is_empty();
         let prelude = through_launcher
             .then(|| [command.clone(), words(&["-E", "-w", "-o", "/dev/null"]), list_headers(&output)].concat());
+        let up_to_source = command.clone();
         command.extend([words(&["-c"]), last_words, words(&["-o", output.as_str()])].concat());
         if !through_launcher {
             command.extend(list_headers(&output));
@@ -172,15 +174,7 @@ impl Planner<'_> {
             through_launcher,
             ..Step::default()
         });
-        if index < self.inputs.openings.len() {
-            self.candidates.extend(Candidate::new(
-                id,
-                self.pass_command(arch),
-                flags,
-                &self.inputs.openings[index],
-                self.config,
-            ));
-        }
+        self.plan_shortcuts(&PlainCompile { step: id, source: index, arch, flags, goal, up_to_source });
         id
     }
 

@@ -1,12 +1,16 @@
 //! Device links and bundles.
 
-use super::{DeviceLink, Image, Planner, pass, words};
+use std::sync::Arc;
+
+use super::{DeviceLink, Image, Planner, THIN_LTO_DIR, pass, words};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::target_id::TargetId;
 use crate::error::{Error, Result};
+use crate::graph::action::Action;
 use crate::graph::{Role, Step, StepId};
 use crate::object::bundle;
 use crate::toolchain::runtime;
+use crate::toolchain::thin_lto::ThinLink;
 
 /// How many code generation threads LLVM 22's driver asks of lld.
 pub const DEFAULT_PARTITIONS: usize = 8;
@@ -71,8 +75,15 @@ impl Planner<'_> {
         command.extend(line.after.iter().cloned());
         // The number of partitions shapes the code, so it stays the driver's, whatever the number of job tokens.
         let threads = command.iter().rev().find_map(|word| word.strip_prefix("--lto-partitions=")?.parse().ok());
+        let mut action: Option<Arc<dyn Action>> = None;
+        if line.before.iter().any(|word| word == "-plugin-opt=thinlto") {
+            let cache_dir = self.inputs.unit_dir.join(THIN_LTO_DIR).join(arch.to_string().replace(':', "_"));
+            let input_count = bitcode.len() + imported_bitcode.len();
+            action = Some(Arc::new(ThinLink { command: command.clone(), cache_dir, input_count }));
+        }
         let step = self.plan.graph.add(Step {
             role: Role::Link,
+            action,
             subject: config.name.clone(),
             pass: arch.to_string(),
             command,

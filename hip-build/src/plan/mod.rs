@@ -1,10 +1,15 @@
 //! Turns a configuration into steps. It runs nothing, and holds every clang and lld flag.
 
 mod compile;
+mod layers;
 mod link;
+mod missed;
 mod openmp;
 pub mod pass;
+mod path_maps;
 mod precompile;
+mod shortcuts;
+mod toolchain_layers;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -15,9 +20,11 @@ use crate::config::sources::Source;
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::graph::{Graph, StepId};
-use crate::headers::opening::Opening;
+use crate::protocol::details::Obstacle;
 use crate::survey::Survey;
 use crate::toolchain::Toolchain;
+use crate::toolchain::pch::opening::{Opening, Search};
+use crate::words::owned as words;
 
 #[derive(Default)]
 pub struct Plan {
@@ -38,6 +45,8 @@ pub struct Plan {
     pub descriptions: Vec<(usize, StepId)>,
     /// Each flag, with a step that it reaches.
     pub routes: Vec<(StepId, Flag)>,
+    /// The compiles for which a setting rules precompiled headers out.
+    pub obstacles: Vec<(StepId, Obstacle)>,
 }
 
 /// What becomes one bundle.
@@ -64,8 +73,8 @@ pub struct Inputs<'a> {
     pub config: &'a Config,
     pub toolchain: &'a Toolchain,
     pub survey: &'a Survey,
-    /// How each HIP source starts. Empty when nothing is to be precompiled.
-    pub openings: &'a [Opening],
+    /// How each HIP source starts, for each of the ways in which its passes search for headers.
+    pub openings: &'a [Vec<(Search, Opening)>],
     /// The files that flags name, such as a linker script.
     pub flag_files: &'a [Utf8PathBuf],
     pub unit_dir: &'a Utf8Path,
@@ -77,8 +86,8 @@ struct Planner<'a> {
     config: &'a Config,
     plan: Plan,
     warnings: &'a mut Vec<String>,
-    /// The compiles that a precompiled header could serve.
-    candidates: Vec<precompile::Candidate>,
+    /// The compiles that can take a shortcut.
+    candidates: Vec<precompile::Candidate<'a>>,
 }
 
 pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result<Plan> {
@@ -112,6 +121,9 @@ pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result
     Ok(planner.finish())
 }
 
+/// The folder of ThinLTO's caches, in a unit's folder.
+pub const THIN_LTO_DIR: &str = "thin-lto";
+
 impl Planner<'_> {
     /// A path in the unit's folder that says what it is for, and that no other source or pass has.
     fn output(&self, source: Option<&Source>, pass: &str, extension: &str) -> Utf8PathBuf {
@@ -141,12 +153,9 @@ impl Planner<'_> {
             Digest::of_list([survey.identity.to_string().as_str(), if is_pinned { package.dir.as_str() } else { "" }]);
         graph.dir = package.dir.clone();
         graph.out_dir = package.out_dir.clone();
+        graph.helper_dir = self.inputs.precompiled_dir.to_owned();
         graph.system_includes = survey.system_includes.clone();
         graph.launcher = self.config.launcher.clone();
         self.plan
     }
-}
-
-fn words(list: &[&str]) -> Vec<String> {
-    list.iter().map(|word| (*word).to_owned()).collect()
 }

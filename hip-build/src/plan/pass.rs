@@ -7,6 +7,9 @@ use crate::config::settings::Origin;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::error::{Error, Result};
+use crate::survey::Survey;
+use crate::toolchain::pch::is_system;
+use crate::toolchain::pch::opening::Search;
 
 pub const WAVE32: &str = "-mno-wavefrontsize64";
 
@@ -106,6 +109,16 @@ pub fn merge_llvm_options<'a>(flags: impl IntoIterator<Item = &'a Flag>) -> Resu
 /// The words that the compile itself takes.
 pub fn compile_words(flags: &[Flag]) -> Vec<String> {
     flags.iter().filter(|flag| matches!(flag.kind, Kind::Compiler(_) | Kind::Llvm(_))).flat_map(Flag::words).collect()
+}
+
+/// Where a compile with these flags finds the project's headers.
+pub fn search(flags: &[Flag], survey: &Survey) -> Search {
+    let values = |option: &str| -> Vec<String> {
+        flags.iter().filter_map(|flag| flag.value_of(option)).map(str::to_owned).collect()
+    };
+    let mut search = Search { quoted_dirs: values("-iquote"), dirs: values("-I"), forced: values("-include") };
+    search.dirs.retain(|dir| !is_system(&format!("{dir}/"), &survey.system_includes));
+    search
 }
 
 /// Keeps this checkout's and this profile's paths out of the output, so that it can be shared.

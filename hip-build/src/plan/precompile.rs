@@ -1,185 +1,267 @@
-//! Plans the precompiled headers, as a tree for each distinct set of flags.
+//! Plans the precompiled headers, as a tree of layers for each distinct set of flags.
 //!
-//! A root holds what clang includes in every HIP source, with `<hip/hip_runtime.h>` where sources start with it. Above
-//! are the longer runs of headers that several sources start with. A compile uses the highest layer that is usable.
+//! The lowest layer holds HIP's own headers. Those above it cover the `#include` lines that several sources start with.
+//! A compile uses the highest layer that is not refused.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
-use super::compile::{HOST, list_headers};
-use super::{Planner, pass, words};
-use crate::config::Config;
-use crate::config::flags::Flag;
+use camino::Utf8PathBuf;
+
+use super::compile::list_headers;
+use super::layers::{self, Census, Cut, Kind};
+use super::missed::Readers;
+use super::toolchain_layers::Roots;
+use super::{Planner, pass, path_maps, words};
+use crate::config::target_id::TargetId;
 use crate::digest::Digest;
-use crate::graph::{Gate, Help, Role, Step, StepId};
-use crate::headers::opening::{self, Include, Opening};
-use crate::headers::vet;
+use crate::graph::{Help, Role, Step, StepId};
+use crate::toolchain::compile::Compile;
+use crate::toolchain::pch::layer::{self, Check, Layer, Questions};
+use crate::toolchain::pch::opening::{Include, Opening};
+use crate::toolchain::pch::usage::LayerUse;
+use crate::toolchain::pch::{self};
 
-/// Flags that change what comes before a source's first line, or how it is compiled, in ways that are not modelled.
-const RULE_IT_OUT: [&str; 8] =
-    ["-imacros", "-include-pch", "--include", "-fmodule", "-save-temps", "--save-temps", "-Wp,", "-Xpreprocessor"];
+/// A source with this much code of its own, beyond its layers, is guessed to spend its time generating code.
+const SLOW_SOURCE_BYTES: usize = 32 << 10;
 
-pub struct Candidate {
-    step: StepId,
-    /// The compile's command, less the source and the forced includes.
-    command: Vec<String>,
-    run: Vec<Include>,
+/// A compile whose action is complete but for its layers.
+pub struct Candidate<'a> {
+    pub step: StepId,
+    pub arch: Option<TargetId>,
+    /// Its flags, less the forced includes.
+    pub words: Vec<String>,
+    pub opening: &'a Opening,
+    pub takes_layers: bool,
+    pub action: Compile,
 }
 
-impl Candidate {
-    pub fn new(
-        step: StepId,
-        pass_command: Vec<String>,
-        flags: &[Flag],
-        opening: &Opening,
-        config: &Config,
-    ) -> Option<Self> {
-        let (forced, others): (Vec<Flag>, Vec<Flag>) =
-            flags.iter().cloned().partition(|flag| flag.value_of("-include").is_some());
-        let is_unmodelled = |word: &String| RULE_IT_OUT.iter().any(|prefix| word.starts_with(prefix));
-        let other_words = pass::compile_words(&others);
-        if pass::compile_words(flags).iter().any(is_unmodelled) || other_words.iter().any(|word| word == "-include") {
-            return None;
-        }
-        let mut run: Vec<Include> = forced
-            .iter()
-            .filter_map(|flag| flag.value_of("-include"))
-            .map(|name| opening::forced(name, &config.package.dir))
-            .collect();
-        run.extend(opening.iter().cloned());
-        run.truncate(run.iter().position(|include| !include.can_be_spelled()).unwrap_or(run.len()));
-        Some(Self { step, command: [pass_command, other_words].concat(), run })
-    }
+/// A planned layer.
+#[derive(Clone, Copy)]
+struct Planned<'a> {
+    step: StepId,
+    includes: &'a [Include],
 }
 
 impl Planner<'_> {
     pub fn precompile(&mut self) {
-        let candidates = std::mem::take(&mut self.candidates);
-        let mut groups: BTreeMap<&[String], Vec<&Candidate>> = BTreeMap::new();
-        for candidate in &candidates {
-            groups.entry(&candidate.command).or_default().push(candidate);
+        let mut candidates = std::mem::take(&mut self.candidates);
+        let mut groups: BTreeMap<(Vec<String>, Option<TargetId>), Vec<usize>> = BTreeMap::new();
+        for (index, candidate) in candidates.iter().enumerate().filter(|(_, candidate)| candidate.takes_layers) {
+            groups.entry((candidate.words.clone(), candidate.arch.clone())).or_default().push(index);
         }
-        for group in groups.values() {
-            // A lone source gains from its own headers once it is being edited.
-            let fewest_users = self.config.sources.hip.len().min(2);
-            let mut layers: BTreeMap<&[Include], StepId> = BTreeMap::new();
-            let highest = |layers: &BTreeMap<&[Include], StepId>, run: &[Include]| {
-                (0..=run.len()).rev().find_map(|length| Some((length, *layers.get(&run[..length])?)))
-            };
-            // A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves in an RDC
-            // link, clang's own come first in a layer of their own, and layers are used whether or not they pay.
-            let makes_bitcode = self.config.rdc && self.plan.graph.steps[group[0].step].pass != HOST;
-            for run in choose_layers(group, fewest_users, makes_bitcode) {
-                let step = self.layer(group[0], run, highest(&layers, run), makes_bitcode);
-                layers.insert(run, step);
-            }
-            for candidate in group {
-                self.plan.graph.steps[candidate.step].helper = highest(&layers, &candidate.run).map(|(_, step)| step);
+        let openings: Vec<&Opening> = self.inputs.openings.iter().map(|searches| &searches[0].1).collect();
+        let readers = Readers::new(&openings);
+        let mut roots = Roots::new(&candidates);
+        let mut covered = vec![0; candidates.len()];
+        for members in groups.values() {
+            let group: Vec<&Candidate<'_>> = members.iter().map(|&index| &candidates[index]).collect();
+            for (&index, (cuts, uses)) in members.iter().zip(self.plan_group(&group, &mut roots)) {
+                let (candidate, highest) = (&mut candidates[index], cuts[cuts.len() - 1]);
+                covered[index] = highest.length;
+                candidate.action.missed =
+                    readers.missed(candidate.opening, highest.length, highest.kind == Kind::Named);
+                candidate.action.layers = uses;
             }
         }
+        for (mut candidate, covered) in candidates.into_iter().zip(covered) {
+            if let Some(back_end) = &mut candidate.action.back_end {
+                back_end.is_probably_slow = is_probably_slow(candidate.opening, covered);
+            }
+            let step = &mut self.plan.graph.steps[candidate.step];
+            step.helpers = candidate.action.layers.iter().map(|layer| layer.step).collect();
+            step.action = Some(Arc::new(candidate.action));
+        }
+        self.warn_of_unused_names(&openings);
     }
 
-    /// `below` is the layer that this one is built on, with the length of its run.
-    fn layer(
+    /// Gives each compile's cuts, the shortest first, and its layers, the best first.
+    fn plan_group(&mut self, group: &[&Candidate<'_>], roots: &mut Roots) -> Vec<(Vec<Cut>, Vec<LayerUse>)> {
+        let openings: Vec<&[Include]> = group.iter().map(|candidate| &candidate.opening.includes[..]).collect();
+        // A lone source gains from its own headers once it is being edited.
+        let census = Census::new(&openings, self.config.sources.hip.len().min(2));
+        let mut planned: HashMap<Digest, Planned<'_>> = HashMap::new();
+        let mut results = Vec::new();
+        for (user, includes) in group.iter().zip(&openings) {
+            let (cuts, mut uses, mut below) = (census.cuts(includes), Vec::new(), None);
+            for cut in &cuts {
+                let prefix = layers::prefix(includes, cut.length);
+                let layer = *planned.entry(prefix).or_insert_with(|| match cut.kind {
+                    Kind::Toolchain => {
+                        let step = self.toolchain_layer(user, cut.length > 0, roots);
+                        Planned { step, includes: &includes[..cut.length] }
+                    }
+                    _ => {
+                        let shares_it =
+                            |other: &&[Include]| other.get(cut.length - 1).is_some_and(|it| it.prefix == prefix);
+                        let users: Vec<&[Include]> = openings.iter().copied().filter(shares_it).collect();
+                        self.checked_layer(user, &users, *cut, below)
+                    }
+                });
+                if cut.kind != Kind::Project {
+                    below = Some(layer);
+                }
+                let enclosing = layers::enclosing(includes, layer.includes);
+                uses.insert(0, LayerUse { step: layer.step, users: census.users(includes, cut.length), enclosing });
+            }
+            results.push((cuts, uses));
+        }
+        results
+    }
+
+    /// `users` are the openings that start with the layer's headers.
+    fn checked_layer<'o>(
         &mut self,
-        user: &Candidate,
-        run: &[Include],
-        below: Option<(usize, StepId)>,
-        is_always_built: bool,
-    ) -> StepId {
-        let package = &self.config.package;
-        let directives = |includes: &[Include]| includes.iter().map(Include::directive).collect::<String>();
-        let header =
-            |text: String| (self.inputs.precompiled_dir.join(format!("{}.h", Digest::of(text.as_bytes()))), text);
-        let mut generated = vec![header(directives(&run[below.map_or(0, |(length, _)| length)..]))];
+        user: &Candidate<'_>,
+        users: &[&'o [Include]],
+        cut: Cut,
+        below: Option<Planned<'_>>,
+    ) -> Planned<'o> {
+        let directive = |include: &Include| format!("#include {}\n", include.header.argument);
+        // Sources may nest the same headers differently. The most deeply nested way has named headers around the most.
+        let simplest = users.iter().min_by_key(|includes| layers::outermost(includes, cut.length).len());
+        let includes = &simplest.unwrap_or(&users[0])[..cut.length];
+        let text: String = layers::outermost(includes, cut.length).into_iter().map(directive).collect();
+        let mut again = BTreeSet::new();
+        again.extend(includes.iter().filter(|include| include.header.looks_guarded()).map(directive));
+        for other in users {
+            again.extend(layers::outermost(other, cut.length).into_iter().map(directive));
+        }
+        let twice = self.generated_header(layer::included_twice(&text, &again.into_iter().collect::<String>()));
 
-        // The layer names the project's headers by absolute path. `__FILE__` must not show that.
-        let mapping = pass::path_mapping(&[user.command.clone(), vec![directives(run)]].concat(), package);
-        let mut arguments =
-            if run.iter().any(Include::is_file) { pass::prefix_maps(package).to_vec() } else { Vec::new() };
-        let base = [user.command.clone(), mapping, words(&["-fuse-cuid=none", "-x", "hip"])].concat();
-        let below_output = below.map(|(_, step)| self.plan.graph.steps[step].output.to_string());
-        // A layer holds absolute paths. Only one that can read nothing of a package's own may serve other packages.
-        let searches_own_folders =
-            self.plan.graph.steps[user.step].listing.as_ref().is_some_and(|it| !it.search.is_empty());
-        let is_shared = is_toolchain_layer(run) && !searches_own_folders && self.inputs.flag_files.is_empty();
-        let owner = (!is_shared).then(|| package.dir.to_string());
-        let facts = [directives(run), self.inputs.survey.identity.to_string()];
-        let identity = base.iter().cloned().chain(facts).chain(below_output).chain(owner);
-        let output = self.inputs.precompiled_dir.join(format!("{}.pch", Digest::of_list(identity)));
+        let maps = path_maps::for_layer(&user.words, &self.config.package);
+        let compiler = self.header_compiler(user, &maps);
+        let label = includes[cut.length - 1].header.label();
+        let after = below.iter().map(|below| below.step).collect();
+        let mut step = self.pch_step(user, label, &compiler, text.clone(), after, Owner::Package);
+        let arguments = [maps, pch::include_pch(step.output.as_str())].concat();
+        let preprocess = [compiler.clone(), words(&[twice.0.as_str(), "-E", "-dD", "-w"]), list_headers(&step.output)];
+        let named = self.config.precompile_headers.iter().map(|header| header.value.clone()).collect();
+        step.action = Some(Arc::new(Layer {
+            label: label.to_owned(),
+            command: step.command.clone(),
+            below: below.map(|below| LayerUse {
+                step: below.step,
+                users: 0,
+                enclosing: layers::enclosing(includes, below.includes),
+            }),
+            system_dirs: self.inputs.survey.system_includes.clone(),
+            check: Check::Full(Questions {
+                compiler,
+                preprocess: preprocess.concat(),
+                includes: text,
+                arguments: arguments.clone(),
+                named,
+            }),
+        }));
+        step.generated.push(twice);
+        // A named header can hide an error, and whether it does must not depend on what was built before.
+        step.helps = Some(Help { arguments, is_always_built: cut.kind == Kind::Named || self.makes_bitcode(user) });
+        Planned { step: self.plan.graph.add(step), includes }
+    }
 
+    /// A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves in an RDC link
+    /// from one build to the next, layers are used there whether or not they pay.
+    pub fn makes_bitcode(&self, user: &Candidate<'_>) -> bool {
+        self.config.rdc && user.arch.is_some()
+    }
+
+    pub fn generated_header(&self, text: String) -> (Utf8PathBuf, String) {
+        (self.inputs.precompiled_dir.join(format!("{}.h", Digest::of(text.as_bytes()))), text)
+    }
+
+    /// The user's compiler and flags, up to where the header goes.
+    pub fn header_compiler(&self, user: &Candidate<'_>, maps: &[String]) -> Vec<String> {
+        let mut command = [self.pass_command(user.arch.as_ref()), user.words.clone()].concat();
+        command.extend(pass::path_mapping(&command, &self.config.package));
+        command.extend_from_slice(maps);
+        command.extend(words(&["-fuse-cuid=none", "-x", "hip"]));
+        command
+    }
+
+    /// A step that precompiles `text`. It lacks its action, and what makes it a helper.
+    pub fn pch_step(
+        &self,
+        user: &Candidate<'_>,
+        subject: &str,
+        compiler: &[String],
+        text: String,
+        after: Vec<StepId>,
+        owner: Owner,
+    ) -> Step {
+        let mut step = self.helper_step(user, subject, compiler, text, after, owner);
+        step.output.set_extension("pch");
         // Our own signatures decide when it is stale. With timestamps, a touched header would be a fatal error.
-        let mut command = [
-            base.clone(),
-            words(&[generated[0].0.as_str(), "-S", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]),
-        ]
-        .concat();
-        command.extend(words(&["-o", output.as_str()]));
-        command.extend(list_headers(&output));
-        let (gate, prelude) = if is_toolchain_layer(run) {
-            // Most of what is left of a small compile is instantiating the standard library's templates. For a
-            // project's templates that could pick other overloads, so it is done for these headers only.
-            command.push("-fpch-instantiate-templates".into());
-            (Gate::SystemHeadersOnly, None)
-        } else {
-            generated.push(header(format!("{0}{1}\n{0}", directives(run), vet::SECOND_TIME)));
-            let preprocess =
-                words(&[generated[1].0.as_str(), "-E", "-dD", "-o", &format!("{output}{}", Step::PREPROCESSED)]);
-            let trusted = vec![
-                format!("{}/hip/", self.inputs.toolchain.include_dir),
-                "/lib/clang/".into(),
-                "/include/c++/".into(),
-            ];
-            (Gate::Vetted(trusted), Some([base, preprocess, list_headers(&output)].concat()))
-        };
-        arguments.extend(words(&["-Xclang", "-include-pch", "-Xclang", output.as_str()]));
+        step.command.extend(words(&["-S", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]));
+        step.command.extend(words(&["-o", step.output.as_str()]));
+        step.command.extend(list_headers(&step.output));
+        step
+    }
 
-        let user = &self.plan.graph.steps[user.step];
-        let step = Step {
+    /// A step that reads `text`. Its command ends there, and its output has no extension.
+    pub fn helper_step(
+        &self,
+        user: &Candidate<'_>,
+        subject: &str,
+        compiler: &[String],
+        text: String,
+        after: Vec<StepId>,
+        owner: Owner,
+    ) -> Step {
+        let (steps, header) = (&self.plan.graph.steps, self.generated_header(text));
+        let user = &steps[user.step];
+        let command = [compiler, &[header.0.to_string()]].concat();
+        let mut identity = command.clone();
+        identity.push(self.inputs.survey.identity.to_string());
+        identity.extend(after.iter().map(|&before| steps[before].output.to_string()));
+        // A layer holds absolute paths. Only one that can read nothing of a package's own may serve other packages.
+        let searches_own_folders = user.listing.as_ref().is_some_and(|listing| !listing.search.is_empty());
+        if owner == Owner::Package || searches_own_folders || !self.inputs.flag_files.is_empty() {
+            identity.extend(words(&[self.config.package.dir.as_str(), &self.config.name]));
+        }
+        Step {
             role: Role::Precompile,
-            subject: run.last().map_or("clang's HIP headers".into(), |include| include.label(package)),
+            subject: subject.to_owned(),
             pass: user.pass.clone(),
             command,
-            prelude,
-            output,
-            generated,
+            output: self.inputs.precompiled_dir.join(Digest::of_list(identity).to_string()),
+            generated: vec![header],
             reads: self.inputs.flag_files.to_vec(),
-            after: below.map(|(_, step)| step).into_iter().collect(),
+            after,
             listing: user.listing.clone(),
-            helper: below.map(|(_, step)| step),
-            helps: Some(Help { arguments, gate, is_always_built }),
             may_fail: true,
             ..Step::default()
-        };
-        self.plan.graph.add(step)
-    }
-}
-
-fn is_toolchain_layer(run: &[Include]) -> bool {
-    run.is_empty() || run == [Include::hip_runtime()]
-}
-
-/// The runs that get a layer, each after those that it starts with.
-fn choose_layers<'a>(group: &[&'a Candidate], fewest_users: usize, needs_root: bool) -> Vec<&'a [Include]> {
-    let mut users: BTreeMap<&[Include], usize> = BTreeMap::new();
-    for candidate in group {
-        (0..=candidate.run.len()).for_each(|length| *users.entry(&candidate.run[..length]).or_default() += 1);
-    }
-    let mut chosen: Vec<&[Include]> = vec![&[]; needs_root.into()];
-    for run in group.iter().map(|candidate| &candidate.run[..]) {
-        let start = usize::from(run.first() == Some(&Include::hip_runtime()));
-        chosen.push(&run[..start]);
-        let lengths: Vec<usize> = (start + 1..=run.len())
-            .filter(|&length| run[length - 1].is_heavy && users[&run[..length]] >= fewest_users)
-            .collect();
-        for (index, &length) in lengths.iter().enumerate() {
-            // A layer ends where users part ways, and before a project's header, which may prove unsafe.
-            let ends_here = lengths.get(index + 1).is_none_or(|&next| {
-                users[&run[..next]] < users[&run[..length]] || (run[next - 1].is_file() && !run[length - 1].is_file())
-            });
-            chosen.extend(ends_here.then_some(&run[..length]));
         }
     }
-    chosen.sort();
-    chosen.dedup();
-    chosen
+
+    fn warn_of_unused_names(&mut self, openings: &[&Opening]) {
+        for named in self.config.precompile_headers.iter().filter(|_| self.config.precompile) {
+            let is_it = |include: &Include| include.header.identity() == named.value;
+            if !openings.iter().any(|opening| opening.includes.iter().any(is_it)) {
+                self.warnings.push(format!(
+                    "{} ({}) is not precompiled, since no source starts with it: name a header that the sources \
+                     include before any other code",
+                    self.config.package.label(&named.value),
+                    named.origin
+                ));
+            }
+        }
+    }
+}
+
+/// Who may use a helper's output in the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Package,
+    Everyone,
+}
+
+fn is_probably_slow(opening: &Opening, covered: usize) -> bool {
+    let beyond_layers = opening.includes[covered..].iter().map(|include| include.weight.project_bytes);
+    let is_template_library = |include: &Include| {
+        let name = &include.header.name;
+        include.header.file.is_none() && (name.ends_with(".hpp>") || name.starts_with("<thrust/"))
+    };
+    beyond_layers.sum::<usize>() + opening.other_bytes >= SLOW_SOURCE_BYTES
+        || opening.includes.iter().any(is_template_library)
 }

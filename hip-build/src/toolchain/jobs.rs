@@ -15,6 +15,8 @@ pub struct Jobs {
     pub commands: Vec<Vec<String>>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
+    /// The warnings as they were printed.
+    pub log: String,
 }
 
 impl Jobs {
@@ -47,6 +49,7 @@ impl Jobs {
                 jobs.errors.push(message.into());
             } else if let Some((_, message)) = line.split_once("warning: ") {
                 jobs.warnings.push(message.into());
+                jobs.log.extend([line, "\n"]);
             } else if line.contains("clang version ") {
                 jobs.banner = line.into();
             }

@@ -1,9 +1,14 @@
 //! A HIP installation: a compiler, and the headers, device libraries and runtime that belong to it.
 
+pub mod back_end;
+pub mod compile;
 pub mod find;
 mod hipcc;
+mod ir_digest;
 pub mod jobs;
+pub mod pch;
 pub mod runtime;
+pub mod thin_lto;
 
 use std::fmt;
 

@@ -1,7 +1,12 @@
-//! One command of a build, as plain data.
+//! The steps of a build, as plain data.
+
+pub mod action;
+
+use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
+use self::action::Action;
 use crate::digest::Digest;
 
 /// A step's index in its plan. A step comes after all that it waits for.
@@ -41,6 +46,8 @@ pub struct Step {
     /// An arch, or "host".
     pub pass: String,
     pub command: Vec<String>,
+    /// Runs in place of `command`, and gives the same output.
+    pub action: Option<Arc<dyn Action>>,
     pub environment: Vec<(String, String)>,
     /// Runs before `command`, and never through the launcher.
     pub prelude: Option<Vec<String>>,
@@ -54,8 +61,8 @@ pub struct Step {
     pub after: Vec<StepId>,
     /// How it tells which headers it read.
     pub listing: Option<Listing>,
-    /// A step that makes this one faster, and without which it gives the same result.
-    pub helper: Option<StepId>,
+    /// Steps that make this one faster, and without which it gives the same result.
+    pub helpers: Vec<StepId>,
     /// Set on such a helper, which runs only when enough steps need it.
     pub helps: Option<Help>,
     pub through_launcher: bool,
@@ -67,7 +74,6 @@ pub struct Step {
 
 impl Step {
     pub const LISTING: &str = ".d";
-    pub const PREPROCESSED: &str = ".i";
 
     pub fn title(&self) -> String {
         format!("{} {} [{}]", self.role.name(), self.subject, self.pass)
@@ -82,22 +88,12 @@ pub struct Listing {
     pub search: Vec<Utf8PathBuf>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Help {
     /// What a step adds to its command to use the helper's output.
     pub arguments: Vec<String>,
-    pub gate: Gate,
     /// Even for one step, which it does not pay for.
     pub is_always_built: bool,
-}
-
-/// What must hold for a helper's output to be used.
-#[derive(Clone, Debug)]
-pub enum Gate {
-    /// It read nothing but the toolchain's and the system's headers.
-    SystemHeadersOnly,
-    /// The text that its prelude preprocessed is safe to precompile. These folders are known to be.
-    Vetted(Vec<String>),
 }
 
 /// Steps, and what they have in common.
@@ -107,6 +103,8 @@ pub struct Graph {
     /// Where commands run, and what relative paths start from.
     pub dir: Utf8PathBuf,
     pub out_dir: Utf8PathBuf,
+    /// Holds the helpers' files, which are no inputs of the steps that they help.
+    pub helper_dir: Utf8PathBuf,
     pub system_includes: Vec<Utf8PathBuf>,
     pub launcher: Vec<String>,
     /// Stands for the tools and the environment.
@@ -119,8 +117,18 @@ impl Graph {
         self.steps.len() - 1
     }
 
-    /// The helpers that a step can use, best first.
-    pub fn helpers(&self, id: StepId) -> impl Iterator<Item = StepId> {
-        std::iter::successors(self.steps[id].helper, |&helper| self.steps[helper].helper)
+    /// The helpers that a step can use, with all that those are built from.
+    pub fn all_helpers(&self, id: StepId) -> Vec<StepId> {
+        let mut found = self.steps[id].helpers.clone();
+        let mut next = 0;
+        while let Some(&helper) = found.get(next) {
+            for before in &self.steps[helper].after {
+                if !found.contains(before) {
+                    found.push(*before);
+                }
+            }
+            next += 1;
+        }
+        found
     }
 }

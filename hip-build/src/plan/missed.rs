@@ -1,0 +1,81 @@
+//! Explains why a compile has no layer for a large header that other sources read too.
+
+use std::collections::HashMap;
+
+use crate::protocol::details::Obstacle;
+use crate::toolchain::compile::Missed;
+use crate::toolchain::pch::HIP_RUNTIME;
+use crate::toolchain::pch::opening::{HEAVY_BYTES, Header, Opening};
+
+/// The openings that read each header.
+pub struct Readers<'a>(HashMap<&'a str, Vec<&'a Opening>>);
+
+impl<'a> Readers<'a> {
+    pub fn new(openings: &[&'a Opening]) -> Self {
+        let mut readers: HashMap<&str, Vec<&Opening>> = HashMap::new();
+        for opening in openings {
+            let late = opening.late.iter().map(|late| &late.header);
+            for header in opening.includes.iter().map(|include| &include.header).chain(late) {
+                readers.entry(header.identity()).or_default().push(opening);
+            }
+        }
+        Self(readers)
+    }
+
+    /// `covered` is the length of the compile's longest layer. With `only_named`, other headers do not count.
+    pub fn missed(&self, opening: &Opening, covered: usize, only_named: bool) -> Vec<Missed> {
+        let mut missed = Vec::new();
+        let mut add = |header: &Header, obstacle: Obstacle| {
+            let name = if header.file.is_some() { header.label().rsplit('/').next() } else { Some(header.label()) };
+            missed.push(Missed { name: name.unwrap_or_default().to_owned(), obstacle });
+        };
+        for (index, include) in opening.includes.iter().enumerate().skip(covered) {
+            let header = &include.header;
+            if self.matters(header, include.weight.bytes() >= HEAVY_BYTES && !only_named) {
+                add(header, self.out_of_step(opening, index));
+            }
+        }
+        // The outermost header comes last, and is the one that the user knows.
+        for late in opening.late.iter().rev().filter(|late| late.position >= covered) {
+            if self.matters(&late.header, !only_named) {
+                let reason = format!("this line comes before {} is included, and could change it", late.header.label());
+                let cure = "put the includes first; a macro that they need can go in `defines`";
+                add(&late.header, Obstacle::new(&late.place, reason, cure));
+            }
+        }
+        missed
+    }
+
+    fn matters(&self, header: &Header, is_heavy: bool) -> bool {
+        let is_standard = header.file.is_none() && !header.name.contains('/');
+        let is_shared = self.0.get(header.identity()).is_some_and(|readers| readers.len() > 1);
+        header.is_named() || (is_heavy && !is_standard && (is_shared || header.name == HIP_RUNTIME))
+    }
+
+    /// Why the header at `index` of an opening is in no layer of that source.
+    fn out_of_step(&self, opening: &Opening, index: usize) -> Obstacle {
+        let includes = &opening.includes[..=index];
+        let (include, label) = (&includes[index], includes[index].header.label());
+        if let Some(odd) = includes.iter().find(|include| !include.header.can_be_spelled()) {
+            let reason = "the header's path has a quote, a backslash or a line break, which no `#include` can hold";
+            return Obstacle::new(&odd.place, reason, "move the package to a folder with a plainer name");
+        }
+        let shared_length = |other: &&Opening| {
+            includes.iter().zip(&other.includes).take_while(|(ours, theirs)| ours.prefix == theirs.prefix).count()
+        };
+        let readers = self.0.get(include.header.identity()).map_or(&[][..], Vec::as_slice);
+        let others = readers.iter().copied().filter(|other| !std::ptr::eq(*other, opening));
+        match includes.get(others.map(|other| shared_length(&other)).max().unwrap_or(0)) {
+            Some(first_own) => Obstacle::new(
+                &first_own.place,
+                format!("no other source reaches {label} by the same includes"),
+                format!("start the sources with the same includes, such as {label} alone"),
+            ),
+            None => Obstacle::new(
+                &include.place,
+                format!("no other source includes {label} with the same flags"),
+                "give several sources the same override, or none",
+            ),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Searches in megabytes of compiler output. Build scripts run unoptimised, so these leave the loop to the C library.
+
+use crate::os;
+
+/// Where `needle` starts, each time.
+pub fn positions(text: &[u8], needle: &str) -> Vec<usize> {
+    let (mut found, mut start) = (Vec::new(), 0);
+    while let Some(offset) = os::find(&text[start..], needle.as_bytes()) {
+        found.push(start + offset);
+        start += offset + needle.len();
+    }
+    found
+}
+
+pub fn contains(text: &[u8], needle: &str) -> bool {
+    os::find(text, needle.as_bytes()).is_some()
+}
+
+pub fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
+}
+
+/// Whether `word` is there as an identifier of its own.
+pub fn has_word(text: &[u8], word: &str) -> bool {
+    let is_edge = |at: usize| text.get(at).is_none_or(|&byte| !is_word_byte(byte));
+    positions(text, word).into_iter().any(|at| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
+}
+
+/// The end of the line that holds `at`, before its line feed.
+pub fn line_end(text: &[u8], at: usize) -> usize {
+    os::find(&text[at..], b"\n").map_or(text.len(), |offset| at + offset)
+}
+
+/// The line that holds `at`.
+pub fn line_at(text: &[u8], at: usize) -> &[u8] {
+    let start = text[..at].iter().rposition(|&byte| byte == b'\n').map_or(0, |feed| feed + 1);
+    &text[start..line_end(text, at)]
+}
+
+/// The number of the line that holds `at`, from 1.
+pub fn line_number(text: &[u8], at: usize) -> usize {
+    positions(&text[..at], "\n").len() + 1
+}
+
+/// The identifier that `text` starts with, which may be empty, and the rest.
+pub fn split_word(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(|&byte| is_word_byte(byte)).count())
+}

@@ -1,0 +1,32 @@
+//! Precompiled headers. docs/caching.md says what is precompiled, and what is checked first.
+//!
+//! Reading a source's first lines only proposes what to precompile. The compiler's own answers decide.
+
+pub mod directives;
+mod functions;
+pub mod layer;
+pub mod opening;
+mod pragmas;
+pub mod preprocessed;
+mod probe;
+pub mod shared_root;
+pub mod usage;
+
+use camino::Utf8PathBuf;
+
+use crate::words;
+
+pub const HIP_RUNTIME: &str = "<hip/hip_runtime.h>";
+
+/// What a command adds to start from a precompiled header.
+pub fn include_pch(path: &str) -> Vec<String> {
+    words::owned(&["-Xclang", "-include-pch", "-Xclang", path])
+}
+
+/// Whether a header, named as the compiler names it, is the toolchain's or the system's.
+pub fn is_system(path: &str, system_dirs: &[Utf8PathBuf]) -> bool {
+    let is_in = |dir: &Utf8PathBuf| {
+        path.strip_prefix(dir.as_str().trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+    };
+    system_dirs.iter().any(is_in)
+}

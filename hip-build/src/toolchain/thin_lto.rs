@@ -1,0 +1,51 @@
+//! A ThinLTO link that generates code only for the files that changed.
+//!
+//! lld trusts whatever it finds in its cache, so each entry's digest is kept beside it and checked before a link.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::digest::Digest;
+use crate::error::Result;
+use crate::fsutil;
+use crate::graph::action::{Action, Job, Work};
+
+const DIGESTS: &str = "digests";
+/// For each file in the link. It keeps the code from before the last edits, for when they are undone.
+const VERSIONS_KEPT: usize = 3;
+
+#[derive(Debug)]
+pub struct ThinLink {
+    /// The plain command.
+    pub command: Vec<String>,
+    pub cache_dir: Utf8PathBuf,
+    pub input_count: usize,
+}
+
+impl Action for ThinLink {
+    fn run(&self, job: &mut dyn Job) -> Result<Work> {
+        // lld's own key leaves out some of its options, and the files that they name.
+        let key = job.command_key();
+        let list = self.cache_dir.join(DIGESTS);
+        let known = fsutil::read_text(&list).unwrap_or_default();
+        fsutil::prune(&self.cache_dir, |path| known.contains(&entry(key, path)));
+
+        let mut command = self.command.clone();
+        command.push(format!("--thinlto-cache-dir={}", self.cache_dir));
+        let most_files = self.input_count * VERSIONS_KEPT;
+        command.push(format!("--thinlto-cache-policy=prune_interval=0s:cache_size_files={most_files}"));
+        let exit = job.run(&command)?;
+        if exit.failure.is_some() {
+            return job.run_plainly();
+        }
+        // Code from the cache comes without the warnings that generating it gave.
+        if exit.log.is_empty() {
+            let entries: String = fsutil::children(&self.cache_dir).iter().map(|path| entry(key, path)).collect();
+            fsutil::write(&list, entries.as_bytes())?;
+        }
+        Ok(exit.into())
+    }
+}
+
+fn entry(key: Digest, path: &Utf8Path) -> String {
+    format!("{key} {} {}\n", path.file_name().unwrap_or_default(), Digest::of_file(path).unwrap_or_default())
+}
