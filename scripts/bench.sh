@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the peers and runs the benchmark, which takes about 25 minutes on two cores. See docs/caching.md.
+# Installs the peers and runs the benchmark. See docs/caching.md.
+# usage: scripts/bench.sh [--cmake-only] [WORKLOAD...]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"

@@ -29,10 +29,29 @@ arrange() {
     touch "$prefix/.ready"
 }
 
+# add_blas_headers NAME SUITE: ggml includes these. A prefix may be ready without them.
+add_blas_headers() {
+    local prefix=$HIP_TEST_TOOLCHAINS/$1 suite=$2
+    [ ! -e "$prefix/.blas-ready" ] || return 0
+
+    local unpacked=$prefix/unpacked
+    rm -rf "$unpacked"
+    unpack_from_suite "$suite" "$unpacked" libhipblas-dev libhipblas-common-dev librocblas-dev
+    cp -r "$unpacked/usr/include/." "$prefix/include/"
+    rm -rf "$unpacked"
+    touch "$prefix/.blas-ready"
+}
+
 case ${1:-} in
 hip5) apt_install g++ hipcc libamdhip64-dev rocm-device-libs llvm-15 ;;
-hip6) arrange hip6 19 forky ;;
-hip7) arrange hip7 22 experimental rocm-device-libs-22 ;;
+hip6)
+    arrange hip6 19 forky
+    add_blas_headers hip6 forky
+    ;;
+hip7)
+    arrange hip7 22 experimental rocm-device-libs-22
+    add_blas_headers hip7 experimental
+    ;;
 *)
     echo "usage: $0 hip5|hip6|hip7" >&2
     exit 2

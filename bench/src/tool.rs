@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
-use hip_tests::{CodeObject, Hip, Runs, repository, toolchains_dir};
+use hip_tests::{CodeObject, Hip, Runs, ggml, repository, toolchains_dir};
 
-use crate::workload::Workload;
+use crate::workload::{Sources, Workload};
 
 /// It notes its own time and memory, which cannot be told from the compilers' from outside.
 const OUR_SCRIPT: &str = r#"fn main() {
@@ -15,6 +16,7 @@ const OUR_SCRIPT: &str = r#"fn main() {
     let (seconds, status) = (clock.elapsed().as_secs_f64(), std::fs::read_to_string("/proc/self/status").unwrap());
     let kilobytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
     std::fs::write("script.txt", format!("{seconds} {kilobytes}")).unwrap();
+    @MORE
 }"#;
 
 const CC_SCRIPT: &str = r#"fn main() {
@@ -28,23 +30,25 @@ const CC_SCRIPT: &str = r#"fn main() {
         assert!(link.args(build.compile_intermediates()).status().unwrap().success());
         println!("cargo:rustc-link-search={out}\ncargo:rustc-link-lib=static=kernels\ncargo:rustc-link-lib=stdc++");
     } else {
-        build.compile("kernels");
+        // Otherwise the linker takes only the one object that main names.
+        build.link_lib_modifier("+whole-archive").compile("kernels");
     }
     println!("cargo:rerun-if-changed=kernels\ncargo:rustc-link-search={}\ncargo:rustc-link-lib=amdhip64", @LIB);
 }"#;
 
 const MAIN: &str = "extern \"C\" { fn launch_0(); } fn main() { std::hint::black_box(launch_0 as *const ()); }";
 
-const CMAKE_LISTS: &str = "cmake_minimum_required(VERSION 3.21)
+const CMAKE_PROJECT: &str = "cmake_minimum_required(VERSION 3.21)
 project(app LANGUAGES CXX HIP)
-file(GLOB sources kernels/*.hip)
-add_executable(app main.cpp ${sources})
+add_executable(app main.cpp)
 ";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tool {
     Ours,
     OursWithBindings,
+    /// Not told which of ggml's headers to precompile.
+    OursWithNoSetting,
     CMake,
     Cc,
     CcWithCcache,
@@ -53,10 +57,17 @@ pub enum Tool {
 pub struct Build {
     pub tool: Tool,
     pub dir: PathBuf,
-    hip: Hip,
-    workload: Workload,
+    pub hip: Hip,
+    pub workload: Workload,
     /// Each one gives cargo a new `OUT_DIR`.
     feature: usize,
+    edits: usize,
+}
+
+/// What one run of our build script took, without the compilers' memory.
+pub struct ScriptFigures {
+    pub seconds: f64,
+    pub megabytes: f64,
 }
 
 /// A package with a build script that has these dependencies.
@@ -85,12 +96,16 @@ impl Build {
     /// Writes the project, and for CMake configures it.
     pub fn new(tool: Tool, workload: Workload, hip: Hip, dir: PathBuf) -> Self {
         workload.write(&dir);
-        let build = Self { tool, dir, hip, workload, feature: 0 };
+        let build = Self { tool, dir, hip, workload, feature: 0, edits: 0 };
         let root = hip.root();
         let mut flags = vec![format!("--rocm-path={}", root.display()), format!("-isystem{}/include", root.display())];
-        flags.extend(
-            ["-std=c++17", "-O3", "-fPIC"].into_iter().chain(workload.rdc.then_some("-fgpu-rdc")).map(String::from),
-        );
+        flags.extend(["-std=c++17", "-O3", "-fPIC"].map(String::from));
+        if workload.rdc {
+            flags.push("-fgpu-rdc".into());
+        }
+        if workload.thin_lto {
+            flags.push("-foffload-lto=thin".into());
+        }
         match tool {
             Tool::CMake => build.configure(&flags.join(" ")),
             Tool::Cc | Tool::CcWithCcache => {
@@ -101,18 +116,55 @@ impl Build {
                 let script = script.replace("@LIB", &format!("{:?}", root.join("lib")));
                 write_package(&build.dir, "cc = { version = \"1\", features = [\"parallel\"] }", &script, MAIN, "");
             }
-            Tool::Ours | Tool::OursWithBindings => {
-                let (archs, rdc, bindings) = (workload.archs, workload.rdc, tool == Tool::OursWithBindings);
-                let settings = format!("[package.metadata.hip]\narchs = {archs:?}\nrdc = {rdc}\nbindings = {bindings}");
-                let include = if bindings { "include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));" } else { "" };
-                write_package(&build.dir, &on_hip_build(), OUR_SCRIPT, &format!("{MAIN}{include}"), &settings);
-            }
+            Tool::Ours | Tool::OursWithBindings | Tool::OursWithNoSetting => build.write_ours(),
         }
         build
     }
 
+    fn write_ours(&self) {
+        let Workload { archs, rdc, .. } = self.workload;
+        let mut settings = format!("[package.metadata.hip]\narchs = {archs:?}\nrdc = {rdc}\n");
+        let (mut main, mut more_script) = (MAIN.to_string(), String::new());
+        if self.workload.thin_lto {
+            settings += "lto = \"thin\"\n";
+        }
+        if self.tool == Tool::OursWithBindings {
+            settings += "bindings = true\n";
+            main += "include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));";
+        } else {
+            settings += "bindings = false\n";
+        }
+        if let Sources::Ggml(sources) = self.workload.sources {
+            settings += &ggml::settings(sources);
+            if self.tool != Tool::OursWithNoSetting {
+                settings += &ggml::precompile_setting();
+            }
+            main = "fn main() {}".into();
+            more_script = format!("println!(\"cargo::rustc-link-arg={}\");", ggml::LINK_ARG);
+        }
+        let script = OUR_SCRIPT.replace("@MORE", &more_script);
+        write_package(&self.dir, &on_hip_build(), &script, &main, &settings);
+    }
+
+    fn cmake_lists(&self) -> String {
+        let mut lines = Vec::new();
+        if let Sources::Ggml(sources) = self.workload.sources {
+            let paths: Vec<String> = sources.iter().map(ggml::Source::path).collect();
+            lines.extend([
+                format!("set(sources {})", paths.join(" ")),
+                "set_source_files_properties(${sources} PROPERTIES LANGUAGE HIP)".into(),
+                format!("target_include_directories(app PRIVATE {})", ggml::INCLUDE.join(" ")),
+                format!("target_compile_definitions(app PRIVATE {})", ggml::DEFINE),
+                format!("target_link_options(app PRIVATE {})", ggml::LINK_ARG),
+            ]);
+        } else {
+            lines.push("file(GLOB sources kernels/*.hip)".into());
+        }
+        format!("{CMAKE_PROJECT}{}\ntarget_sources(app PRIVATE ${{sources}})\n", lines.join("\n"))
+    }
+
     fn configure(&self, flags: &str) {
-        fs::write(self.dir.join("CMakeLists.txt"), CMAKE_LISTS).unwrap();
+        fs::write(self.dir.join("CMakeLists.txt"), self.cmake_lists()).unwrap();
         fs::write(self.dir.join("main.cpp"), "int main() {}").unwrap();
         let mut cmake = self.command(toolchains_dir().join("conda-tools/bin/cmake"));
         cmake.args([
@@ -121,6 +173,8 @@ impl Build {
             "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined",
             &format!("-DCMAKE_HIP_FLAGS={flags}"),
         ]);
+        // Otherwise it adds -std=gnu++17 after the flags.
+        cmake.args(["-DCMAKE_HIP_STANDARD=17", "-DCMAKE_HIP_EXTENSIONS=OFF"]);
         cmake.arg(format!("-DCMAKE_HIP_COMPILER={}", self.hip.tool("clang++").display()));
         cmake.arg(format!("-DCMAKE_HIP_COMPILER_ROCM_ROOT={}", toolchains_dir().join("cmake-root/usr").display()));
         cmake.arg(format!("-DCMAKE_HIP_ARCHITECTURES={}", self.workload.archs.join(";"))).ok();
@@ -173,20 +227,50 @@ impl Build {
         self.feature += 1;
     }
 
-    /// A tool that built less would look faster.
-    pub fn check_product(&self) {
-        let program = self.dir.join(if self.tool == Tool::CMake { "build/app" } else { "target/release/app" });
-        let code_objects = CodeObject::all_in(&program);
-        assert!(
-            self.workload.archs.iter().all(|arch| code_objects.iter().any(|code| code.arch == *arch)),
-            "{program:?}"
-        );
+    pub fn edit(&mut self) {
+        self.edits += 1;
+        self.workload.edit(&self.dir, self.edits);
     }
 
-    /// The seconds and megabytes of the last run of our build script.
-    pub fn script_figures(&self) -> (f64, f64) {
+    pub fn code_objects(&self) -> Vec<CodeObject> {
+        let program = if self.tool == Tool::CMake { "build/app" } else { "target/release/app" };
+        CodeObject::all_in(&self.dir.join(program))
+    }
+
+    /// Checks that the program has a kernel of each source for each arch.
+    /// A tool that built less would look faster.
+    pub fn check_product(&self) {
+        let code_objects = self.code_objects();
+        for arch in self.workload.archs {
+            let mut symbols = String::new();
+            for code in code_objects.iter().filter(|code| code.arch == *arch) {
+                symbols += &code.through(self.hip, "llvm-nm", &["--dynamic", "--defined-only"]);
+            }
+            let descriptors: Vec<&str> = symbols.lines().filter(|line| line.ends_with(".kd")).collect();
+            for kernel in self.workload.kernels() {
+                // The length tells `transform_1` from `transform_10`.
+                let mangled = format!("{}{kernel}", kernel.len());
+                let is_there = descriptors.iter().any(|symbol| symbol.contains(&mangled));
+                assert!(is_there, "{:?} built no `{kernel}` for {arch}", self.tool);
+            }
+        }
+    }
+
+    /// Has cargo run our script with nothing to do.
+    pub fn rerun_script(&self) -> ScriptFigures {
+        // Old figures must not pass for new ones.
+        fs::remove_file(self.dir.join("script.txt")).unwrap();
+        let manifest = fs::File::open(self.dir.join("Cargo.toml")).unwrap();
+        manifest.set_modified(SystemTime::now()).unwrap();
+        self.run();
+        self.script_figures()
+    }
+
+    /// Those of the last run.
+    pub fn script_figures(&self) -> ScriptFigures {
         let text = fs::read_to_string(self.dir.join("script.txt")).unwrap();
         let (seconds, kilobytes) = text.split_once(' ').unwrap();
-        (seconds.parse().unwrap(), kilobytes.parse::<f64>().unwrap() / 1024.0)
+        let megabytes = kilobytes.parse::<f64>().unwrap() / 1024.0;
+        ScriptFigures { seconds: seconds.parse().unwrap(), megabytes }
     }
 }

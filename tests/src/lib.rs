@@ -1,6 +1,7 @@
 //! Makes small projects in temporary folders, builds them with real cargo and clang, and runs them on the stand-in.
 
 mod artifact;
+pub mod ggml;
 mod package;
 mod project;
 mod run;
