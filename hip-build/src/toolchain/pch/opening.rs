@@ -218,7 +218,8 @@ impl Walk<'_, '_> {
         }
         let first_nested = self.opening.includes.len();
         let mut weight = Weight::default();
-        if self.seen.insert(header.identity().to_owned()) {
+        let is_new = self.seen.insert(header.identity().to_owned());
+        if is_new {
             match &header.file {
                 Some(file) if self.depth < DEEPEST => {
                     self.depth += 1;
@@ -231,7 +232,8 @@ impl Walk<'_, '_> {
             }
         }
         let before = self.opening.includes.last().map(|include| include.prefix).unwrap_or_default();
-        let prefix = Digest::of(format!("{before}{}", header.name).as_bytes());
+        // If an earlier header can lead to this one, it matters which of the two a source opens first.
+        let prefix = Digest::of(format!("{before}{is_new}{}", header.name).as_bytes());
         self.opening.includes.push(Include { header, place, first_nested, prefix, weight });
     }
 

@@ -71,7 +71,7 @@ impl LayerUse {
                 return Some(Obstacle::new(&outer.label, "a flag names its include guard", "rename the guard"));
             }
         }
-        let needs_text = self.enclosing.iter().any(|outer| outer.guard.is_some() || outer.is_in_layer);
+        let needs_text = self.enclosing.iter().any(|outer| outer.guard.is_some());
         for path in &helper.files_read {
             let text = if needs_text { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
             if let Some(obstacle) = self.enclosing.iter().find_map(|outer| outer.conflict(path, &text)) {
@@ -101,29 +101,17 @@ impl Enclosing {
     /// `path` is a file that the layer read.
     fn conflict(&self, path: &Utf8Path, text: &[u8]) -> Option<Obstacle> {
         let label = &self.label;
-        let cycle = |place: &str| {
-            let cure = "start the source with the shared header, or remove the cycle";
-            Some(Obstacle::new(place, format!("{label} is included again by a header that it starts with"), cure))
-        };
         if self.is(path.as_str(), "/".as_ref()) {
-            return if self.is_in_layer { None } else { cycle(label) };
+            let reason = "it is included again by a header that it starts with";
+            let cure = "start the source with the shared header, or remove the cycle";
+            return (!self.is_in_layer).then(|| Obstacle::new(label, reason, cure));
         }
-        if let Some(guard) = self.guard.as_ref().filter(|guard| search::has_word(text, guard)) {
-            let line = search::line_number(text, search::positions(text, guard)[0]);
-            return Some(Obstacle::new(
-                format!("{path}:{line}"),
-                format!("it mentions `{guard}`, which {label} defines before its includes"),
-                format!("use `#pragma once` in {label}, or move `{guard}` to `defines`"),
-            ));
-        }
-        if !self.is_in_layer {
-            return None;
-        }
-        let includes_it = |&at: &usize| {
-            matches!(text[..at].last(), Some(b'"' | b'<' | b'/'))
-                && search::contains(search::line_at(text, at), "include")
-        };
-        let at = search::positions(text, self.file_name()).into_iter().find(includes_it)?;
-        cycle(&format!("{path}:{}", search::line_number(text, at)))
+        let guard = self.guard.as_ref().filter(|guard| search::has_word(text, guard))?;
+        let line = search::line_number(text, search::positions(text, guard)[0]);
+        Some(Obstacle::new(
+            format!("{path}:{line}"),
+            format!("it mentions `{guard}`, which {label} defines before its includes"),
+            format!("use `#pragma once` in {label}, or move `{guard}` to `defines`"),
+        ))
     }
 }
