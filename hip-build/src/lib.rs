@@ -101,6 +101,7 @@ pub mod __private {
     pub use crate::os::{die_with_parent, stamp};
     pub use crate::protocol::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
     pub use crate::protocol::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
+    pub use crate::protocol::reference;
     pub use crate::toolchain::find::Finder;
     pub use crate::toolchain::{Facts, runtime};
     pub use crate::watch::TRIPWIRE;

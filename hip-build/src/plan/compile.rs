@@ -157,7 +157,9 @@ impl Planner<'_> {
         let through_launcher = !self.config.launcher.is_empty();
         let prelude = through_launcher
             .then(|| [command.clone(), words(&["-E", "-w", "-o", "/dev/null"]), list_headers(&output)].concat());
-        command.extend([words(&["-c"]), last_words, words(&["-o", output.as_str()])].concat());
+        command.extend([words(&["-c"]), last_words].concat());
+        let driver_command = command.clone();
+        command.extend(words(&["-o", output.as_str()]));
         if !through_launcher {
             command.extend(list_headers(&output));
         }
@@ -172,6 +174,7 @@ impl Planner<'_> {
             through_launcher,
             ..Step::default()
         });
+        self.plan.driver_commands.insert(id, driver_command);
         if index < self.inputs.openings.len() {
             self.candidates.extend(Candidate::new(
                 id,

@@ -82,7 +82,7 @@ impl Planner<'_> {
             threads: threads.unwrap_or(0),
             ..Step::default()
         });
-        self.route(step, flags);
+        self.route(step, flags.clone());
         let shapes_the_link = |flag: &Flag| {
             ["-O", "-mwavefrontsize64", "-mcumode", "-foffload-lto"]
                 .iter()
@@ -92,7 +92,7 @@ impl Planner<'_> {
         if config.export {
             bitcode.iter().for_each(|&id| self.disassemble(id));
         }
-        self.plan.links.push(DeviceLink { bitcode, llvm_options: own_options });
+        self.plan.links.push(DeviceLink { bitcode, llvm_options: own_options, imported_bitcode, flags });
         Ok(step)
     }
 

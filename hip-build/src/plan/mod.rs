@@ -5,6 +5,9 @@ mod link;
 mod openmp;
 pub mod pass;
 mod precompile;
+pub mod reference;
+
+use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -38,6 +41,8 @@ pub struct Plan {
     pub descriptions: Vec<(usize, StepId)>,
     /// Each flag, with a step that it reaches.
     pub routes: Vec<(StepId, Flag)>,
+    /// Each compile of a HIP source as a user would run it, less `-o`.
+    pub driver_commands: BTreeMap<StepId, Vec<String>>,
 }
 
 /// What becomes one bundle.
@@ -51,6 +56,9 @@ pub struct DeviceLink {
     /// The unit's own bitcode, and the options that its sources ask of any link they join.
     pub bitcode: Vec<StepId>,
     pub llvm_options: Vec<Flag>,
+    pub imported_bitcode: Vec<Utf8PathBuf>,
+    /// All the LLVM and linker options of this link.
+    pub flags: Vec<Flag>,
 }
 
 /// A host object compiled again with one arch's defines. If the two differ, host code depends on them.

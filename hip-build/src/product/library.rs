@@ -34,7 +34,7 @@ pub(super) fn write(
 
     let bindings = config.bindings.then(|| bindings::generate(built, &images, &objects, warnings)).transpose()?;
 
-    let image_id = |index: usize| if config.rdc { id.clone() } else { format!("{id}_{index}") };
+    let image_id = |index: usize| image_id(built, &id, index);
     let uses_image: Vec<bool> =
         objects.iter_mut().enumerate().map(|(index, object)| object.bind_to_image(&image_id(index))).collect();
     let is_kernel = |name: &str| images.iter().flat_map(|image| &image.code_objects).any(|code| code.has_kernel(name));
@@ -109,6 +109,16 @@ fn unit_id(built: &Built<'_>) -> String {
         .map(|&step| built.reports[step].output.to_string());
     Digest::of_list([&config.package.name, &config.package.version, &config.name].into_iter().cloned().chain(outputs))
         .short()
+}
+
+fn image_id(built: &Built<'_>, unit_id: &str, index: usize) -> String {
+    if built.config.rdc { unit_id.to_owned() } else { format!("{unit_id}_{index}") }
+}
+
+/// The symbol of each image's bundle in the archive.
+pub(super) fn bundle_symbols(built: &Built<'_>) -> Vec<String> {
+    let id = unit_id(built);
+    (0..built.plan.images.len()).map(|index| host::ImageNames::new(&image_id(built, &id, index)).bundle).collect()
 }
 
 fn read_host(built: &Built<'_>, step: StepId) -> Result<HostObject> {

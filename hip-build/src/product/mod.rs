@@ -2,6 +2,7 @@
 
 mod library;
 pub mod module;
+mod reference;
 mod verify;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -49,10 +50,12 @@ pub fn make(built: &Built<'_>, directives: &mut Directives, warnings: &mut Vec<S
              set `code-object-version = 5`, or run it with ROCm 6.3 or newer"
         ));
     }
-    match (built.config.output, &images[..]) {
+    let product = match (built.config.output, &images[..]) {
         (Output::Module, [image]) => module::write(built, image, directives, warnings),
         _ => library::write(built, images, directives, warnings),
-    }
+    }?;
+    reference::save(built, &product)?;
+    Ok(product)
 }
 
 pub fn write_rust(unit: &str, package: &Package, text: &str) -> Result<()> {

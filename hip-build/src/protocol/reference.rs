@@ -1,0 +1,168 @@
+//! How clang's own driver builds a unit, and what to compare the results with. `cargo hip verify` runs it.
+
+use camino::Utf8PathBuf;
+
+use crate::table::{self, Writer};
+
+const FORMAT: &str = "hip-build reference 1";
+/// In a unit's folder. It describes the last build that succeeded.
+pub const FILE: &str = "reference";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reference {
+    /// The variables that change what the compiler reads or writes.
+    pub environment: Vec<(String, String)>,
+    /// A job comes after those whose outputs it reads.
+    pub jobs: Vec<Job>,
+    pub host_objects: Vec<HostObject>,
+    pub images: Vec<Image>,
+    /// What has no reference, for the user to read.
+    pub omissions: Vec<String>,
+}
+
+/// One run of the driver: `command`, `-o` and a path, the inputs, then `last_words`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Job {
+    /// A source, or for a device link the unit.
+    pub subject: String,
+    /// An arch, or "host".
+    pub pass: String,
+    pub command: Vec<String>,
+    pub inputs: Vec<Input>,
+    pub last_words: Vec<String>,
+    /// If there are any, each input must be given as an offload bundle with these entries, all empty but the last.
+    pub bundle_entries: Vec<String>,
+    /// What hip-build's own step printed.
+    pub log: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input {
+    OutputOf(usize),
+    File(Utf8PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostObject {
+    pub job: usize,
+    /// hip-build's own, before any symbol is renamed.
+    pub path: Utf8PathBuf,
+}
+
+/// One bundle of the product.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub file: Utf8PathBuf,
+    /// The bundle's symbol, if `file` is an archive. The archive leaves out a bundle that no host code registers.
+    pub symbol: Option<String>,
+    /// The job for each code object, in the bundle's order.
+    pub jobs: Vec<usize>,
+}
+
+impl Reference {
+    pub fn encode(&self) -> String {
+        let mut writer = Writer::default();
+        for (name, value) in &self.environment {
+            writer.row("variable", &[name, value]);
+        }
+        for job in &self.jobs {
+            writer.row("job", &[&job.subject, &job.pass, &job.log]);
+            writer.list("command", &job.command);
+            for input in &job.inputs {
+                match input {
+                    Input::OutputOf(job) => writer.row("input-job", &[job]),
+                    Input::File(path) => writer.row("input-file", &[path]),
+                }
+            }
+            writer.list("last-words", &job.last_words);
+            writer.list("bundle-entries", &job.bundle_entries);
+        }
+        for object in &self.host_objects {
+            writer.row("host-object", &[&object.job, &object.path]);
+        }
+        for image in &self.images {
+            writer.row("image", &[&image.file]);
+            if let Some(symbol) = &image.symbol {
+                writer.row("image-symbol", &[symbol]);
+            }
+            for job in &image.jobs {
+                writer.row("image-job", &[job]);
+            }
+        }
+        for text in &self.omissions {
+            writer.row("omission", &[text]);
+        }
+        writer.finish(FORMAT)
+    }
+
+    /// In the result, each job has a command and each index is that of a job.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let strings = |fields: &[&str]| fields.iter().map(|field| (*field).to_owned()).collect::<Vec<_>>();
+        let index = |field: &str, limit: usize| field.parse().ok().filter(|index| *index < limit);
+        let mut reference = Self::default();
+        let Self { environment, jobs, host_objects, images, omissions } = &mut reference;
+        for row in &table::read(FORMAT, bytes)? {
+            match table::fields(row)[..] {
+                ["variable", name, value] => environment.push((name.into(), value.into())),
+                ["job", subject, pass, log] => {
+                    jobs.push(Job { subject: subject.into(), pass: pass.into(), log: log.into(), ..Job::default() })
+                }
+                ["command", ref words @ ..] => jobs.last_mut()?.command = strings(words),
+                ["input-job", job] => {
+                    let (last, earlier) = jobs.split_last_mut()?;
+                    last.inputs.push(Input::OutputOf(index(job, earlier.len())?));
+                }
+                ["input-file", path] => jobs.last_mut()?.inputs.push(Input::File(path.into())),
+                ["last-words", ref words @ ..] => jobs.last_mut()?.last_words = strings(words),
+                ["bundle-entries", ref names @ ..] => jobs.last_mut()?.bundle_entries = strings(names),
+                ["host-object", job, path] => {
+                    host_objects.push(HostObject { job: index(job, jobs.len())?, path: path.into() })
+                }
+                ["image", file] => images.push(Image { file: file.into(), symbol: None, jobs: Vec::new() }),
+                ["image-symbol", symbol] => images.last_mut()?.symbol = Some(symbol.into()),
+                ["image-job", job] => images.last_mut()?.jobs.push(index(job, jobs.len())?),
+                ["omission", text] => omissions.push(text.into()),
+                _ => {}
+            }
+        }
+        jobs.iter().all(|job| !job.command.is_empty()).then_some(reference)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Reference {
+        let compile = Job { command: vec!["clang++".into()], log: "a\n\tb".into(), ..Job::default() };
+        let link = Job {
+            inputs: vec![Input::OutputOf(0), Input::File("base.bc".into())],
+            last_words: vec!["--no-whole-archive".into()],
+            bundle_entries: vec!["hip".into()],
+            ..compile.clone()
+        };
+        Reference {
+            environment: vec![("CPATH".into(), "a:b".into())],
+            jobs: vec![compile, link],
+            host_objects: vec![HostObject { job: 0, path: "a.o".into() }],
+            images: vec![Image { file: "lib.a".into(), symbol: Some("bundle".into()), jobs: vec![1] }],
+            omissions: vec!["OpenMP".into()],
+        }
+    }
+
+    #[test]
+    fn it_comes_back_unless_an_index_is_out_of_range() {
+        let mut reference = sample();
+        assert_eq!(Reference::decode(reference.encode().as_bytes()), Some(sample()));
+        reference.jobs[1].inputs.push(Input::OutputOf(1));
+        assert_eq!(Reference::decode(reference.encode().as_bytes()), None);
+    }
+
+    #[test]
+    fn an_unknown_row_is_skipped() {
+        let mut writer = Writer::default();
+        writer.row("from-a-later-version", &[&1]);
+        writer.row("omission", &[&"OpenMP"]);
+        assert_eq!(Reference::decode(writer.finish(FORMAT).as_bytes()).unwrap().omissions, ["OpenMP"]);
+    }
+}
