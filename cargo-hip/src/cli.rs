@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{cache, compile_commands, doctor, inspect, plan, scaffold};
+use crate::{cache, compile_commands, doctor, inspect, plan, scaffold, verify};
 
 const CARGO_VERBS: &str = "\
 Cargo's commands, with HIP progress and --offload-arch ARCH:
@@ -34,6 +34,8 @@ pub enum Command {
     Inspect(inspect::Options),
     /// Show every build step, why it last ran, and where each flag goes
     Plan(plan::Options),
+    /// Build again with clang's own driver, and compare the results
+    Verify(verify::Options),
     /// Write compile_commands.json for clangd and other editors' tools
     CompileCommands(compile_commands::Options),
     /// Show or clear the cache of compiled device code

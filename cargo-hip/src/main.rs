@@ -12,6 +12,7 @@ mod scaffold;
 mod terminal;
 mod timings;
 mod units;
+mod verify;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -64,6 +65,7 @@ fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Doctor(options) => return doctor::run(&options),
         Command::Inspect(options) => inspect::run(&options),
         Command::Plan(options) => plan::run(&options),
+        Command::Verify(options) => return verify::run(&options),
         Command::CompileCommands(options) => compile_commands::run(&options),
         Command::Cache(options) => cache::run(&options),
     }?;

@@ -66,7 +66,7 @@ pub struct Selection {
     features: Vec<String>,
     /// Show nothing of the build
     #[arg(short, long)]
-    quiet: bool,
+    pub quiet: bool,
     /// Use no network
     #[arg(long)]
     offline: bool,
@@ -78,6 +78,8 @@ pub struct Selection {
 pub struct Selected {
     pub workspace: Workspace,
     pub units: Vec<Unit>,
+    /// Whether `cargo check` did.
+    pub succeeded: bool,
 }
 
 impl Selection {
@@ -141,7 +143,7 @@ impl Selection {
             (true, true) => bail!(
                 "this build compiles no HIP code\n  help: `cargo hip init` adds some; HIP_BUILD_SKIP must not be set"
             ),
-            _ => Ok(Selected { workspace, units }),
+            _ => Ok(Selected { workspace, units, succeeded: finished.status.success() }),
         }
     }
 }

@@ -20,6 +20,14 @@ pub fn copy_of_examples(p: &Project) -> std::path::PathBuf {
     dir
 }
 
+/// Every unit of the workspace in `dir` must have device code, and that must be the driver's.
+fn verify_all(p: &Project, dir: &std::path::Path) {
+    let report = p.cargo_command("hip verify --workspace --json").current_dir(dir).run().json();
+    for unit in report["units"].as_array().unwrap() {
+        assert!(unit["compared"]["code_objects"].as_u64().unwrap() > 0, "{unit:#}");
+    }
+}
+
 on!(compute_the_right_numbers_through_both_commands: hip5, hip6, hip7);
 fn compute_the_right_numbers_through_both_commands(hip: Hip) {
     let p = Project::new(hip);
@@ -44,6 +52,10 @@ fn compute_the_right_numbers_through_both_commands(hip: Hip) {
     }
     let again = plain("build").messages();
     assert!(!again.contains("Compiling"), "`cargo hip` left plain cargo with work to do:\n{again}");
+
+    if hip.name != "hip5" {
+        verify_all(&p, &dir);
+    }
 }
 
 on!(pass_clippy_and_clangd: hip6);
@@ -70,6 +82,7 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
     let dir = copy_of_examples(&p).join("cubecl");
     p.cargo_command("hip build").current_dir(&dir).ok();
     p.cargo_command("hip clippy -- --no-deps -D warnings").current_dir(&dir).ok();
+    verify_all(&p, &dir);
 
     // It opens the runtime by path.
     for name in ["libamdhip64.so", "libhiprtc.so"] {
@@ -79,4 +92,7 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
         p.on_stand_in(&p.target().join("debug/with-cubecl"), "gfx90a").env("ROCM_PATH", &p.root).ok(),
         EXAMPLES[0].1
     );
+
+    p.set("ROCM_PATH", Hip::named("hip7").root());
+    verify_all(&p, &dir);
 }

@@ -25,3 +25,4 @@ mod scaffold;
 mod sys_crates;
 mod units;
 mod verbs;
+mod verify;

@@ -123,7 +123,7 @@ fn every_command_has_help() {
         let mut tool = std::process::Command::new(built().join("cargo-hip"));
         tool.arg("hip").args(command.split_whitespace()).arg("-h").env_remove("COLUMNS").ok()
     };
-    let commands = ["", "new", "init", "doctor", "inspect", "plan", "compile-commands", "cache"];
+    let commands = ["", "new", "init", "doctor", "inspect", "plan", "verify", "compile-commands", "cache"];
     insta::assert_snapshot!("help", commands.map(help).join("\n"));
     assert!(help("test").contains("--offload-arch") && help("test").contains("--no-run"));
 }

@@ -209,6 +209,15 @@ impl Project {
         results
     }
 
+    /// Builds, and requires the result to be what clang's own driver makes. Gives the report.
+    #[track_caller]
+    pub fn verify(&self) -> serde_json::Value {
+        let report = self.cargo("hip verify --json").json();
+        let has_kernels = |unit: &serde_json::Value| unit["compared"]["kernels"].as_u64().unwrap() > 0;
+        assert!(report["units"].as_array().unwrap().iter().any(has_kernels), "no kernel was compared: {report:#}");
+        report
+    }
+
     pub fn find(&self, name_pattern: &str) -> Vec<PathBuf> {
         Command::new("find").arg(&self.root).args(["-name", name_pattern]).ok().lines().map(PathBuf::from).collect()
     }

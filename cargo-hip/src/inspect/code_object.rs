@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use super::occupancy::{self, Demand};
 
-const METADATA_NOTE: u32 = 32;
+pub const METADATA_NOTE: u32 = 32;
 /// In the reader's own measure. Real metadata needs a third of it.
-const DEEPEST: usize = 48;
+pub const DEEPEST: usize = 48;
 
 #[derive(Serialize)]
 pub struct CodeObject {
@@ -128,7 +128,7 @@ fn kernel(entry: &Value, arch: &str, symbols: &HashMap<String, &[u8]>) -> Option
 }
 
 /// Without the suffix that makes a `static` kernel's name unique, which changes with the package's version.
-fn demangle(symbol: &str) -> String {
+pub fn demangle(symbol: &str) -> String {
     let plain =
         [".", "__intern__", "__anon__"].iter().fold(symbol, |name, mark| name.split(mark).next().unwrap_or(name));
     let parsed = cpp_demangle::Symbol::new(plain).ok().filter(|_| plain.starts_with("_Z"));

@@ -7,7 +7,7 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, SectionKind};
 
-const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
 /// A 64-bit little-endian ELF file for AMD's HSA.
 const CODE_OBJECT: &[u8] = b"\x7fELF\x02\x01\x01\x40";

@@ -1,7 +1,7 @@
 //! `cargo hip inspect`.
 
-mod code_object;
-mod container;
+pub mod code_object;
+pub mod container;
 mod occupancy;
 mod report;
 

@@ -1,0 +1,139 @@
+//! Runs the reference commands.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::__private::process;
+use hip_build::__private::reference::{Input, Job, Reference};
+
+use crate::inspect::container::BUNDLE;
+
+pub enum Outcome {
+    Built {
+        output: Utf8PathBuf,
+        log: String,
+    },
+    Failed {
+        ending: String,
+        log: String,
+    },
+    /// A job that it reads from failed.
+    Skipped,
+}
+
+impl Outcome {
+    pub fn output(&self) -> Option<&Utf8Path> {
+        match self {
+            Self::Built { output, .. } => Some(output),
+            Self::Failed { .. } | Self::Skipped => None,
+        }
+    }
+}
+
+pub struct Driver<'a> {
+    pub reference: &'a Reference,
+    /// Where the commands run.
+    pub dir: &'a Utf8Path,
+    pub scratch: &'a Utf8Path,
+}
+
+impl Driver<'_> {
+    /// Returns an outcome for each job.
+    pub fn run(&self, threads: usize) -> Result<Vec<Outcome>> {
+        let jobs = &self.reference.jobs;
+        let mut outcomes: Vec<Outcome> = jobs.iter().map(|_| Outcome::Skipped).collect();
+        let (compiles, links): (Vec<usize>, Vec<usize>) =
+            (0..jobs.len()).partition(|&index| jobs[index].inputs.is_empty());
+        for stage in [compiles, links] {
+            let finished = in_parallel(&stage, threads, |&index| self.run_job(index, &outcomes))?;
+            for (index, outcome) in stage.into_iter().zip(finished) {
+                outcomes[index] = outcome;
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn run_job(&self, index: usize, outcomes: &[Outcome]) -> Result<Outcome> {
+        let job = &self.reference.jobs[index];
+        let output = self.scratch.join(format!("{index}.o"));
+        let mut command = job.command.clone();
+        command.extend(["-o".into(), output.to_string()]);
+        for (number, input) in job.inputs.iter().enumerate() {
+            let path = match input {
+                Input::File(path) => Some(path.as_path()),
+                Input::OutputOf(earlier) => outcomes[*earlier].output(),
+            };
+            let Some(path) = path else { return Ok(Outcome::Skipped) };
+            command.push(self.prepare_input(job, path, &format!("{index}-{number}.o"))?.into_string());
+        }
+        command.extend(job.last_words.iter().cloned());
+
+        // Some drivers leave their temporary folders behind.
+        let mut environment = self.reference.environment.clone();
+        environment.push(("TMPDIR".into(), self.scratch.to_string()));
+        let finished = process::run(&command, &environment, self.dir, &output, None)?;
+        if finished.status.success() {
+            Ok(Outcome::Built { output, log: finished.log })
+        } else {
+            Ok(Outcome::Failed { ending: finished.status.to_string(), log: finished.log })
+        }
+    }
+
+    fn prepare_input(&self, job: &Job, path: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
+        let path = self.dir.join(path);
+        if job.bundle_entries.is_empty() {
+            return Ok(path);
+        }
+        let bitcode = std::fs::read(&path).with_context(|| format!("cannot read {path}"))?;
+        let wrapped = self.scratch.join(name);
+        std::fs::write(&wrapped, bundle(&job.bundle_entries, &bitcode))
+            .with_context(|| format!("cannot write {wrapped}"))?;
+        Ok(wrapped)
+    }
+}
+
+/// An offload bundle whose last entry holds `content`.
+fn bundle(entries: &[String], content: &[u8]) -> Vec<u8> {
+    /// An offset, a size and the length of the name.
+    const ENTRY_HEADER: usize = 24;
+    let mut bytes = [BUNDLE, &(entries.len() as u64).to_le_bytes()].concat();
+    let start = bytes.len() + entries.iter().map(|name| ENTRY_HEADER + name.len()).sum::<usize>();
+    for (index, name) in entries.iter().enumerate() {
+        let size = if index + 1 == entries.len() { content.len() } else { 0 };
+        for field in [start, size, name.len()] {
+            bytes.extend((field as u64).to_le_bytes());
+        }
+        bytes.extend(name.as_bytes());
+    }
+    bytes.extend(content);
+    bytes
+}
+
+/// Gives the results in the order of the tasks. After an error, no more tasks start.
+pub fn in_parallel<T: Sync, R: Send>(
+    tasks: &[T],
+    threads: usize,
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let mut results = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(task) = tasks.get(index) else { return results };
+            let result = work(task);
+            if result.is_err() {
+                next.store(tasks.len(), Ordering::Relaxed);
+            }
+            results.push((index, result));
+        }
+    };
+    let mut results: Vec<(usize, Result<R>)> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads.min(tasks.len())).map(|_| scope.spawn(worker)).collect();
+        let joined = workers.into_iter().map(|worker| worker.join());
+        joined.flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
