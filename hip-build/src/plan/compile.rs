@@ -159,7 +159,9 @@ impl Planner<'_> {
         let prelude = through_launcher
             .then(|| [command.clone(), words(&["-E", "-w", "-o", "/dev/null"]), list_headers(&output)].concat());
         let up_to_source = command.clone();
-        command.extend([words(&["-c"]), last_words, words(&["-o", output.as_str()])].concat());
+        command.extend([words(&["-c"]), last_words].concat());
+        let driver_command = command.clone();
+        command.extend(words(&["-o", output.as_str()]));
         if !through_launcher {
             command.extend(list_headers(&output));
         }
@@ -175,6 +177,7 @@ impl Planner<'_> {
             ..Step::default()
         });
         self.plan_shortcuts(&PlainCompile { step: id, source: index, arch, flags, goal, up_to_source });
+        self.plan.driver_commands.insert(id, driver_command);
         id
     }
 

@@ -8,8 +8,11 @@ mod openmp;
 pub mod pass;
 mod path_maps;
 mod precompile;
+pub mod reference;
 mod shortcuts;
 mod toolchain_layers;
+
+use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -47,6 +50,8 @@ pub struct Plan {
     pub routes: Vec<(StepId, Flag)>,
     /// The compiles for which a setting rules precompiled headers out.
     pub obstacles: Vec<(StepId, Obstacle)>,
+    /// Each compile of a HIP source as a user would run it, less `-o`.
+    pub driver_commands: BTreeMap<StepId, Vec<String>>,
 }
 
 /// What becomes one bundle.
@@ -60,6 +65,9 @@ pub struct DeviceLink {
     /// The unit's own bitcode, and the options that its sources ask of any link they join.
     pub bitcode: Vec<StepId>,
     pub llvm_options: Vec<Flag>,
+    pub imported_bitcode: Vec<Utf8PathBuf>,
+    /// All the LLVM and linker options of this link.
+    pub flags: Vec<Flag>,
 }
 
 /// A host object compiled again with one arch's defines. If the two differ, host code depends on them.

@@ -3,3 +3,4 @@
 pub mod details;
 pub mod journal;
 pub mod progress;
+pub mod reference;
