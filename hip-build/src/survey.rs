@@ -19,8 +19,8 @@ use crate::toolchain::jobs::{Jobs, values};
 use crate::toolchain::{Toolchain, Version};
 use crate::{diagnostics, fsutil, os};
 
-const INCLUDE_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
-const OTHER_VARIABLES: [&str; 3] = ["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "SOURCE_DATE_EPOCH"];
+pub const INCLUDE_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
+pub const OTHER_VARIABLES: [&str; 3] = ["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "SOURCE_DATE_EPOCH"];
 
 pub struct Survey {
     pub version: Version,

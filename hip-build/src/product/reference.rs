@@ -9,16 +9,14 @@ use crate::error::Result;
 use crate::fsutil;
 use crate::plan::reference::driver_plan;
 use crate::protocol::reference::{FILE, HostObject, Image, Reference};
-
-/// Cargo's `[env]` table gives these to a build script and not to `cargo hip`.
-const VARIABLES: [&str; 5] =
-    ["CPATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "SOURCE_DATE_EPOCH"];
+use crate::survey::{INCLUDE_VARIABLES, OTHER_VARIABLES};
 
 pub(super) fn save(built: &Built<'_>, product: &Utf8Path) -> Result<()> {
     let (config, plan) = (built.config, built.plan);
     let driver = driver_plan(config, built.toolchain, built.survey, plan)?;
     let mut reference = Reference { jobs: driver.jobs, ..Reference::default() };
-    for name in VARIABLES {
+    // Cargo's `[env]` table gives these to a build script and not to `cargo hip`.
+    for name in INCLUDE_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
         if let Some(value) = built.env.undeclared(name)? {
             reference.environment.push((name.into(), value));
         }

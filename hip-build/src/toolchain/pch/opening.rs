@@ -10,13 +10,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::directives::{self, Directives, IncludeLine};
 use crate::digest::Digest;
-use crate::fsutil;
+use crate::{fsutil, search};
 
 /// Less code than this parses faster than it can be checked and precompiled.
 pub const HEAVY_BYTES: usize = 48 << 10;
 /// Headers that clang's own HIP headers already include, or that take no time.
-const LIGHT: &str = "algorithm assert.h cassert cfloat climits cmath complex cstddef cstdint cstdio cstdlib cstring \
-    float.h limits limits.h math.h new stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h type_traits utility";
+const LIGHT: &str = "<algorithm> <assert.h> <cassert> <cfloat> <climits> <cmath> <complex> <cstddef> <cstdint> \
+    <cstdio> <cstdlib> <cstring> <float.h> <limits> <limits.h> <math.h> <new> <stdbool.h> <stddef.h> <stdint.h> \
+    <stdio.h> <stdlib.h> <string.h> <type_traits> <utility>";
 const DEEPEST: usize = 64;
 
 /// Where a compile looks for the project's headers. Paths are as the compiler gets them.
@@ -103,7 +104,7 @@ impl Header {
     }
 
     pub fn label(&self) -> &str {
-        self.name.trim_start_matches("./").trim_matches(['<', '>'])
+        if self.file.is_some() { self.name.trim_start_matches("./") } else { &self.name[1..self.name.len() - 1] }
     }
 
     pub fn is_named(&self) -> bool {
@@ -133,16 +134,23 @@ pub struct Scanner<'a> {
     working_dir: &'a Utf8Path,
     named: &'a [Utf8PathBuf],
     files: HashMap<String, Option<Rc<ProjectFile>>>,
+    /// For the last search that was asked for, what each file includes.
+    resolved: HashMap<String, Rc<Vec<Header>>>,
+    last_search: Search,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(working_dir: &'a Utf8Path, named: &'a [Utf8PathBuf]) -> Self {
-        Self { working_dir, named, files: HashMap::new() }
+        Self { working_dir, named, files: HashMap::new(), resolved: HashMap::new(), last_search: Search::default() }
     }
 
     /// `source` is the path that the compiler gets.
     pub fn opening(&mut self, source: &str, search: &Search) -> Opening {
         let Some(file) = self.file(source) else { return Opening::default() };
+        if self.last_search != *search {
+            self.resolved.clear();
+            self.last_search = search.clone();
+        }
         let mut walk = Walk { scanner: self, search, opening: Opening::default(), seen: HashSet::new(), depth: 0 };
         for name in &search.forced {
             let header = walk.resolve(&IncludeLine { name: name.clone(), is_quoted: true, line: 0 }, "");
@@ -204,10 +212,20 @@ impl Walk<'_, '_> {
         Header { name: format!("<{name}>"), argument, file: None }
     }
 
+    /// What each of a file's includes finds, the leading ones first.
+    fn resolve_all(&mut self, name: &str, file: &ProjectFile) -> Rc<Vec<Header>> {
+        if let Some(known) = self.scanner.resolved.get(name) {
+            return known.clone();
+        }
+        let lines = file.directives.leading.iter().chain(&file.directives.later);
+        let headers = Rc::new(lines.map(|line| self.resolve(line, name)).collect::<Vec<_>>());
+        self.scanner.resolved.insert(name.to_owned(), headers.clone());
+        headers
+    }
+
     fn follow(&mut self, name: &str, file: &ProjectFile) {
-        for line in &file.directives.leading {
-            let header = self.resolve(line, name);
-            self.enter(header, format!("{}:{}", name.trim_start_matches("./"), line.line));
+        for (line, header) in file.directives.leading.iter().zip(self.resolve_all(name, file).iter()) {
+            self.enter(header.clone(), format!("{}:{}", name.trim_start_matches("./"), line.line));
         }
     }
 
@@ -242,19 +260,18 @@ impl Walk<'_, '_> {
         let own_place = format!("{}:{}", name.trim_start_matches("./"), file.directives.stop_line);
         let place = late_place.unwrap_or(&own_place);
         let mut weight = Weight { project_bytes: file.size, has_heavy_system_header: false };
-        for line in file.directives.leading.iter().chain(&file.directives.later) {
-            let header = self.resolve(line, name);
+        for header in self.resolve_all(name, file).iter() {
             if !self.seen.insert(header.identity().to_owned()) {
                 continue;
             }
             let inner = match &header.file {
                 Some(file) => self.weigh_rest(&header.name, file, Some(place)),
-                None => system_weight(&header),
+                None => system_weight(header),
             };
             weight.add(inner);
             if inner.bytes() >= HEAVY_BYTES || header.is_named() {
                 let position = self.opening.includes.len();
-                self.opening.late.push(LateInclude { header, place: place.to_owned(), position });
+                self.opening.late.push(LateInclude { header: header.clone(), place: place.to_owned(), position });
             }
         }
         weight
@@ -262,7 +279,7 @@ impl Walk<'_, '_> {
 }
 
 fn system_weight(header: &Header) -> Weight {
-    let is_light = LIGHT.split_whitespace().any(|name| name == header.label());
+    let is_light = search::contains(LIGHT.as_bytes(), &header.name);
     Weight { project_bytes: 0, has_heavy_system_header: !is_light }
 }
 

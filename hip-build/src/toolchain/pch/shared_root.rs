@@ -3,7 +3,7 @@
 //! The root is built for the first arch. Another arch may use it if the preprocessor gives the same code for both. Its
 //! own layer then starts by correcting the macros that differ.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
 
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::graph::StepId;
 use crate::graph::action::{Action, Job, Work};
 use crate::protocol::details::Obstacle;
-use crate::{fsutil, words};
+use crate::{fsutil, search, words};
 
 /// Writes what the root's headers come to for one arch: a digest of their code, then each `#define` and `#undef`.
 #[derive(Debug)]
@@ -67,7 +67,7 @@ fn not_shared(place: &str, reason: &str) -> Obstacle {
 fn summarize(preprocessed: &[u8]) -> String {
     let (mut code, mut macros) = (Vec::new(), String::new());
     for piece in pieces(preprocessed) {
-        if macro_name(piece.directive).is_some() {
+        if piece.directive.starts_with("#define ") || piece.directive.starts_with("#undef ") {
             macros.extend([piece.directive, "\n"]);
         } else {
             code.extend_from_slice(piece.directive.as_bytes());
@@ -88,14 +88,9 @@ fn corrections(first: &str, other: &str) -> Option<String> {
     if first_code != other_code {
         return None;
     }
-    let mut histories: BTreeMap<&str, [Vec<&str>; 2]> = BTreeMap::new();
-    for (side, macros) in [first_macros, other_macros].into_iter().enumerate() {
-        for directive in macros.lines() {
-            histories.entry(macro_name(directive)?).or_default()[side].push(directive);
-        }
-    }
     let mut header = String::from("#pragma clang system_header\n");
-    for (name, [first, other]) in histories {
+    for name in names_that_may_differ(first_macros, other_macros) {
+        let (first, other) = (history(first_macros, name), history(other_macros, name));
         if first == other {
             continue;
         }
@@ -105,6 +100,39 @@ fn corrections(first: &str, other: &str) -> Option<String> {
         header += &format!("#undef {name}\n{}\n", other.concat());
     }
     Some(header)
+}
+
+/// Walks both lists of directives in step, and takes each that has no partner at its place in the other.
+fn names_that_may_differ<'a>(mut first: &'a str, mut other: &'a str) -> BTreeSet<&'a str> {
+    let next_line = |text: &'a str| &text[..text.len().min(search::line_end(text.as_bytes(), 0) + 1)];
+    let mut names = BTreeSet::new();
+    while !first.is_empty() || !other.is_empty() {
+        let line = next_line(first);
+        if !line.is_empty() && other.starts_with(line) {
+            first = &first[line.len()..];
+            other = &other[line.len()..];
+        } else if line.is_empty() || search::contains(other.as_bytes(), line) {
+            names.extend(macro_name(other));
+            other = &other[next_line(other).len()..];
+        } else {
+            names.extend(macro_name(line));
+            first = &first[line.len()..];
+        }
+    }
+    names
+}
+
+/// The directives about one macro.
+fn history<'a>(macros: &'a str, name: &str) -> Vec<&'a str> {
+    let mut directives = Vec::new();
+    for at in search::positions(macros.as_bytes(), &format!(" {name}")) {
+        let line =
+            &macros[macros[..at].rfind('\n').map_or(0, |feed| feed + 1)..search::line_end(macros.as_bytes(), at)];
+        if macro_name(line) == Some(name) && (macros[..at].ends_with("#define") || macros[..at].ends_with("#undef")) {
+            directives.push(line);
+        }
+    }
+    directives
 }
 
 /// One arch's layer of HIP's own headers.
