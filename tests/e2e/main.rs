@@ -1,5 +1,6 @@
 //! One binary, with a file for each behaviour.
 
+mod back_end;
 mod bindings;
 mod cache;
 mod cross_crate;
@@ -19,9 +20,13 @@ mod modules;
 mod odd_input;
 mod parity;
 mod precompile;
+mod precompile_refusals;
+mod real_code;
 mod rebuild;
 mod registration;
 mod scaffold;
+mod shared_root;
+mod slow_path;
 mod sys_crates;
 mod units;
 mod verbs;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use hip_build::__private::{Journal, SavedStep};
+use hip_build::__private::{DETAILS_FILE, Details, Journal, SavedStep, SlowPath};
 use tempfile::TempDir;
 
 use crate::{CodeObject, Hip, Package, Run, Runs};
@@ -226,6 +226,27 @@ impl Project {
     pub fn journal(&self) -> Journal {
         let journals = self.find("journal").into_iter().filter_map(|path| Journal::decode(&fs::read(path).ok()?));
         journals.max_by_key(|journal| journal.started).expect("a journal")
+    }
+
+    /// Those of the unit that was built last.
+    pub fn details(&self) -> Details {
+        let details = self.find(DETAILS_FILE).into_iter().filter_map(|path| Details::decode(&fs::read(path).ok()?));
+        details.max_by_key(|details| details.started).expect("details")
+    }
+
+    /// The last build must have had exactly one.
+    #[track_caller]
+    pub fn slow_path(&self) -> SlowPath {
+        let mut slow_paths = self.details().slow_paths;
+        assert_eq!(slow_paths.len(), 1, "{slow_paths:#?}");
+        slow_paths.remove(0)
+    }
+
+    /// The header at which the layer for a source's first device compile ends.
+    pub fn layer_of(&self, source: &str) -> String {
+        let steps = self.journal().steps;
+        let step = steps.iter().find(|step| step.subject == source && step.role == "compile").unwrap();
+        step.helper.map_or("none".into(), |helper| steps[helper].subject.clone())
     }
 
     /// The steps with this outcome in the last run, precompiling aside, as in "compile kernels/a.hip host".

@@ -17,10 +17,10 @@ use crate::config::target_id::TargetId;
 use crate::digest::Digest;
 use crate::graph::{Help, Role, Step, StepId};
 use crate::toolchain::compile::Compile;
+use crate::toolchain::pch;
 use crate::toolchain::pch::layer::{self, Check, Layer, Questions};
 use crate::toolchain::pch::opening::{Include, Opening};
 use crate::toolchain::pch::usage::LayerUse;
-use crate::toolchain::pch::{self};
 
 /// A source with this much code of its own, beyond its layers, is guessed to spend its time generating code.
 const SLOW_SOURCE_BYTES: usize = 32 << 10;
@@ -28,6 +28,8 @@ const SLOW_SOURCE_BYTES: usize = 32 << 10;
 /// A compile whose action is complete but for its layers.
 pub struct Candidate<'a> {
     pub step: StepId,
+    /// Its index among the HIP sources.
+    pub source: usize,
     pub arch: Option<TargetId>,
     /// Its flags, less the forced includes.
     pub words: Vec<String>,
@@ -36,75 +38,106 @@ pub struct Candidate<'a> {
     pub action: Compile,
 }
 
+/// The layers that one compile could use, the best first.
+type Stack = Vec<(Cut, LayerUse)>;
+
 /// A planned layer.
 #[derive(Clone, Copy)]
 struct Planned<'a> {
     step: StepId,
     includes: &'a [Include],
+    /// The same system headers for an earlier arch, whose IR is compared for both.
+    twin: Option<StepId>,
+}
+
+impl Planned<'_> {
+    fn for_user(&self, includes: &[Include]) -> LayerUse {
+        LayerUse { twin: self.twin, ..LayerUse::new(self.step, layers::enclosing(includes, self.includes)) }
+    }
+}
+
+/// What the groups of one unit have in common.
+struct Shared {
+    roots: Roots,
+    /// The first device layer for each run of system headers, by the digests of its flags and its includes.
+    system_layers: HashMap<(Digest, Digest), StepId>,
 }
 
 impl Planner<'_> {
     pub fn precompile(&mut self) {
-        let mut candidates = std::mem::take(&mut self.candidates);
+        let candidates = std::mem::take(&mut self.candidates);
         let mut groups: BTreeMap<(Vec<String>, Option<TargetId>), Vec<usize>> = BTreeMap::new();
         for (index, candidate) in candidates.iter().enumerate().filter(|(_, candidate)| candidate.takes_layers) {
             groups.entry((candidate.words.clone(), candidate.arch.clone())).or_default().push(index);
         }
         let openings: Vec<&Opening> = self.inputs.openings.iter().map(|searches| &searches[0].1).collect();
         let readers = Readers::new(&openings);
-        let mut roots = Roots::new(&candidates);
-        let mut covered = vec![0; candidates.len()];
+        let mut shared = Shared { roots: Roots::new(&candidates), system_layers: HashMap::new() };
+        let mut stacks: Vec<Stack> = vec![Vec::new(); candidates.len()];
         for members in groups.values() {
             let group: Vec<&Candidate<'_>> = members.iter().map(|&index| &candidates[index]).collect();
-            for (&index, (cuts, uses)) in members.iter().zip(self.plan_group(&group, &mut roots)) {
-                let (candidate, highest) = (&mut candidates[index], cuts[cuts.len() - 1]);
-                covered[index] = highest.length;
-                candidate.action.missed =
-                    readers.missed(candidate.opening, highest.length, highest.kind == Kind::Named);
-                candidate.action.layers = uses;
+            for (&index, stack) in members.iter().zip(self.plan_group(&group, &mut shared)) {
+                stacks[index] = stack;
             }
         }
-        for (mut candidate, covered) in candidates.into_iter().zip(covered) {
-            if let Some(back_end) = &mut candidate.action.back_end {
-                back_end.is_probably_slow = is_probably_slow(candidate.opening, covered);
+        pair_with_device_layers(&candidates, &mut stacks);
+        for (Candidate { step, opening, mut action, .. }, stack) in candidates.into_iter().zip(stacks) {
+            let highest = stack.first().map(|(cut, _)| *cut);
+            if let Some(Cut { length, kind }) = highest {
+                action.missed = readers.missed(opening, length, kind == Kind::Named);
             }
-            let step = &mut self.plan.graph.steps[candidate.step];
-            step.helpers = candidate.action.layers.iter().map(|layer| layer.step).collect();
-            step.action = Some(Arc::new(candidate.action));
+            if let Some(back_end) = &mut action.back_end {
+                back_end.is_probably_slow = is_probably_slow(opening, highest.map_or(0, |cut| cut.length));
+            }
+            action.layers = stack.into_iter().map(|(_, layer)| layer).collect();
+            let step = &mut self.plan.graph.steps[step];
+            for layer in &action.layers {
+                step.helpers.push(layer.step);
+                step.helpers.extend(layer.twin);
+            }
+            step.action = Some(Arc::new(action));
         }
         self.warn_of_unused_names(&openings);
     }
 
-    /// Gives each compile's cuts, the shortest first, and its layers, the best first.
-    fn plan_group(&mut self, group: &[&Candidate<'_>], roots: &mut Roots) -> Vec<(Vec<Cut>, Vec<LayerUse>)> {
+    fn plan_group(&mut self, group: &[&Candidate<'_>], shared: &mut Shared) -> Vec<Stack> {
         let openings: Vec<&[Include]> = group.iter().map(|candidate| &candidate.opening.includes[..]).collect();
         // A lone source gains from its own headers once it is being edited.
         let census = Census::new(&openings, self.config.sources.hip.len().min(2));
         let mut planned: HashMap<Digest, Planned<'_>> = HashMap::new();
         let mut results = Vec::new();
         for (user, includes) in group.iter().zip(&openings) {
-            let (cuts, mut uses, mut below) = (census.cuts(includes), Vec::new(), None);
-            for cut in &cuts {
+            let (mut stack, mut below) = (Stack::new(), None);
+            for cut in census.cuts(includes) {
                 let prefix = layers::prefix(includes, cut.length);
                 let layer = *planned.entry(prefix).or_insert_with(|| match cut.kind {
                     Kind::Toolchain => {
-                        let step = self.toolchain_layer(user, cut.length > 0, roots);
-                        Planned { step, includes: &includes[..cut.length] }
+                        let step = self.toolchain_layer(user, cut.length > 0, &mut shared.roots);
+                        Planned { step, includes: &includes[..cut.length], twin: None }
                     }
                     _ => {
                         let shares_it =
                             |other: &&[Include]| other.get(cut.length - 1).is_some_and(|it| it.prefix == prefix);
                         let users: Vec<&[Include]> = openings.iter().copied().filter(shares_it).collect();
-                        self.checked_layer(user, &users, *cut, below)
+                        if cut.kind != Kind::System || user.arch.is_none() {
+                            return self.checked_layer(user, &users, cut, below, None);
+                        }
+                        let key = (Digest::of_list(&user.words), prefix);
+                        let layer =
+                            self.checked_layer(user, &users, cut, below, shared.system_layers.get(&key).copied());
+                        shared.system_layers.entry(key).or_insert(layer.step);
+                        layer
                     }
                 });
                 if cut.kind != Kind::Project {
                     below = Some(layer);
                 }
-                let enclosing = layers::enclosing(includes, layer.includes);
-                uses.insert(0, LayerUse { step: layer.step, users: census.users(includes, cut.length), enclosing });
+                stack.insert(
+                    0,
+                    (cut, LayerUse { users: census.users(includes, cut.length), ..layer.for_user(includes) }),
+                );
             }
-            results.push((cuts, uses));
+            results.push(stack);
         }
         results
     }
@@ -116,6 +149,7 @@ impl Planner<'_> {
         users: &[&'o [Include]],
         cut: Cut,
         below: Option<Planned<'_>>,
+        twin: Option<StepId>,
     ) -> Planned<'o> {
         let directive = |include: &Include| format!("#include {}\n", include.header.argument);
         // Sources may nest the same headers differently. The most deeply nested way has named headers around the most.
@@ -132,7 +166,7 @@ impl Planner<'_> {
         let maps = path_maps::for_layer(&user.words, &self.config.package);
         let compiler = self.header_compiler(user, &maps);
         let label = includes[cut.length - 1].header.label();
-        let after = below.iter().map(|below| below.step).collect();
+        let after = below.iter().flat_map(|below| [Some(below.step), below.twin]).flatten().collect();
         let mut step = self.pch_step(user, label, &compiler, text.clone(), after, Owner::Package);
         let arguments = [maps, pch::include_pch(step.output.as_str())].concat();
         let preprocess = [compiler.clone(), words(&[twice.0.as_str(), "-E", "-dD", "-w"]), list_headers(&step.output)];
@@ -140,11 +174,7 @@ impl Planner<'_> {
         step.action = Some(Arc::new(Layer {
             label: label.to_owned(),
             command: step.command.clone(),
-            below: below.map(|below| LayerUse {
-                step: below.step,
-                users: 0,
-                enclosing: layers::enclosing(includes, below.includes),
-            }),
+            below: below.map(|below| below.for_user(includes)),
             system_dirs: self.inputs.survey.system_includes.clone(),
             check: Check::Full(Questions {
                 compiler,
@@ -152,12 +182,13 @@ impl Planner<'_> {
                 includes: text,
                 arguments: arguments.clone(),
                 named,
+                has_twin: twin.is_some(),
             }),
         }));
         step.generated.push(twice);
         // A named header can hide an error, and whether it does must not depend on what was built before.
         step.helps = Some(Help { arguments, is_always_built: cut.kind == Kind::Named || self.makes_bitcode(user) });
-        Planned { step: self.plan.graph.add(step), includes }
+        Planned { step: self.plan.graph.add(step), includes, twin }
     }
 
     /// A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves in an RDC link
@@ -254,6 +285,23 @@ impl Planner<'_> {
 pub enum Owner {
     Package,
     Everyone,
+}
+
+/// Gives each of the host's layers its device twin, and drops those that have none.
+fn pair_with_device_layers(candidates: &[Candidate<'_>], stacks: &mut [Stack]) {
+    let key = |user: &Candidate<'_>, cut: &Cut| (user.source, layers::prefix(&user.opening.includes, cut.length));
+    let mut twins = HashMap::new();
+    for (user, stack) in candidates.iter().zip(&*stacks).filter(|(user, _)| user.arch.is_some()) {
+        for (cut, layer) in stack {
+            twins.entry(key(user, cut)).or_insert(layer.twin.unwrap_or(layer.step));
+        }
+    }
+    for (user, stack) in candidates.iter().zip(stacks).filter(|(user, _)| user.arch.is_none()) {
+        for (cut, layer) in stack.iter_mut().filter(|(cut, _)| cut.kind != Kind::Toolchain) {
+            layer.twin = twins.get(&key(user, cut)).copied();
+        }
+        stack.retain(|(cut, layer)| cut.kind == Kind::Toolchain || layer.twin.is_some());
+    }
 }
 
 fn is_probably_slow(opening: &Opening, covered: usize) -> bool {

@@ -65,7 +65,15 @@ impl Planner<'_> {
         let unforced: Vec<Flag> =
             plain.flags.iter().filter(|flag| flag.value_of("-include").is_none()).cloned().collect();
         let (arch, words) = (plain.arch.cloned(), pass::compile_words(&unforced));
-        self.candidates.push(Candidate { step: plain.step, arch, words, opening, takes_layers, action });
+        self.candidates.push(Candidate {
+            step: plain.step,
+            source: plain.source,
+            arch,
+            words,
+            opening,
+            takes_layers,
+            action,
+        });
     }
 
     fn obstacle_to_layers(&self, plain: &PlainCompile<'_>) -> Option<Obstacle> {

@@ -101,7 +101,7 @@ impl Planner<'_> {
         step.action = Some(Arc::new(Layer {
             label: subject.to_owned(),
             command: step.command.clone(),
-            below: below.map(|step| LayerUse { step, users: 0, enclosing: Vec::new() }),
+            below: below.map(|step| LayerUse::new(step, Vec::new())),
             system_dirs: self.inputs.survey.system_includes.clone(),
             check: Check::SystemHeadersOnly,
         }));

@@ -22,7 +22,7 @@ const SLOW_MILLIS: u64 = 1500;
 const SLOW_WITH_HEADERS_MILLIS: u64 = 6000;
 
 /// With these, the back end reads or writes other files, or reports on itself.
-const NOT_KEYED_BY_IR: &str = "-fsanitize -fprofile -fcoverage -ftest-coverage -coverage -fmemory-profile -fxray \
+const NOT_KEYED_BY_IR: &str = "-fsanitize -fprofile -fcoverage-mapping -ftest-coverage -coverage -fmemory-profile -fxray \
     -opt-record -ftime- -stack-usage -split-dwarf -fembed -fpass-plugin -load -plugin -add-plugin -print-stats \
     -stats-file -R -mlink-builtin-bitcode-postopt -fbasic-block-sections -record-command-line -dwarf-debug-flags";
 /// The back end reads these from the language's options, which a compile that starts from IR does not have.

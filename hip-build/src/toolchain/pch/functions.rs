@@ -2,7 +2,7 @@
 //!
 //! Every function and lambda has a `(` or `[` before its `{`, with no `;` or brace between. Nothing more of C++ is known.
 
-use crate::search::is_word_byte;
+use crate::search::{self, is_word_byte};
 
 /// Their parentheses are no parameters.
 const ATTRIBUTES: [&[u8]; 3] = [b"__attribute__", b"alignas", b"__declspec"];
@@ -43,6 +43,21 @@ impl FunctionFinder {
         self.is_after_attribute = ATTRIBUTES.contains(&token);
         opens_body
     }
+}
+
+/// The offset of what may be an `inline` device variable: such a declaration that ends before it has any parameters.
+pub fn inline_device_variable(code: &[u8]) -> Option<usize> {
+    let declares_one = |&at: &usize| {
+        let start = code[..at].iter().rposition(|byte| b";{}".contains(byte)).map_or(0, |end| end + 1);
+        let end = code[at..].iter().position(|byte| b";{=[".contains(byte)).map_or(code.len(), |end| at + end);
+        let declaration = &code[start..end];
+        let has = |word: &str| search::has_word(declaration, word);
+        (has("device") || has("constant"))
+            && !has("operator")
+            && FunctionFinder::default().find(&[declaration, b"{"].concat()).is_none()
+    };
+    let is_keyword = |&at: &usize| search::has_word(&code[at.saturating_sub(1)..code.len().min(at + 7)], "inline");
+    search::positions(code, "inline").into_iter().filter(is_keyword).find(declares_one)
 }
 
 /// A word, a literal on one line, or a single byte.
@@ -95,6 +110,17 @@ mod tests {
              enum class E : int { A = (1 << 2) }; static const int table[2] = {1, 2}; int f(int);
              extern \"C\" { void g(); } const char *text = \"() {\"; }"
         ));
+    }
+
+    #[test]
+    fn inline_device_variables_are_told_from_functions() {
+        let finds = |code: &str| inline_device_variable(code.replace("DEV", "__attribute__((device))").as_bytes());
+        assert_eq!(finds("int f(); inline DEV int a[2];"), Some(9));
+        assert!(finds("struct S { DEV static inline Pair<int, int> a{}; };").is_some());
+        assert_eq!(
+            finds("inline DEV int f(int a = 1); DEV inline S& operator=(S); static DEV int a; inline int b;"),
+            None
+        );
     }
 
     #[test]

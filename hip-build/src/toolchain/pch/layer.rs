@@ -1,5 +1,7 @@
 //! Precompiles one run of headers, or refuses to and says why.
 
+use std::collections::HashSet;
+
 use camino::Utf8PathBuf;
 
 use super::preprocessed::{self, Rules};
@@ -42,6 +44,8 @@ pub struct Questions {
     /// What a command adds to use the new layer, in which the step's output stands for the scratch file.
     pub arguments: Vec<String>,
     pub named: Vec<Utf8PathBuf>,
+    /// These are system headers, whose IR another arch's layer compares. Here only pushed macros are left to check.
+    pub has_twin: bool,
 }
 
 /// The text for `Questions::preprocess`.
@@ -54,21 +58,26 @@ impl Action for Layer {
         match &self.check {
             Check::SystemHeadersOnly => String::new(),
             Check::Full(questions) => {
-                format!("{:?} {:?}", questions.named, self.below.as_ref().map(|it| &it.enclosing))
+                format!(
+                    "{:?} {} {:?}",
+                    questions.named,
+                    questions.has_twin,
+                    self.below.as_ref().map(|it| &it.enclosing)
+                )
             }
         }
     }
 
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
+        let below = usage::choose(job, self.below.as_slice(), &self.command);
         let mut probe = Probe::default();
         if let Check::Full(questions) = &self.check {
-            let work = self.preprocess(job, questions, &mut probe)?;
+            let work = self.preprocess(job, questions, below.layer, &mut probe)?;
             if work.failure.is_some() || work.obstacle.is_some() {
                 return Ok(work);
             }
         }
 
-        let below = usage::choose(job, self.below.as_slice(), &self.command);
         let exit = job.run(&[&self.command[..], &below.arguments].concat())?;
         let mut work = self.conclude(job, exit)?;
         work.log.insert_str(0, &below.log);
@@ -76,6 +85,7 @@ impl Action for Layer {
         if work.failure.is_none() && work.obstacle.is_none() {
             work.obstacle = match &self.check {
                 Check::SystemHeadersOnly => replaced_header(&work.headers, &self.system_dirs, job),
+                Check::Full(questions) if questions.has_twin && probe.has_nothing_to_pop() => None,
                 Check::Full(questions) => self.compare(job, questions, &probe, &below.arguments, &work.headers)?,
             };
         }
@@ -95,7 +105,13 @@ impl Layer {
         })
     }
 
-    fn preprocess(&self, job: &mut dyn Job, questions: &Questions, probe: &mut Probe) -> Result<Work> {
+    fn preprocess(
+        &self,
+        job: &mut dyn Job,
+        questions: &Questions,
+        below: Option<&LayerUse>,
+        probe: &mut Probe,
+    ) -> Result<Work> {
         let path = job.side_file(".i");
         let exit = job.run(&[questions.preprocess.clone(), words::owned(&["-o", path.as_str()])].concat())?;
         let mut work = self.conclude(job, exit)?;
@@ -103,7 +119,12 @@ impl Layer {
             return Ok(work);
         }
         let dir = job.dir();
+        let below = below.and_then(|below| job.helper(below.step));
+        let checked: HashSet<&str> = below.iter().flat_map(|below| &below.files_read).map(|it| it.as_str()).collect();
         let read_header = |name: &String| {
+            if checked.contains(name.as_str()) {
+                return Ok(());
+            }
             // The first file is ours.
             let is_system = super::is_system(name, &self.system_dirs) || *name == work.headers[0];
             probe.read_header(name, &dir.join(name), is_system)

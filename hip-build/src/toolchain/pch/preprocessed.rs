@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::functions::FunctionFinder;
+use super::functions::{self, FunctionFinder};
 use super::pragmas::Pragmas;
 use crate::protocol::details::Obstacle;
 use crate::{fsutil, search};
@@ -90,6 +90,9 @@ impl Reader<'_> {
                     pragmas.see(text, &|| self.place(index, 0))?;
                 }
             }
+            if self.files.last().is_some_and(|file| file.is_project) {
+                self.refuse_inline_device_variable(index)?;
+            }
             if self.files.last().is_none_or(OpenFile::may_define_functions) {
                 continue;
             }
@@ -110,6 +113,17 @@ impl Reader<'_> {
             let reason = "a project header that defines functions is precompiled only if it is named";
             Obstacle::new(place, reason, format!("name it in Cargo.toml: precompile = [{}]", names.join(", ")))
         }))
+    }
+
+    /// The host registers one only if host code uses it. A layer forgets that, and if the use is hidden from the device
+    /// pass by an `#if`, no IR shows the loss.
+    fn refuse_inline_device_variable(&self, index: usize) -> Result<(), Obstacle> {
+        let Some(offset) = functions::inline_device_variable(self.pieces[index].code) else { return Ok(()) };
+        Err(Obstacle::new(
+            self.place(index, offset),
+            "a precompiled header forgets whether host code uses an `inline` device variable",
+            "move it to a header that the sources include after the shared ones",
+        ))
     }
 
     /// The source includes the headers again, on top of the precompiled ones, and that must do nothing.

@@ -73,6 +73,10 @@ impl Probe {
         Ok(())
     }
 
+    pub fn has_nothing_to_pop(&self) -> bool {
+        self.pushed.is_empty()
+    }
+
     /// A source that includes the headers, and does not compile if they leave a macro pushed.
     pub fn source(&self, includes: &str) -> String {
         let mut text = format!("{includes}{CODE}");

@@ -17,6 +17,9 @@ pub struct LayerUse {
     /// How many sources start with it.
     pub users: usize,
     pub enclosing: Vec<Enclosing>,
+    /// The same headers in a device pass, whose refusal counts for this layer too. Only a device pass shows whether
+    /// host code uses a device variable, and the answer is the same for every pass.
+    pub twin: Option<StepId>,
 }
 
 /// A project header that is open around some of a layer's headers in only one of the two, the layer and its user.
@@ -46,7 +49,9 @@ pub fn choose<'a>(job: &dyn Job, layers: &'a [LayerUse], command: &[String]) -> 
     let mut obstacles = Vec::new();
     for layer in layers {
         let Some(helper) = job.helper(layer.step) else { continue };
-        if let Some(obstacle) = helper.refusal.clone().or_else(|| layer.conflict(helper, command)) {
+        let Some(twin) = job.helper(layer.twin.unwrap_or(layer.step)) else { continue };
+        let refusal = twin.refusal.clone().or_else(|| helper.refusal.clone());
+        if let Some(obstacle) = refusal.or_else(|| layer.conflict(helper, command)) {
             obstacles.push((layer.users, obstacle));
             continue;
         }
@@ -62,6 +67,10 @@ pub fn choose<'a>(job: &dyn Job, layers: &'a [LayerUse], command: &[String]) -> 
 }
 
 impl LayerUse {
+    pub fn new(step: StepId, enclosing: Vec<Enclosing>) -> Self {
+        Self { step, users: 0, enclosing, twin: None }
+    }
+
     fn conflict(&self, helper: &Helper, command: &[String]) -> Option<Obstacle> {
         for outer in &self.enclosing {
             let is_defined = |guard: &String| {
