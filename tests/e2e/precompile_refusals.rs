@@ -80,20 +80,9 @@ fn a_device_variable_that_the_headers_host_code_uses(hip: Hip) {
         );
         p.app.write("kernels/big.h", &big_header(&format!("{declaration} int table[2];\n{linkage} {upload}")));
         assert_eq!(p.results(), [value; 2], "{declaration}");
-        assert_refused(&p, 4, if rdc { "an `inline` device variable" } else { "`table` compiles differently" });
+        assert_refused(&p, 4, if rdc { "an inline device variable" } else { "`table` compiles differently" });
+        assert_eq!(p.slow_path().compiles, 4, "the host must do without the layer too");
     }
-}
-
-on!(the_host_pass_follows_the_device_verdict: hip7);
-fn the_host_pass_follows_the_device_verdict(hip: Hip) {
-    let mut p = Project::new(hip);
-    p.app.settings(NAMED);
-    let header = "struct S { static constexpr __device__ int table[2] = {6, 7}; };
-        inline int download() { int both[2]; return hipMemcpyFromSymbol(both, S::table, 8) ? -1 : both[1]; }";
-    p.app.write("kernels/big.h", &big_header(header));
-    write_users(&p, &["a", "b"], "extern \"C\" int NAME() { return download(); }");
-    p.verify();
-    assert_eq!(p.slow_path().compiles, 4);
 }
 
 on!(whatever_else_is_not_known_to_survive: hip7);
@@ -105,6 +94,8 @@ fn whatever_else_is_not_known_to_survive(hip: Hip) {
         ("#pragma redefine_extname old new", "`#pragma redefine_extname old new` is not known"),
         ("_Pragma(\"pack(push, 1)\")", "stays in force"),
         ("_Pragma(\"push_macro(\\\"ANY\\\")\")", "`ANY` is pushed"),
+        ("struct S { static constexpr __device__ int size = 1; };", "an inline device variable"),
+        ("int f(); extern \"C\" { int zebra = f(), aardvark = f(); }", "compiles differently"),
         ("constexpr char source[] = __BASE_FILE__;", "would keep the value"),
         ("#pragma clang deprecated(__HIP__)", "`#pragma clang deprecated` is not known"),
     ] {

@@ -14,10 +14,13 @@ use crate::toolchain::pch::{self, HIP_RUNTIME};
 
 const CLANGS_HEADERS: &str = "clang's HIP headers";
 const SHARED_HEADERS: &str = "the headers that archs share";
-/// Nearly all of `<hip/hip_runtime.h>`, and none of what depends on the arch.
-const SHARED_PART: &str = "#include <tuple>\n#include <hip/hip_runtime_api.h>\n#include <functional>\n";
-/// Older versions include less of the C++ library.
-const FIRST_HIP_WITH_SHARED_PART: u32 = 6;
+/// Nearly all of `<hip/hip_runtime.h>`, and none of what depends on the arch. That it includes each of these is checked.
+const SHARED_PART: &str = "#include <tuple>
+#include <hip/hip_runtime_api.h>
+#if HIP_VERSION_MAJOR >= 7
+#include <functional>
+#endif
+";
 
 /// The roots of one unit.
 pub struct Roots(Vec<Family>);
@@ -67,8 +70,7 @@ impl Planner<'_> {
             return self.unshared_layer(user, subject, whole);
         }
 
-        let has_shared_part = has_runtime && self.inputs.toolchain.version.0 >= FIRST_HIP_WITH_SHARED_PART;
-        let part = if has_shared_part { SHARED_PART } else { "" };
+        let part = if has_runtime { SHARED_PART } else { "" };
         let is_first_arch = family.root.is_none();
         let summary = self.summary(user, part, &whole, family.root.map(|root| root.summary));
         let root = *family.root.get_or_insert_with(|| {
@@ -89,9 +91,8 @@ impl Planner<'_> {
 
     fn unshared_layer(&mut self, user: &Candidate<'_>, subject: &str, text: String) -> StepId {
         // In bitcode, clang's own functions must come first, as they do with no layer.
-        let is_always_built = self.makes_bitcode(user);
         let mut below = None;
-        if is_always_built && !text.is_empty() {
+        if self.makes_bitcode(user) && !text.is_empty() {
             below = Some(self.unshared_layer(user, CLANGS_HEADERS, String::new()));
         }
         let mut step = self.toolchain_step(user, subject, text, below.into_iter().collect());
@@ -105,6 +106,8 @@ impl Planner<'_> {
             system_dirs: self.inputs.survey.system_includes.clone(),
             check: Check::SystemHeadersOnly,
         }));
+        // It changes the order of a device pass's IR, so a first build without it would leave a key that never matches.
+        let is_always_built = user.arch.is_some();
         step.helps = Some(Help { arguments: pch::include_pch(step.output.as_str()), is_always_built });
         self.plan.graph.add(step)
     }

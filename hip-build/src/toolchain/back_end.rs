@@ -89,8 +89,9 @@ impl BackEnd {
         let slow_millis = if has_best_layer { SLOW_MILLIS } else { SLOW_WITH_HEADERS_MILLIS };
         let mut stage = None;
         if let Some(Stage { millis_before, .. }) = last {
-            let millis_after = exit.cpu_millis.saturating_sub(millis_before);
-            stage = Some(Stage { millis_before, millis_after, ..Stage::default() });
+            // If the whole is now quicker than the front end was, the old times say nothing.
+            let millis_after = exit.cpu_millis.checked_sub(millis_before);
+            stage = millis_after.map(|millis_after| Stage { millis_before, millis_after, ..Stage::default() });
         } else if exit.failure.is_none() && exit.cpu_millis >= slow_millis {
             if let Some(parts) = self.ask(job, command) {
                 stage = parts.run_front(job)?.ok().map(|front| self.stage_of_whole(&front, &exit, job.dir()));

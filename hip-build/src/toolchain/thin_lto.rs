@@ -2,6 +2,8 @@
 //!
 //! lld trusts whatever it finds in its cache, so each entry's digest is kept beside it and checked before a link.
 
+use std::cmp::Reverse;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::digest::Digest;
@@ -31,16 +33,17 @@ impl Action for ThinLink {
 
         let mut command = self.command.clone();
         command.push(format!("--thinlto-cache-dir={}", self.cache_dir));
-        let most_files = self.input_count * VERSIONS_KEPT;
-        command.push(format!("--thinlto-cache-policy=prune_interval=0s:cache_size_files={most_files}"));
         let exit = job.run(&command)?;
         if exit.failure.is_some() {
             return job.run_plainly();
         }
         // Code from the cache comes without the warnings that generating it gave.
         if exit.log.is_empty() {
-            let entries: String = fsutil::children(&self.cache_dir).iter().map(|path| entry(key, path)).collect();
-            fsutil::write(&list, entries.as_bytes())?;
+            // lld marks an entry that it uses as read. Its own pruning would print a warning.
+            let mut paths = fsutil::children(&self.cache_dir);
+            paths.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.accessed()).ok()));
+            paths.truncate(self.input_count * VERSIONS_KEPT);
+            fsutil::write(&list, paths.iter().map(|path| entry(key, path)).collect::<String>().as_bytes())?;
         }
         Ok(exit.into())
     }

@@ -1,4 +1,4 @@
-//! Finds where preprocessed code might define a function. It errs towards yes, which only costs time.
+//! Finds where preprocessed code might define a function or an inline device variable. It errs towards yes, which only costs time.
 //!
 //! Every function and lambda has a `(` or `[` before its `{`, with no `;` or brace between. Nothing more of C++ is known.
 
@@ -35,7 +35,7 @@ impl FunctionFinder {
         match token {
             b"(" if self.is_after_attribute || self.attribute_depth > 0 => self.attribute_depth += 1,
             b")" if self.attribute_depth > 0 => self.attribute_depth -= 1,
-            b")" | b"]" if self.attribute_depth == 0 => self.has_seen_parameters = true,
+            b"(" | b")" | b"]" if self.attribute_depth == 0 => self.has_seen_parameters = true,
             b";" | b"{" | b"}" => self.has_seen_parameters = false,
             _ => {}
         }
@@ -45,19 +45,39 @@ impl FunctionFinder {
     }
 }
 
-/// The offset of what may be an `inline` device variable: such a declaration that ends before it has any parameters.
-pub fn inline_device_variable(code: &[u8]) -> Option<usize> {
+/// The offset of what may be an inline device variable: such a declaration that ends before it has any parameters.
+/// `earlier` is the code before `code`, which shows whether a `constexpr` one is in a class, and so inline too.
+pub fn inline_device_variable(code: &[u8], earlier: &[&[u8]]) -> Option<usize> {
     let declares_one = |&at: &usize| {
-        let start = code[..at].iter().rposition(|byte| b";{}".contains(byte)).map_or(0, |end| end + 1);
         let end = code[at..].iter().position(|byte| b";{=[".contains(byte)).map_or(code.len(), |end| at + end);
-        let declaration = &code[start..end];
+        let declaration = &code[statement_start(&code[..at])..end];
         let has = |word: &str| search::has_word(declaration, word);
-        (has("device") || has("constant"))
+        let is_inline = || has("inline") || (has("static") && !is_at_namespace_scope(&code[..at], earlier));
+        (has("inline") || has("constexpr"))
             && !has("operator")
             && FunctionFinder::default().find(&[declaration, b"{"].concat()).is_none()
+            && is_inline()
     };
-    let is_keyword = |&at: &usize| search::has_word(&code[at.saturating_sub(1)..code.len().min(at + 7)], "inline");
-    search::positions(code, "inline").into_iter().filter(is_keyword).find(declares_one)
+    let attributes = ["((device))", "((constant))", "((__device__))", "((__constant__))"];
+    attributes.iter().flat_map(|attribute| search::positions(code, attribute)).map(|at| at + 2).find(declares_one)
+}
+
+fn statement_start(before: &[u8]) -> usize {
+    before.iter().rposition(|byte| b";{}".contains(byte)).map_or(0, |end| end + 1)
+}
+
+fn is_at_namespace_scope(before: &[u8], earlier: &[&[u8]]) -> bool {
+    let mut depth = 0;
+    for code in [before].into_iter().chain(earlier.iter().rev().copied()) {
+        for (at, &byte) in code.iter().enumerate().rev() {
+            depth += i32::from(byte == b'}') - i32::from(byte == b'{');
+            if depth < 0 {
+                let head = &code[statement_start(&code[..at])..at];
+                return search::has_word(head, "namespace") || search::has_word(head, "extern");
+            }
+        }
+    }
+    true
 }
 
 /// A word, a literal on one line, or a single byte.
@@ -114,13 +134,15 @@ mod tests {
 
     #[test]
     fn inline_device_variables_are_told_from_functions() {
-        let finds = |code: &str| inline_device_variable(code.replace("DEV", "__attribute__((device))").as_bytes());
-        assert_eq!(finds("int f(); inline DEV int a[2];"), Some(9));
-        assert!(finds("struct S { DEV static inline Pair<int, int> a{}; };").is_some());
-        assert_eq!(
-            finds("inline DEV int f(int a = 1); DEV inline S& operator=(S); static DEV int a; inline int b;"),
-            None
-        );
+        let finds = |earlier: &str, code: &str| {
+            let code = code.replace("DEV", "__attribute__((device))");
+            inline_device_variable(code.as_bytes(), &[earlier.as_bytes()]).is_some()
+        };
+        assert!(finds("", "int f(); inline DEV int a[2];"));
+        assert!(finds("", "struct S { DEV static inline Pair<int, int> a{}; };"));
+        assert!(finds("struct S { void f() {}", "static constexpr DEV int a = 1;"));
+        assert!(!finds("namespace n { struct S {};", "static constexpr DEV int a[1] = {1};"));
+        assert!(!finds("", "inline DEV int f(int a = 1); DEV inline S& operator=(S); static DEV int a; inline int b;"));
     }
 
     #[test]

@@ -182,10 +182,8 @@ impl Layer {
         let own = headers.iter().filter(|header| !super::is_system(header, &self.system_dirs)).find_map(declaration);
         Obstacle::new(
             own.unwrap_or(self.label.clone()),
-            format!(
-                "`{name}` compiles differently once it is precompiled, as a device variable that host code uses does"
-            ),
-            "move the host code that uses it to a source, or to a header that comes after the shared ones",
+            format!("`{name}` compiles differently once it is precompiled, like a device variable that host code uses"),
+            "move it, or the host code that uses it, to a header that comes after the shared ones",
         )
     }
 }

@@ -80,6 +80,7 @@ impl Reader<'_> {
     /// Returns the obstacle that functions in headers which are not named make.
     fn first_time(&mut self, end: usize) -> Result<Option<Obstacle>, Obstacle> {
         let (mut pragmas, mut finder) = (Pragmas::default(), FunctionFinder::default());
+        let mut project_code = Vec::new();
         let (mut first_function, mut to_name) = (None, Vec::new());
         for (index, piece) in self.pieces[..end].iter().enumerate() {
             self.follow_marker(index);
@@ -91,7 +92,8 @@ impl Reader<'_> {
                 }
             }
             if self.files.last().is_some_and(|file| file.is_project) {
-                self.refuse_inline_device_variable(index)?;
+                self.refuse_inline_device_variable(index, &project_code)?;
+                project_code.push(piece.code);
             }
             if self.files.last().is_none_or(OpenFile::may_define_functions) {
                 continue;
@@ -115,13 +117,13 @@ impl Reader<'_> {
         }))
     }
 
-    /// The host registers one only if host code uses it. A layer forgets that, and if the use is hidden from the device
-    /// pass by an `#if`, no IR shows the loss.
-    fn refuse_inline_device_variable(&self, index: usize) -> Result<(), Obstacle> {
-        let Some(offset) = functions::inline_device_variable(self.pieces[index].code) else { return Ok(()) };
+    /// The host registers one only if host code uses it. A layer forgets that, and no IR shows the loss: the host's has
+    /// no such variable until a source uses it, and the device pass may not see the use.
+    fn refuse_inline_device_variable(&self, index: usize, earlier: &[&[u8]]) -> Result<(), Obstacle> {
+        let Some(offset) = functions::inline_device_variable(self.pieces[index].code, earlier) else { return Ok(()) };
         Err(Obstacle::new(
             self.place(index, offset),
-            "a precompiled header forgets whether host code uses an `inline` device variable",
+            "a precompiled header forgets whether host code uses an inline device variable",
             "move it to a header that the sources include after the shared ones",
         ))
     }
