@@ -101,7 +101,7 @@ impl Probe {
     }
 }
 
-/// The symbol in the first line of IR that only one of the two has. A global variable goes before all else.
+/// The symbol that best explains how two modules differ, if they do. It is empty if there is none.
 pub fn first_difference(plain: &str, precompiled: &str) -> Option<String> {
     if plain == precompiled {
         return None;
@@ -113,7 +113,10 @@ pub fn first_difference(plain: &str, precompiled: &str) -> Option<String> {
     let found = ["@", "define "]
         .into_iter()
         .find_map(|start| only_in(plain, precompiled, start).or_else(|| only_in(precompiled, plain, start)));
-    Some(found.unwrap_or_default())
+    // Otherwise the same symbols come in another order, as their initialisers may.
+    let moved =
+        || plain.lines().zip(precompiled.lines()).find(|(ours, other)| ours != other).and_then(|it| symbol_in(it.0));
+    Some(found.unwrap_or_else(|| moved().unwrap_or_default().to_owned()))
 }
 
 fn symbol_in(line: &str) -> Option<&str> {
