@@ -74,7 +74,7 @@ fn the_back_ends_warnings_keep_their_lines(hip: Hip) {
     };
     assert_eq!(build("", 0), (true, false));
     assert_eq!(build("// An edit.", 0), (true, true));
-    assert_eq!(build("// An edit.", 2), (true, false));
+    assert_eq!(build("// An edit.", 2), (true, true));
     assert_eq!(build("#pragma clang diagnostic ignored \"-Wpass-failed\"", 2), (false, false));
 }
 

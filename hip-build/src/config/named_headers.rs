@@ -1,17 +1,24 @@
 //! Finds the headers that `precompile` lists.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::Config;
 use super::settings::Given;
 use crate::error::{Error, Result};
 use crate::{fsutil, headers};
 
-/// A name is a path from the package's folder, or else as an `#include` has it.
+/// A name is a path from the package's folder, or else from an include folder, or from a folder that leads to a source.
 pub fn find(names: &[Given], config: &Config) -> Result<Vec<Given<Utf8PathBuf>>> {
     let package_dir = &config.package.dir;
     let mut dirs = headers::include_dirs(config.all_flags(), package_dir);
-    dirs.extend(config.sources.hip.iter().filter_map(|source| source.path.parent()).map(Utf8Path::to_owned));
+    for source in &config.sources.hip {
+        let above = source.path.ancestors().skip(2).take_while(|dir| dir.starts_with(package_dir));
+        for dir in source.path.parent().into_iter().chain(above) {
+            if !names.is_empty() && !dirs.iter().any(|known| known == dir) {
+                dirs.push(dir.to_owned());
+            }
+        }
+    }
     let mut headers = Vec::new();
     for name in names {
         let mut found = Vec::new();

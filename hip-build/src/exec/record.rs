@@ -38,7 +38,7 @@ impl Record {
             stage.late_inputs.to_string(),
             stage.late_log,
         ]);
-        fields.extend([stage.millis_before.to_string(), stage.millis_after.to_string()]);
+        fields.extend([stage.late_anchors, stage.millis_before.to_string(), stage.millis_after.to_string()]);
         fields.extend(self.sets.iter().map(Digest::to_string));
         fields
     }
@@ -46,12 +46,13 @@ impl Record {
     pub fn from_fields(fields: &[&str]) -> Option<Self> {
         let [command, key, output, millis, peak_memory, log, rest @ ..] = fields else { return None };
         let [place, reason, cure, rest @ ..] = rest else { return None };
-        let [stage_key, late_inputs, late_log, before, after, sets @ ..] = rest else { return None };
+        let [stage_key, late_inputs, late_log, late_anchors, before, after, sets @ ..] = rest else { return None };
         let stage = Stage {
             key: Digest::parse(stage_key),
             millis_before: before.parse().ok()?,
             millis_after: after.parse().ok()?,
             late_log: (*late_log).to_owned(),
+            late_anchors: (*late_anchors).to_owned(),
             late_inputs: Digest::parse(late_inputs)?,
         };
         Some(Self {

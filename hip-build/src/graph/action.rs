@@ -112,6 +112,8 @@ pub struct Stage {
     pub millis_after: u64,
     /// What the step printed after that point.
     pub late_log: String,
-    /// Stands for what `late_log` depends on beyond the key, such as line numbers.
+    /// What finds the lines that `late_log` points at, once they have moved.
+    pub late_anchors: String,
+    /// Stands for what else `late_log` depends on beyond the key.
     pub late_inputs: Digest,
 }

@@ -6,9 +6,9 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::ir_digest;
 use super::jobs::Jobs;
 use super::pch::is_system;
+use super::{anchors, ir_digest};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::graph::action::{Exit, Job, Stage, Work};
@@ -112,10 +112,11 @@ impl BackEnd {
             Err(exit) => return Ok(Work { stage: Some(Stage::default()), ..exit.into() }),
         };
         if let Some(earlier) = front.key.and_then(|key| job.recall(key)) {
-            if earlier.late_inputs == self.late_inputs(&earlier.late_log, &front, job.dir()) {
-                let log = front.log + &earlier.late_log;
+            let has_same_pragmas = earlier.late_inputs == self.diagnostic_pragmas(&front, job.dir());
+            let late_log = anchors::follow(&earlier.late_log, &earlier.late_anchors, job.dir());
+            if let (true, Some(late_log)) = (has_same_pragmas, late_log) {
                 let stage = Some(Stage { millis_before: front.millis, ..earlier });
-                return Ok(Work { log, stage, is_recalled: true, ..Work::default() });
+                return Ok(Work { log: front.log + &late_log, stage, is_recalled: true, ..Work::default() });
             }
         }
         if last.is_none_or(|last| last.late_log.is_empty()) {
@@ -137,31 +138,28 @@ impl BackEnd {
     }
 
     fn stage(&self, front: &Front, millis_after: u64, late_log: &str, dir: &Utf8Path) -> Stage {
+        let anchors = anchors::of(late_log, dir);
         Stage {
-            key: front.key,
+            key: front.key.filter(|_| anchors.is_some()),
             millis_before: front.millis,
             millis_after,
             late_log: late_log.to_owned(),
-            late_inputs: self.late_inputs(late_log, front, dir),
+            late_anchors: anchors.unwrap_or_default(),
+            late_inputs: self.diagnostic_pragmas(front, dir),
         }
     }
 
-    /// The files whose lines the back end's messages quote, and the pragmas that could turn a message on or off.
-    fn late_inputs(&self, late_log: &str, front: &Front, dir: &Utf8Path) -> Digest {
-        let mut parts = std::collections::BTreeSet::new();
-        for header in &front.headers {
-            let is_quoted = search::contains(late_log.as_bytes(), header.rsplit('/').next().unwrap_or(header));
-            if (!is_quoted && is_system(header, &self.system_dirs)) || header.ends_with(".pch") {
-                continue;
-            }
+    /// The project's pragmas that could turn a message of the back end on or off.
+    fn diagnostic_pragmas(&self, front: &Front, dir: &Utf8Path) -> Digest {
+        let mut lines = Vec::new();
+        for header in front.headers.iter().filter(|name| !is_system(name, &self.system_dirs) && !name.ends_with(".pch"))
+        {
             let text = std::fs::read(dir.join(header)).unwrap_or_default();
-            let mut pragmas = Vec::new();
             for at in search::positions(&text, " diagnostic ") {
-                pragmas.extend_from_slice(search::line_at(&text, at));
+                lines.extend_from_slice(search::line_at(&text, at));
             }
-            parts.insert(Digest::of(if is_quoted { &text } else { &pragmas }).to_string());
         }
-        Digest::of_list(parts)
+        Digest::of(&lines)
     }
 
     /// `None` if the driver would do anything but compile, and perhaps link.

@@ -1,5 +1,6 @@
 //! A HIP installation: a compiler, and the headers, device libraries and runtime that belong to it.
 
+mod anchors;
 pub mod back_end;
 pub mod compile;
 pub mod find;
