@@ -19,6 +19,9 @@ use crate::os;
 /// For a step that has not run here before.
 const GUESSED_MILLIS: u64 = 500;
 
+/// What a step takes longer when it has to do its helpers' work too.
+const GUESSED_HELPER_MILLIS: u64 = 1000;
+
 const ORPHAN_CHECK: Duration = Duration::from_millis(100);
 
 enum Message {
@@ -238,6 +241,10 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             }
         } else if !step.after.is_empty() && !self.is_stale(id) {
             return;
+        }
+        let is_skipped = |&helper: &StepId| self.reports[helper].outcome == Outcome::Skipped;
+        if !step.helpers.is_empty() && step.helpers.iter().all(is_skipped) {
+            self.queue.expect_longer(id, GUESSED_HELPER_MILLIS);
         }
         self.queue.push(id);
     }

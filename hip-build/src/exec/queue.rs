@@ -29,6 +29,11 @@ impl Queue {
         }
     }
 
+    /// For a step that is not in the queue yet.
+    pub fn expect_longer(&mut self, id: StepId, millis: u64) {
+        self.chain[id] += millis;
+    }
+
     pub fn push(&mut self, id: StepId) {
         self.ready.insert((Reverse(self.chain[id]), id));
     }

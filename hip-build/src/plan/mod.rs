@@ -1,6 +1,7 @@
 //! Turns a configuration into steps. It runs nothing, and holds every clang and lld flag.
 
 mod compile;
+mod header_steps;
 mod layers;
 mod link;
 mod missed;

@@ -6,16 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use camino::Utf8PathBuf;
-
 use super::compile::list_headers;
+use super::header_steps::{HeaderStep, Owner};
 use super::layers::{self, Census, Cut, Kind};
 use super::missed::Readers;
 use super::toolchain_layers::Roots;
-use super::{Planner, pass, path_maps, words};
+use super::{Planner, path_maps, words};
 use crate::config::target_id::TargetId;
 use crate::digest::Digest;
-use crate::graph::{Help, Role, Step, StepId};
+use crate::graph::{Help, StepId};
 use crate::toolchain::compile::Compile;
 use crate::toolchain::pch;
 use crate::toolchain::pch::layer::{self, Check, Layer, Questions};
@@ -167,7 +166,9 @@ impl Planner<'_> {
         let compiler = self.header_compiler(user, &maps);
         let label = includes[cut.length - 1].header.label();
         let after = below.iter().flat_map(|below| [Some(below.step), below.twin]).flatten().collect();
-        let mut step = self.pch_step(user, label, &compiler, text.clone(), after, Owner::Package);
+        let header =
+            HeaderStep { subject: label, compiler: &compiler, text: text.clone(), after, owner: Owner::Package };
+        let mut step = self.pch_step(user, header);
         let arguments = [maps, pch::include_pch(step.output.as_str())].concat();
         let preprocess = [compiler.clone(), words(&[twice.0.as_str(), "-E", "-dD", "-w"]), list_headers(&step.output)];
         let named = self.config.precompile_headers.iter().map(|header| header.value.clone()).collect();
@@ -191,80 +192,6 @@ impl Planner<'_> {
         Planned { step: self.plan.graph.add(step), includes, twin }
     }
 
-    /// A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves in an RDC link
-    /// from one build to the next, layers are used there whether or not they pay.
-    pub fn makes_bitcode(&self, user: &Candidate<'_>) -> bool {
-        self.config.rdc && user.arch.is_some()
-    }
-
-    pub fn generated_header(&self, text: String) -> (Utf8PathBuf, String) {
-        (self.inputs.precompiled_dir.join(format!("{}.h", Digest::of(text.as_bytes()))), text)
-    }
-
-    /// The user's compiler and flags, up to where the header goes.
-    pub fn header_compiler(&self, user: &Candidate<'_>, maps: &[String]) -> Vec<String> {
-        let mut command = [self.pass_command(user.arch.as_ref()), user.words.clone()].concat();
-        command.extend(pass::path_mapping(&command, &self.config.package));
-        command.extend_from_slice(maps);
-        command.extend(words(&["-fuse-cuid=none", "-x", "hip"]));
-        command
-    }
-
-    /// A step that precompiles `text`. It lacks its action, and what makes it a helper.
-    pub fn pch_step(
-        &self,
-        user: &Candidate<'_>,
-        subject: &str,
-        compiler: &[String],
-        text: String,
-        after: Vec<StepId>,
-        owner: Owner,
-    ) -> Step {
-        let mut step = self.helper_step(user, subject, compiler, text, after, owner);
-        step.output.set_extension("pch");
-        // Our own signatures decide when it is stale. With timestamps, a touched header would be a fatal error.
-        step.command.extend(words(&["-S", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]));
-        step.command.extend(words(&["-o", step.output.as_str()]));
-        step.command.extend(list_headers(&step.output));
-        step
-    }
-
-    /// A step that reads `text`. Its command ends there, and its output has no extension.
-    pub fn helper_step(
-        &self,
-        user: &Candidate<'_>,
-        subject: &str,
-        compiler: &[String],
-        text: String,
-        after: Vec<StepId>,
-        owner: Owner,
-    ) -> Step {
-        let (steps, header) = (&self.plan.graph.steps, self.generated_header(text));
-        let user = &steps[user.step];
-        let command = [compiler, &[header.0.to_string()]].concat();
-        let mut identity = command.clone();
-        identity.push(self.inputs.survey.identity.to_string());
-        identity.extend(after.iter().map(|&before| steps[before].output.to_string()));
-        // A layer holds absolute paths. Only one that can read nothing of a package's own may serve other packages.
-        let searches_own_folders = user.listing.as_ref().is_some_and(|listing| !listing.search.is_empty());
-        if owner == Owner::Package || searches_own_folders || !self.inputs.flag_files.is_empty() {
-            identity.extend(words(&[self.config.package.dir.as_str(), &self.config.name]));
-        }
-        Step {
-            role: Role::Precompile,
-            subject: subject.to_owned(),
-            pass: user.pass.clone(),
-            command,
-            output: self.inputs.precompiled_dir.join(Digest::of_list(identity).to_string()),
-            generated: vec![header],
-            reads: self.inputs.flag_files.to_vec(),
-            after,
-            listing: user.listing.clone(),
-            may_fail: true,
-            ..Step::default()
-        }
-    }
-
     fn warn_of_unused_names(&mut self, openings: &[&Opening]) {
         for named in self.config.precompile_headers.iter().filter(|_| self.config.precompile) {
             let is_it = |include: &Include| include.header.identity() == named.value;
@@ -278,13 +205,6 @@ impl Planner<'_> {
             }
         }
     }
-}
-
-/// Who may use a helper's output in the cache.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Owner {
-    Package,
-    Everyone,
 }
 
 /// Gives each of the host's layers its device twin, and drops those that have none.

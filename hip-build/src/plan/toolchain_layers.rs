@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::compile::list_headers;
-use super::precompile::{Candidate, Owner};
+use super::header_steps::{HeaderStep, Owner};
+use super::precompile::Candidate;
 use super::{Planner, words};
 use crate::config::target_id::TargetId;
 use crate::graph::{Help, Step, StepId};
@@ -117,14 +118,21 @@ impl Planner<'_> {
         // templates that could pick other overloads, so it is done for these headers only.
         let compiler = self.header_compiler(user, &words(&["-fpch-instantiate-templates"]));
         // The subject tells a root, whose users skip clang's checks, from a layer with the same text.
-        self.pch_step(user, subject, &compiler, format!("// {subject}\n{text}"), after, Owner::Everyone)
+        let text = format!("// {subject}\n{text}");
+        self.pch_step(user, HeaderStep { subject, compiler: &compiler, text, after, owner: Owner::Everyone })
     }
 
     /// `part` is the root's text, and `whole` that of the layers on it.
     fn summary(&mut self, user: &Candidate<'_>, part: &str, whole: &str, first: Option<StepId>) -> StepId {
         let compiler = self.header_compiler(user, &[]);
-        let (subject, text) = (format!("the macros of {SHARED_HEADERS}"), format!("// part of:\n// {whole}\n{part}"));
-        let mut step = self.helper_step(user, &subject, &compiler, text, Vec::from_iter(first), Owner::Everyone);
+        let header = HeaderStep {
+            subject: &format!("the macros of {SHARED_HEADERS}"),
+            compiler: &compiler,
+            text: format!("// Part of: {whole}\n{part}"),
+            after: Vec::from_iter(first),
+            owner: Owner::Everyone,
+        };
+        let mut step = self.helper_step(user, header);
         step.output.set_extension("macros");
         let ending =
             [words(&["-E", "-P", "-dD", "-w", "-o", step.output.as_str()]), list_headers(&step.output)].concat();
