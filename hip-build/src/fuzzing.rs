@@ -51,7 +51,12 @@ pub fn source_text(bytes: &[u8]) {
         assert_eq!(crate::words::split(&crate::words::join(&words)), Some(words));
     }
     crate::toolchain::pch::directives::read(&text);
-    let rules = crate::toolchain::pch::preprocessed::Rules { working_dir: "/".as_ref(), system_dirs: &[], named: &[] };
+    let rules = crate::toolchain::pch::preprocessed::Rules {
+        working_dir: "/".as_ref(),
+        system_dirs: &[],
+        named: &[],
+        has_extra_warnings: true,
+    };
     let _ = crate::toolchain::pch::preprocessed::judge(bytes, &rules);
     let ir = crate::bindings::ir::Ir::parse(&text);
     ir.kernels.iter().for_each(|(_, node)| drop((ir.node(node).text("name"), ir.list(node))));

@@ -85,6 +85,32 @@ fn a_device_variable_that_the_headers_host_code_uses(hip: Hip) {
     }
 }
 
+on!(a_global_lambda_whose_name_a_sources_lambda_would_take: hip7);
+fn a_global_lambda_whose_name_a_sources_lambda_would_take(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app.settings(NAMED);
+    write_users(
+        &p,
+        &["a"],
+        "constexpr auto more = [](int x) { return x + 100; };\nPROBE(a, twice(3) * 1000 + more(3))",
+    );
+    let lambda = "constexpr auto twice = [](int x) { return x * 2; };";
+    p.app.write("kernels/big.h", &big_header(lambda));
+    assert_eq!(p.results(), [6103]);
+    assert_refused(&p, 4, "global lambda");
+    p.app.write("kernels/big.h", &big_header(&format!("namespace {{ {lambda} }}")));
+    assert_eq!((p.results(), p.layer_of("kernels/a.hip")), (vec![6103], "kernels/big.h".into()));
+}
+
+on!(a_private_member_that_a_warning_could_be_about: hip7);
+fn a_private_member_that_a_warning_could_be_about(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app.settings("flags = [\"-Wall\"]").write("kernels/big.h", &big_header("class Handle { int id; Handle(); };"));
+    write_users(&p, &["a", "b"], "Handle::Handle() {}");
+    assert!(p.run_script().ok().contains("private field 'id' is not used"));
+    assert_refused(&p, 4, "has private members");
+}
+
 on!(whatever_else_is_not_known_to_survive: hip7);
 fn whatever_else_is_not_known_to_survive(hip: Hip) {
     let mut p = Project::new(hip);

@@ -29,3 +29,13 @@ fn what_one_arch_lacks_is_still_an_error(hip: Hip) {
     p.run_script().fails_with(&["could not compile kernels/a.hip for gfx942", "unavailable"]);
     assert_eq!(on_shared_root(&p), ["gfx90a", "gfx942"]);
 }
+
+on!(a_flags_macro_that_the_headers_change_stays_changed: hip7);
+fn a_flags_macro_that_the_headers_change_stays_changed(hip: Hip) {
+    let mut p = Project::with_two_archs(hip);
+    // The C library's headers raise it.
+    p.app.settings("defines = { _XOPEN_SOURCE = 600 }\nflags = [\"-Werror\"]");
+    p.app.probe("a", "_XOPEN_SOURCE / 600 + _XOPEN_SOURCE / 700").prints(&[], &["a"]);
+    assert_eq!(p.results(), [2]);
+    assert_eq!((on_shared_root(&p), p.details().slow_paths), (vec!["gfx90a".into()], vec![]));
+}

@@ -65,3 +65,13 @@ fn a_flag_that_rules_precompiling_out_is_named(hip: Hip) {
     let obstacle = p.slow_path().obstacle;
     assert!(obstacle.place == "HIPFLAGS" && obstacle.reason.contains("-Wp,-DVALUE=1"), "{obstacle}");
 }
+
+on!(a_header_that_fails_to_precompile_is_named: hip7);
+fn a_header_that_fails_to_precompile_is_named(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.wrap_compiler("case \"$*\" in *-emit-pch*) echo 'error: out of luck' >&2; exit 1;; esac\nexec $clang \"$@\"");
+    p.app.settings("output = \"module\"").probe("a", "1");
+    p.run_script().ok();
+    let obstacle = p.slow_path().obstacle;
+    assert!(obstacle.place == "hip/hip_runtime.h" && obstacle.reason.contains("out of luck"), "{obstacle}");
+}

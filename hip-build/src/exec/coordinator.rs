@@ -221,7 +221,9 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         if self.is_settled[id] {
             return;
         }
-        if !self.is_still_wanted(id) || step.after.iter().any(|&before| !self.reports[before].outcome.succeeded()) {
+        // A helper can do without the helpers that it is built from.
+        let lacks_input = step.after.iter().any(|&before| !self.reports[before].outcome.succeeded());
+        if !self.is_still_wanted(id) || (lacks_input && step.helps.is_none()) {
             return self.skip(id, "what it needs was not built");
         }
         if step.helps.is_some() {
@@ -320,6 +322,9 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             self.settle(id, Outcome::Ran);
             return Ok(());
         };
+        if step.helps.is_some() {
+            self.ledger.note_failed_helper(id, &failure, &ran.work.log);
+        }
         report.log = ran.work.log;
         self.settle(id, Outcome::Failed(failure));
         if !step.may_fail {

@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::fsutil;
 use crate::graph::action::Helper;
 use crate::graph::{Graph, Step, StepId};
+use crate::protocol::details::Obstacle;
 
 /// Changes whenever the same command could be recorded wrongly by an older version.
 const KEY_VERSION: &str = "2";
@@ -102,10 +103,24 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// Lets the steps that wanted a helper say why they did without. It is tried again next time.
+    pub fn note_failed_helper(&mut self, id: StepId, ending: &str, log: &str) {
+        let step = &self.graph.steps[id];
+        let cause = log.lines().find(|line| line.contains("error: ")).unwrap_or(ending);
+        let reason = format!("it could not be precompiled: {cause}");
+        self.helpers[id] = Some(Arc::new(Helper {
+            arguments: Vec::new(),
+            output: step.output.clone(),
+            files_read: Vec::new(),
+            log: String::new(),
+            refusal: Some(Obstacle::new(&step.subject, reason, "remove that cause, or set `precompile = false`")),
+        }));
+    }
+
     fn helper(&mut self, id: StepId) -> Option<Arc<Helper>> {
         let step = &self.graph.steps[id];
-        let (help, record) = (step.helps.as_ref()?, self.current[id].as_ref()?);
         if self.helpers[id].is_none() && !self.unsteady.contains(&id) {
+            let (help, record) = (step.helps.as_ref()?, self.current[id].as_ref()?);
             self.helpers[id] = Some(Arc::new(Helper {
                 arguments: help.arguments.clone(),
                 output: step.output.clone(),

@@ -57,7 +57,8 @@ impl<'a> Readers<'a> {
         let includes = &opening.includes[..=index];
         let (include, label) = (&includes[index], includes[index].header.label());
         if let Some(odd) = includes.iter().find(|include| !include.header.can_be_spelled()) {
-            let reason = "the header's path has a quote, a backslash or a line break, which no `#include` can hold";
+            let reason =
+                "the header's path has a quote, a backslash, a `=` or a line break, which clang cannot be given";
             return Obstacle::new(&odd.place, reason, "move the package to a folder with a plainer name");
         }
         let shared_length = |other: &&Opening| {

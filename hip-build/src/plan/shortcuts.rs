@@ -1,5 +1,7 @@
 //! Decides which shortcuts a compile may take, from its flags.
 
+use camino::Utf8PathBuf;
+
 use super::compile::list_headers;
 use super::precompile::Candidate;
 use super::{Planner, pass, path_maps, words};
@@ -9,10 +11,11 @@ use crate::graph::StepId;
 use crate::protocol::details::Obstacle;
 use crate::toolchain::back_end::BackEnd;
 use crate::toolchain::compile::{Compile, InProcess, OBJECT_SUFFIX};
+use crate::toolchain::pch;
 
-/// Flags that change what comes before a source's first line, or that put the command itself in the output.
+/// Flags that change what comes before a source's first line, or that put the command or unmapped paths in the output.
 const RULE_OUT_LAYERS: &str = "-imacros --imacros -include-pch --include -fmodule -save-temps --save-temps -Wp, \
-    -Xpreprocessor -frecord- -grecord-";
+    -Xpreprocessor -frecord- -grecord- -fsanitize=";
 /// Flags with which the driver does more for `-c` than for `-S`, or names files after the output.
 const NEED_THE_DRIVER: &str = "-save-temps --save-temps -Xclang -Wa, -Xassembler -fsanitize -flto -foffload-lto -gz \
     -ftime- -fprofile -fcoverage -ftest-coverage --coverage -fstack-usage -fsave-optimization -fno-integrated \
@@ -54,12 +57,11 @@ impl Planner<'_> {
         let opening = inputs.openings[plain.source].iter().find(|(known, _)| *known == search);
         let (Some((_, opening)), true) = (opening, config.launcher.is_empty()) else { return };
 
-        let named = config.precompile_headers.iter().map(|header| header.value.file_name().unwrap_or_default());
         let action = Compile {
             command: self.plan.graph.steps[plain.step].command.clone(),
             in_process: self.in_process(plain),
             back_end: self.back_end(plain),
-            named: named.map(str::to_owned).collect(),
+            named: config.precompile_headers.iter().map(|header| config.package.label(&header.value)).collect(),
             ..Compile::default()
         };
         let unforced: Vec<Flag> =
@@ -84,8 +86,16 @@ impl Planner<'_> {
                 "set HIP_BUILD_LAUNCHER=off, or `precompile = false` if its cache is worth more",
             ));
         }
+        let package = &self.config.package;
+        let is_mapped = |dir: &&Utf8PathBuf| dir.starts_with(&package.dir) || dir.starts_with(&package.out_dir);
+        if let Some(dir) = self.inputs.survey.environment_includes.iter().find(is_mapped) {
+            let reason = "headers from this folder of CPATH or CPLUS_INCLUDE_PATH could get another `__FILE__`";
+            return Some(Obstacle::new(dir.as_str(), reason, "list the folder under `include` instead"));
+        }
         let forces_include = |flag: &&Flag| flag.value_of("-Xclang").is_some_and(|word| word.starts_with("-include"));
+        let hides_poison = |flag: &&Flag| flag.value_of("-D").is_some_and(pch::has_unstable_macro);
         let flag = flag_among(plain.flags, RULE_OUT_LAYERS)
+            .or_else(|| plain.flags.iter().find(hides_poison))
             .or_else(|| plain.flags.iter().find(forces_include))
             .or_else(|| path_maps::conflicting_flag(plain.flags, &self.config.package))?;
         Some(Obstacle::new(

@@ -74,14 +74,8 @@ impl Planner<'_> {
         let part = if has_runtime { SHARED_PART } else { "" };
         let is_first_arch = family.root.is_none();
         let summary = self.summary(user, part, &whole, family.root.map(|root| root.summary));
-        let root = *family.root.get_or_insert_with(|| {
-            let pch = self.unshared_layer(user, SHARED_HEADERS, part.to_owned());
-            if let Some(help) = &mut self.plan.graph.steps[pch].helps {
-                // clang would refuse a header that was precompiled for another arch. The key covers every flag.
-                help.arguments.extend(words(&["-Xclang", "-fno-validate-pch"]));
-            }
-            Root { pch, summary }
-        });
+        let new_root = || Root { pch: self.unshared_layer(user, SHARED_HEADERS, part.to_owned()), summary };
+        let root = *family.root.get_or_insert_with(new_root);
         let mut step = self.toolchain_step(user, subject, whole, vec![root.pch, summary]);
         let (command, system_dirs) = (step.command.clone(), self.inputs.survey.system_includes.clone());
         step.action = Some(Arc::new(ArchLayer { command, root: root.pch, summary, is_first_arch, system_dirs }));
@@ -117,7 +111,7 @@ impl Planner<'_> {
         // Most of what is left of a small compile is instantiating the standard library's templates. For a project's
         // templates that could pick other overloads, so it is done for these headers only.
         let compiler = self.header_compiler(user, &words(&["-fpch-instantiate-templates"]));
-        // The subject tells a root, whose users skip clang's checks, from a layer with the same text.
+        // The subject tells a root from a layer with the same text on top of it.
         let text = format!("// {subject}\n{text}");
         self.pch_step(user, HeaderStep { subject, compiler: &compiler, text, after, owner: Owner::Everyone })
     }
@@ -134,8 +128,7 @@ impl Planner<'_> {
         };
         let mut step = self.helper_step(user, header);
         step.output.set_extension("macros");
-        let ending =
-            [words(&["-E", "-P", "-dD", "-w", "-o", step.output.as_str()]), list_headers(&step.output)].concat();
+        let ending = [words(&["-E", "-dD", "-w", "-o", step.output.as_str()]), list_headers(&step.output)].concat();
         step.command.extend_from_slice(&ending);
         let mut list_whole = None;
         if first.is_none() && !part.is_empty() {

@@ -28,6 +28,9 @@ const NOT_KEYED_BY_IR: &str = "-fsanitize -fprofile -fcoverage-mapping -ftest-co
 /// The back end reads these from the language's options, which a compile that starts from IR does not have.
 const NOT_RESUMED: &str = "-ffast-math -cl-fast -fno-builtin -ffreestanding -exception-model -mthread-model \
     --hipstdpar -flto -fopenmp";
+/// The groups that the back end's messages belong to.
+const BACK_END_WARNINGS: &str = "-Wpass-failed -Wframe-larger -Winline-asm -Wsource-mgr -Wbackend-plugin \
+    -Wattribute-warning -Weverything -Rpass";
 /// Options of the front end, each with a value, that would act a second time.
 const FRONT_END_ONLY: [&str; 6] =
     ["-mlink-builtin-bitcode", "-mlink-bitcode-file", "-include", "-include-pch", "-dependency-file", "-MT"];
@@ -149,17 +152,17 @@ impl BackEnd {
         }
     }
 
-    /// The project's pragmas that could turn a message of the back end on or off.
+    /// The project's files in which a pragma could turn a message of the back end on or off.
     fn diagnostic_pragmas(&self, front: &Front, dir: &Utf8Path) -> Digest {
-        let mut lines = Vec::new();
-        for header in front.headers.iter().filter(|name| !is_system(name, &self.system_dirs) && !name.ends_with(".pch"))
-        {
+        let is_own = |name: &&String| !is_system(name, &self.system_dirs) && !name.ends_with(".pch");
+        let mut digests = String::new();
+        for header in front.headers.iter().filter(is_own) {
             let text = std::fs::read(dir.join(header)).unwrap_or_default();
-            for at in search::positions(&text, " diagnostic ") {
-                lines.extend_from_slice(search::line_at(&text, at));
+            if BACK_END_WARNINGS.split_whitespace().any(|group| search::contains(&text, group)) {
+                digests += &Digest::of(&text).to_string();
             }
         }
-        Digest::of(&lines)
+        Digest::of(digests.as_bytes())
     }
 
     /// `None` if the driver would do anything but compile, and perhaps link.

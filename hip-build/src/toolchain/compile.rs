@@ -94,7 +94,7 @@ impl Compile {
 
 /// Why a compile that started from a layer had to be repeated without it.
 fn repeated(first_try: &Work) -> Obstacle {
-    let cure = "if it happens again after `cargo hip cache clear`, set `precompile = false` and report it";
+    let cure = "if it happens again after `cargo hip cache clear`, run `cargo hip verify` and report it";
     match first_try.log.lines().find_map(|line| line.split_once("error: ")) {
         Some((place, message)) => {
             let place = place.trim_end_matches("fatal ").trim_end_matches(": ");

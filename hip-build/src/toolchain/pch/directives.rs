@@ -66,11 +66,13 @@ fn after_directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     after_word(text.strip_prefix('#')?, name)
 }
 
-/// Whether nothing but a comment is left of the line.
+/// Whether nothing but comments is left of the line.
 fn ends_line(text: &str) -> bool {
-    let rest = text[..search::line_end(text.as_bytes(), 0)].trim_ascii();
-    let is_block_comment = rest.starts_with("/*") && rest[2..].find("*/").is_some_and(|at| at + 4 == rest.len());
-    rest.is_empty() || rest.starts_with("//") || is_block_comment
+    let mut rest = skip_spaces(text);
+    while let Some((_, after)) = rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+        rest = skip_spaces(after);
+    }
+    rest.is_empty() || rest.starts_with(['\n', '\r']) || rest.starts_with("//")
 }
 
 /// The name, whether it is in quotes, and the rest.
@@ -150,7 +152,8 @@ mod tests {
             let mut text = String::new();
             for name in &expected {
                 text += harmless[rng.usize(..harmless.len())];
-                text += &[format!("#include <{name}>\n"), format!("# include\"{name}\" // why\r\n")][rng.usize(..2)];
+                text += &[format!("#include <{name}> /* a\n b */\n"), format!("# include\"{name}\" // why\r\n")]
+                    [rng.usize(..2)];
             }
             let stop_line = text.matches('\n').count() + 1;
             text += enders[rng.usize(..enders.len())];

@@ -50,7 +50,7 @@ pub struct Questions {
 
 /// The text for `Questions::preprocess`.
 pub fn included_twice(includes: &str, again: &str) -> String {
-    format!("{}{includes}{}\n{again}", probe::POISON, preprocessed::SECOND_TIME)
+    format!("#pragma GCC poison {}\n{includes}{}\n{again}", super::UNSTABLE_MACROS, preprocessed::SECOND_TIME)
 }
 
 impl Action for Layer {
@@ -129,7 +129,9 @@ impl Layer {
             let is_system = super::is_system(name, &self.system_dirs) || *name == work.headers[0];
             probe.read_header(name, &dir.join(name), is_system)
         };
-        let rules = Rules { working_dir: dir, system_dirs: &self.system_dirs, named: &questions.named };
+        let has_extra_warnings = self.command.iter().any(|word| word.starts_with("-W") && !word.starts_with("-Wno-"));
+        let rules =
+            Rules { working_dir: dir, system_dirs: &self.system_dirs, named: &questions.named, has_extra_warnings };
         let text = fsutil::read(&path)?;
         work.obstacle =
             work.headers.iter().try_for_each(read_header).and_then(|()| preprocessed::judge(&text, &rules)).err();

@@ -3,9 +3,9 @@
 //! Reading a source's first lines only proposes what to precompile. The compiler's own answers decide.
 
 pub mod directives;
-mod functions;
 pub mod layer;
 pub mod opening;
+mod outline;
 mod pragmas;
 pub mod preprocessed;
 mod probe;
@@ -17,6 +17,13 @@ use camino::Utf8PathBuf;
 use crate::words;
 
 pub const HIP_RUNTIME: &str = "<hip/hip_runtime.h>";
+
+/// Macros whose value depends on the source, or on when it is compiled.
+const UNSTABLE_MACROS: &str = "__BASE_FILE__ __INCLUDE_LEVEL__ __DATE__ __TIME__";
+
+pub fn has_unstable_macro(text: &str) -> bool {
+    UNSTABLE_MACROS.split(' ').any(|name| text.contains(name))
+}
 
 /// What a command adds to start from a precompiled header.
 pub fn include_pch(path: &str) -> Vec<String> {

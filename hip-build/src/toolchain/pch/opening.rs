@@ -123,9 +123,9 @@ impl Header {
         }
     }
 
-    /// An `#include` has no escapes.
+    /// Neither an `#include` nor a prefix map has escapes.
     pub fn can_be_spelled(&self) -> bool {
-        !self.argument[1..self.argument.len() - 1].contains(['"', '\n', '\r', '\\'])
+        !self.argument[1..self.argument.len() - 1].contains(['"', '\n', '\r', '\\', '='])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::functions::{self, FunctionFinder};
+use super::outline::{Found, Outline};
 use super::pragmas::Pragmas;
 use crate::protocol::details::Obstacle;
 use crate::{fsutil, search};
@@ -15,6 +15,8 @@ pub struct Rules<'a> {
     pub system_dirs: &'a [Utf8PathBuf],
     /// The headers that may define functions, as may all that they include. Links are resolved.
     pub named: &'a [Utf8PathBuf],
+    /// The flags ask for more warnings, which may include the one about unused private members.
+    pub has_extra_warnings: bool,
 }
 
 /// A directive's line, and the code up to the next directive.
@@ -51,12 +53,6 @@ struct OpenFile {
     is_within_named: bool,
 }
 
-impl OpenFile {
-    fn may_define_functions(&self) -> bool {
-        !self.is_project || self.is_within_named
-    }
-}
-
 struct Reader<'a> {
     rules: &'a Rules<'a>,
     /// The include stack. Its first file is ours, and holds nothing but includes.
@@ -79,9 +75,8 @@ pub fn judge(text: &[u8], rules: &Rules<'_>) -> Result<(), Obstacle> {
 impl Reader<'_> {
     /// Returns the obstacle that functions in headers which are not named make.
     fn first_time(&mut self, end: usize) -> Result<Option<Obstacle>, Obstacle> {
-        let (mut pragmas, mut finder) = (Pragmas::default(), FunctionFinder::default());
-        let mut project_code = Vec::new();
-        let (mut first_function, mut to_name) = (None, Vec::new());
+        let (mut pragmas, mut outline) = (Pragmas::default(), Outline::default());
+        let (mut first, mut to_name, mut last_file) = (None, Vec::new(), String::new());
         for (index, piece) in self.pieces[..end].iter().enumerate() {
             self.follow_marker(index);
             if let Some(text) = piece.directive.strip_prefix("#pragma ") {
@@ -91,41 +86,34 @@ impl Reader<'_> {
                     pragmas.see(text, &|| self.place(index, 0))?;
                 }
             }
-            if self.files.last().is_some_and(|file| file.is_project) {
-                self.refuse_inline_device_variable(index, &project_code)?;
-                project_code.push(piece.code);
-            }
-            if self.files.last().is_none_or(OpenFile::may_define_functions) {
-                continue;
-            }
-            let outermost = self.files.iter().find(|file| !file.may_define_functions());
-            let name = outermost.map_or("", |file| file.name.as_str());
-            if to_name.last().is_some_and(|last| last == name) {
-                continue;
-            }
-            if let Some(offset) = finder.find(piece.code) {
-                first_function.get_or_insert_with(|| self.place(index, offset));
-                to_name.push(name.to_owned());
-                finder = FunctionFinder::default();
+            let Some(file) = self.files.last().filter(|file| file.is_project) else { continue };
+            last_file.clone_from(&file.name);
+            for (found, offset) in outline.read(piece.code) {
+                let what = match found {
+                    Found::GlobalLambda => return Err(global_lambda(self.place(index, offset))),
+                    Found::InlineDeviceVariable => return Err(inline_device_variable(self.place(index, offset))),
+                    _ if file.is_within_named => continue,
+                    Found::PrivateMembers if !self.rules.has_extra_warnings => continue,
+                    Found::PrivateMembers => "has private members",
+                    Found::Function => "defines functions",
+                };
+                first.get_or_insert_with(|| (self.place(index, offset), what));
+                let outermost = self.files.iter().find(|file| file.is_project).unwrap_or(file);
+                if !to_name.contains(&outermost.name) {
+                    to_name.push(outermost.name.clone());
+                }
             }
         }
         pragmas.finish()?;
+        if !outline.is_closed() {
+            let cure = "close it, or move the raw string that has it to a later header";
+            return Err(Obstacle::new(last_file, "a bracket is left open, here or in an earlier header", cure));
+        }
         let names: Vec<String> = to_name.iter().map(|name| self.for_manifest(name)).collect();
-        Ok(first_function.map(|place| {
-            let reason = "a project header that defines functions is precompiled only if it is named";
+        Ok(first.map(|(place, what)| {
+            let reason = format!("a project header that {what} is precompiled only if it is named");
             Obstacle::new(place, reason, format!("name it in Cargo.toml: precompile = [{}]", names.join(", ")))
         }))
-    }
-
-    /// The host registers one only if host code uses it. A layer forgets that, and no IR shows the loss: the host's has
-    /// no such variable until a source uses it, and the device pass may not see the use.
-    fn refuse_inline_device_variable(&self, index: usize, earlier: &[&[u8]]) -> Result<(), Obstacle> {
-        let Some(offset) = functions::inline_device_variable(self.pieces[index].code, earlier) else { return Ok(()) };
-        Err(Obstacle::new(
-            self.place(index, offset),
-            "a precompiled header forgets whether host code uses an inline device variable",
-            "move it to a header that the sources include after the shared ones",
-        ))
     }
 
     /// The source includes the headers again, on top of the precompiled ones, and that must do nothing.
@@ -208,6 +196,16 @@ impl Reader<'_> {
     }
 }
 
+fn global_lambda(place: String) -> Obstacle {
+    let reason = "a source's global lambda could get this one's name, since a precompiled header forgets their count";
+    Obstacle::new(place, reason, "put it in a namespace, or make it a function")
+}
+
+fn inline_device_variable(place: String) -> Obstacle {
+    let reason = "a precompiled header forgets whether host code uses an inline device variable";
+    Obstacle::new(place, reason, "move it to a header that the sources include after the shared ones")
+}
+
 /// A marker has a backslash before a quote or a backslash, and bytes outside ASCII in octal.
 fn unescape(name: &str) -> String {
     let (mut bytes, mut rest) = (Vec::new(), name);
@@ -229,7 +227,15 @@ mod tests {
 
     fn judged(first: &str, second: &str, named: &[Utf8PathBuf]) -> Result<(), Obstacle> {
         let text = format!("# 1 \"ours.h\"\n{first}\n{SECOND_TIME}\n{second}\n");
-        judge(text.as_bytes(), &Rules { working_dir: "/p".as_ref(), system_dirs: &["/usr/include".into()], named })
+        judge(
+            text.as_bytes(),
+            &Rules {
+                working_dir: "/p".as_ref(),
+                system_dirs: &["/usr/include".into()],
+                named,
+                has_extra_warnings: false,
+            },
+        )
     }
 
     const NESTED: &str = "# 1 \"/p/caf\\303\\251.h\" 1\n# 1 \"/usr/include/s.h\" 1 3\nint s() {}\n# 2 \"/p/caf\\303\\251.h\" 2\n\
@@ -254,7 +260,7 @@ mod tests {
 
     #[test]
     fn an_unknown_pragma_is_found_before_any_text() {
-        let rules = Rules { working_dir: "/p".as_ref(), system_dirs: &[], named: &[] };
+        let rules = Rules { working_dir: "/p".as_ref(), system_dirs: &[], named: &[], has_extra_warnings: false };
         for_seeds(|rng| {
             let text = [&mutate(rng, NESTED.as_bytes())[..], b"\n#pragma odd\n"].concat();
             assert!(judge(&text, &rules).unwrap_err().reason.contains("odd"));

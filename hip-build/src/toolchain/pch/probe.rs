@@ -5,9 +5,6 @@ use camino::Utf8Path;
 use crate::protocol::details::Obstacle;
 use crate::search::{self, split_word};
 
-/// Before the headers, this makes an error of each macro whose value depends on the source, or on when it is compiled.
-pub const POISON: &str = "#pragma GCC poison __BASE_FILE__ __INCLUDE_LEVEL__ __DATE__ __TIME__\n";
-
 /// After the headers, this gives the compiler some code to generate under whatever state they left.
 const CODE: &str = "
 struct hip_build_record { char small; long long large; };

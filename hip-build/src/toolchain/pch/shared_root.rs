@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use camino::Utf8PathBuf;
 
 use super::layer::replaced_header;
-use super::preprocessed::{macro_name, pieces};
+use super::preprocessed::{Piece, macro_name, pieces};
 use crate::digest::Digest;
 use crate::error::Result;
 use crate::graph::StepId;
@@ -19,7 +19,7 @@ use crate::{fsutil, search, words};
 /// Writes what the root's headers come to for one arch: a digest of their code, then each `#define` and `#undef`.
 #[derive(Debug)]
 pub struct Summary {
-    /// `-E -P -dD` of the root's text, to the step's output.
+    /// `-E -dD` of the root's text, to the step's output.
     pub command: Vec<String>,
     /// Lists the headers that `<hip/hip_runtime.h>` reads, where the root stands for some of those.
     pub list_whole: Option<Vec<String>>,
@@ -34,7 +34,9 @@ impl Action for Summary {
             return Ok(work);
         }
         work.headers = job.listed()?;
-        let mut text = summarize(&fsutil::read(job.output())?);
+        let preprocessed = fsutil::read(job.output())?;
+        let pieces = pieces(&preprocessed);
+        let mut text = summarize(&pieces);
         if let Some(command) = &self.list_whole {
             let exit = job.run(command)?;
             if exit.failure.is_some() {
@@ -48,6 +50,10 @@ impl Action for Summary {
             work.headers.extend(whole);
         }
         if let Some(first) = self.first {
+            // Without its checks, clang applies the command line's macros again on top of the root.
+            if let Some(name) = changed_command_line_macro(&pieces) {
+                work.obstacle = Some(not_shared("HIP's headers", &format!("they change `{name}`, which a flag sets")));
+            }
             let first = job.helper(first).filter(|first| first.refusal.is_none());
             let first = first.map(|first| fsutil::read_text(&first.output)).transpose()?;
             match first.and_then(|first| corrections(&first, &text)) {
@@ -64,12 +70,20 @@ fn not_shared(place: &str, reason: &str) -> Obstacle {
     Obstacle::new(place, format!("{reason}, so this arch gets a root of its own"), "")
 }
 
-fn summarize(preprocessed: &[u8]) -> String {
+fn changed_command_line_macro<'a>(pieces: &[Piece<'a>]) -> Option<&'a str> {
+    let start = pieces.iter().position(|piece| piece.directive.ends_with("\"<command line>\" 1"))? + 1;
+    let count = pieces[start..].iter().take_while(|piece| !piece.directive.ends_with("\"<built-in>\" 2")).count();
+    let (flags, headers) = pieces[start..].split_at(count);
+    let names: BTreeSet<&str> = flags.iter().filter_map(|piece| macro_name(piece.directive)).collect();
+    headers.iter().filter_map(|piece| macro_name(piece.directive)).find(|name| names.contains(name))
+}
+
+fn summarize(pieces: &[Piece<'_>]) -> String {
     let (mut code, mut macros) = (Vec::new(), String::new());
-    for piece in pieces(preprocessed) {
+    for piece in pieces {
         if piece.directive.starts_with("#define ") || piece.directive.starts_with("#undef ") {
             macros.extend([piece.directive, "\n"]);
-        } else {
+        } else if !piece.directive.starts_with("# ") {
             code.extend_from_slice(piece.directive.as_bytes());
         }
         let lines = piece.code.trim_ascii();
@@ -155,10 +169,15 @@ impl Action for ArchLayer {
             helper = Some(self.root);
             command.extend_from_slice(&root.arguments);
             if !self.is_first_arch {
+                // clang would refuse a header that was precompiled for another arch. The key covers every flag.
+                command.extend(words::owned(&["-Xclang", "-fno-validate-pch"]));
                 command.extend(words::owned(&["-Xclang", "-include", "-Xclang", summary.output.as_str()]));
             }
         }
         let mut work = Work { helper, ..job.run(&command)?.into() };
+        if work.failure.is_some() && helper.is_some() {
+            work = job.run(&self.command)?.into();
+        }
         if work.failure.is_none() {
             work.headers = job.listed()?;
             work.obstacle = replaced_header(&work.headers, &self.system_dirs, job);
@@ -172,7 +191,7 @@ mod tests {
     use super::*;
 
     fn corrected(first: &str, other: &str) -> Option<String> {
-        let header = corrections(&summarize(first.as_bytes()), &summarize(other.as_bytes()))?;
+        let header = corrections(&summarize(&pieces(first.as_bytes())), &summarize(&pieces(other.as_bytes())))?;
         Some(header.split_once('\n').unwrap().1.to_owned())
     }
 

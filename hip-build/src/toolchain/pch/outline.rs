@@ -1,0 +1,276 @@
+//! Looks through preprocessed project code for the few things whose loss no question to the compiler shows.
+//!
+//! It knows brackets and a handful of keywords, and errs towards finding too much, which only costs time.
+
+use crate::search::is_word_byte;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Found {
+    /// clang holds some errors in a function back until it is emitted, and does not save them.
+    Function,
+    /// Nor does it save which private members were never used.
+    PrivateMembers,
+    /// Lambdas outside all scopes are numbered through the whole source, and the count is not saved.
+    GlobalLambda,
+    /// The host registers one only if host code uses it, which is not saved either.
+    InlineDeviceVariable,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Namespace,
+    Class,
+    Function,
+    /// An initialiser or an `extern` block.
+    Transparent,
+}
+
+/// What has been seen since the last `;` or brace.
+#[derive(Default)]
+struct Statement {
+    scope_keyword: Option<Scope>,
+    is_inline: bool,
+    is_constexpr: bool,
+    is_device: bool,
+    is_operator: bool,
+    /// Any but those of an attribute or a `decltype`.
+    has_parentheses: bool,
+    /// Parentheses where a function's parameters would be.
+    has_parameters: bool,
+    is_assignment: bool,
+    angle_depth: usize,
+}
+
+/// Takes the code in pieces, as it comes between directives.
+#[derive(Default)]
+pub struct Outline<'a> {
+    scopes: Vec<Scope>,
+    statement: Statement,
+    parenthesis_depth: usize,
+    previous: &'a [u8],
+}
+
+impl<'a> Outline<'a> {
+    /// What `code` holds, with the offsets.
+    pub fn read(&mut self, code: &'a [u8]) -> Vec<(Found, usize)> {
+        let (mut all, mut at) = (Vec::new(), 0);
+        while at < code.len() {
+            if code[at].is_ascii_whitespace() {
+                at += 1;
+                continue;
+            }
+            let (token, rest) = code[at..].split_at(token_length(&code[at..]));
+            if let Some(found) = self.see(token, rest) {
+                all.push((found, at));
+            }
+            self.previous = token;
+            at += token.len();
+        }
+        all
+    }
+
+    /// False if a bracket is still open, as one in a raw string may seem to be. Then what followed it was misread.
+    pub fn is_closed(&self) -> bool {
+        self.scopes.is_empty() && self.parenthesis_depth == 0
+    }
+
+    fn see(&mut self, token: &[u8], rest: &[u8]) -> Option<Found> {
+        let is_outside_parentheses = self.parenthesis_depth == 0;
+        let statement = &mut self.statement;
+        match token {
+            b"(" => return self.open_parenthesis(rest.trim_ascii_start()),
+            b")" => self.parenthesis_depth = self.parenthesis_depth.saturating_sub(1),
+            b"[" if starts_lambda(self.previous, rest) => {
+                let is_global = self.scopes.iter().all(|scope| *scope == Scope::Transparent);
+                return Some(if is_global { Found::GlobalLambda } else { Found::Function });
+            }
+            b"device" | b"constant" | b"__device__" | b"__constant__" if self.parenthesis_depth == 2 => {
+                statement.is_device = true;
+            }
+            _ if !is_outside_parentheses => {}
+            b"{" => return self.open_brace(),
+            b"}" | b";" => {
+                let found = self.declared_variable().filter(|_| !self.follows_parameters());
+                self.statement = Statement::default();
+                if token == b"}" {
+                    self.scopes.pop();
+                }
+                return found;
+            }
+            b"=" if statement.angle_depth == 0 && !statement.is_operator => {
+                statement.is_assignment = true;
+                return self.declared_variable();
+            }
+            b"<" if !statement.is_operator => statement.angle_depth += 1,
+            b">" => statement.angle_depth = statement.angle_depth.saturating_sub(1),
+            b"inline" => statement.is_inline = true,
+            b"constexpr" => statement.is_constexpr = true,
+            b"operator" => statement.is_operator = true,
+            b"namespace" => statement.scope_keyword = Some(Scope::Namespace),
+            b"struct" | b"union" | b"class" if statement.angle_depth == 0 => {
+                statement.scope_keyword = Some(Scope::Class);
+                return (token == b"class" && self.previous != b"enum").then_some(Found::PrivateMembers);
+            }
+            b"private" => return Some(Found::PrivateMembers),
+            _ => {}
+        }
+        None
+    }
+
+    fn open_parenthesis(&mut self, rest: &[u8]) -> Option<Found> {
+        self.parenthesis_depth += 1;
+        let is_specifier = matches!(self.previous, b"__attribute__" | b"alignas" | b"decltype" | b"__typeof__");
+        if self.parenthesis_depth > 1 || is_specifier {
+            return None;
+        }
+        self.statement.has_parentheses = true;
+        if self.statement.angle_depth > 0 {
+            return None;
+        }
+        // As in `int (*pointer)()` and `int x(5)`.
+        let found = self.declared_variable().filter(|_| matches!(rest.first(), Some(b'*' | b'&' | b'0'..=b'9')));
+        self.statement.has_parameters = true;
+        found
+    }
+
+    fn open_brace(&mut self) -> Option<Found> {
+        let Statement { has_parentheses, has_parameters, is_assignment, scope_keyword, .. } = self.statement;
+        let variable = self.declared_variable().filter(|_| !self.follows_parameters());
+        let may_be_function = has_parentheses && self.previous != b"=";
+        self.scopes.push(match scope_keyword {
+            _ if is_assignment => Scope::Transparent,
+            _ if has_parameters || self.follows_parameters() => Scope::Function,
+            Some(scope) => scope,
+            None => Scope::Transparent,
+        });
+        self.statement = Statement::default();
+        variable.or(may_be_function.then_some(Found::Function))
+    }
+
+    fn follows_parameters(&self) -> bool {
+        self.statement.has_parentheses && matches!(self.previous, b")" | b"const" | b"noexcept")
+    }
+
+    /// What the statement declares, if its declarator ends here.
+    fn declared_variable(&self) -> Option<Found> {
+        let statement = &self.statement;
+        let is_inline = statement.is_inline || (statement.is_constexpr && self.scopes.last() == Some(&Scope::Class));
+        let is_variable = !statement.has_parameters && !statement.is_operator;
+        (statement.is_device && is_inline && is_variable).then_some(Found::InlineDeviceVariable)
+    }
+}
+
+/// Any other `[` follows a name or a bracket, or is doubled.
+fn starts_lambda(previous: &[u8], rest: &[u8]) -> bool {
+    let is_subscript = previous.first().is_some_and(|&byte| is_word_byte(byte) || b")]>\"[".contains(&byte));
+    (!is_subscript || previous == b"return") && !rest.starts_with(b"[")
+}
+
+/// A word, a literal on one line, or a single byte.
+fn token_length(code: &[u8]) -> usize {
+    let mut at = 1;
+    match code[0] {
+        quote @ (b'"' | b'\'') => {
+            while at < code.len() && code[at] != b'\n' {
+                if code[at] == quote {
+                    return at + 1;
+                }
+                at += if code[at] == b'\\' { 2 } else { 1 };
+            }
+            1
+        }
+        first if is_word_byte(first) => {
+            // A number may hold `'`.
+            while at < code.len() && (is_word_byte(code[at]) || (code[at] == b'\'' && first.is_ascii_digit())) {
+                at += 1;
+            }
+            at
+        }
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{for_seeds, text};
+
+    fn has(wanted: Found, code: &str) -> bool {
+        let code = code.replace("DEV", "__attribute__((device))");
+        Outline::default().read(code.as_bytes()).iter().any(|(found, _)| *found == wanted)
+    }
+
+    #[track_caller]
+    fn assert_found_in_just(wanted: Found, with: &[&str], without: &[&str]) {
+        with.iter().for_each(|code| assert!(has(wanted, code), "not found in {code}"));
+        without.iter().for_each(|code| assert!(!has(wanted, code), "found in {code}"));
+    }
+
+    #[test]
+    fn every_kind_of_body_is_a_function() {
+        let with = [
+            "inline int f() { return 1; }",
+            "struct S { S() : a{1} {} int a; };",
+            "namespace n { auto f = [] { return 1; }; }",
+            "template <class T> auto f(T x = {}) -> T requires C<T> { return x; }",
+            "void f(char c = ';') const noexcept __attribute__((annotate(\";\"))) try { } catch (...) { }",
+            "S& operator=(S) { }",
+            "int n = 1'000; int f() { return '1'; }",
+        ];
+        let without = [
+            "namespace n { struct __attribute__((aligned((16)))) V { float x[4]; }; struct alignas(8) W { V v; }; }",
+            "enum class E : decltype(1) { A = (1 << 2) }; static const int t[2] = {1, 2}, u[2] {1, 2}; int f(int);",
+            "extern \"C\" { [[nodiscard]] int g(); } const char *text = \"() {\";",
+        ];
+        assert_found_in_just(Found::Function, &with, &without);
+    }
+
+    #[test]
+    fn a_lambda_is_global_outside_namespaces_classes_and_functions() {
+        let with = [
+            "constexpr auto twice = [](int x) { return x * 2; };",
+            "int f() { return 1; } static const int a = call(1, [&] { return 1; });",
+            "extern \"C\" { struct Entry table[] = { {1, +[] {}} }; }",
+            "Entry table[1] { [] {} };",
+        ];
+        let without = [
+            "namespace n { auto f = [] {}; } struct S { int a = [] { return 1; }(); };",
+            "template <int N = 1> auto f(int a = 2) -> int { auto g = [] {}; } S& operator=(S) { g([] {}); }",
+            "int a[2][2], b = a[0][1]; void operator delete[](void *);",
+        ];
+        assert_found_in_just(Found::GlobalLambda, &with, &without);
+    }
+
+    #[test]
+    fn inline_device_variables_are_told_from_functions() {
+        let with = [
+            "int f(); inline DEV int a[2];",
+            "inline DEV decltype(N + 1) a[2];",
+            "inline DEV Array<int, sizeof(int)> a{};",
+            "DEV inline int (*pointer)(int);",
+            "inline DEV int a(5);",
+            "struct S { void f() {} static constexpr DEV int a = 1; };",
+        ];
+        let without = [
+            "namespace n { struct S {}; static constexpr DEV int a[1] = {1}; } static DEV int a; inline int b;",
+            "inline DEV int f(int a = 1); struct S { DEV inline S& operator=(S); constexpr DEV S() = default; };",
+            "template <int N = 1> DEV inline enable_if_t<N < 3, int> f(int) { static constexpr DEV int a = 1; }",
+        ];
+        assert_found_in_just(Found::InlineDeviceVariable, &with, &without);
+    }
+
+    #[test]
+    fn only_a_class_or_a_label_makes_members_private() {
+        let without = ["template <class T> struct S { T a; }; enum class E {};"];
+        assert_found_in_just(
+            Found::PrivateMembers,
+            &["class C { int a; };", "struct S { private: int a; };"],
+            &without,
+        );
+    }
+
+    #[test]
+    fn a_body_is_found_after_any_text() {
+        for_seeds(|rng| assert!(has(Found::Function, &format!("{};\nint f() {{}}", text(rng, "a1<>)[]=é\"'\\,{}")))));
+    }
+}
