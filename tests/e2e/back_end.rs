@@ -4,7 +4,8 @@ use std::fs;
 
 use hip_tests::*;
 
-/// Its back end takes about a second. Its size makes hip-build expect that.
+/// Its back end takes about a second. Its size makes hip-build expect that. Tests share a cache, so each
+/// must add code of its own.
 fn write_heavy_source(p: &Project, more: &str) {
     let code = format!(
         "#include \"shared.h\"\n/* {} */
@@ -27,10 +28,8 @@ fn device_code_was_reused(p: &Project) -> bool {
 
 on!(the_first_edit_that_leaves_the_code_alone_generates_none: hip5, hip6, hip7);
 fn the_first_edit_that_leaves_the_code_alone_generates_none(hip: Hip) {
-    let mut p = Project::new(hip);
-    // The cache is shared with other runs of this test.
-    p.set("HIP_BUILD_CACHE", "off");
-    write_heavy_source(&p, "");
+    let p = Project::new(hip);
+    write_heavy_source(&p, "__device__ int first_test;");
     p.app.write("kernels/shared.h", "#define VALUE 1");
     assert_eq!(p.results(), [1]);
 
@@ -43,8 +42,8 @@ fn the_first_edit_that_leaves_the_code_alone_generates_none(hip: Hip) {
 
 on!(a_change_that_only_the_back_end_sees_is_not_missed: hip7);
 fn a_change_that_only_the_back_end_sees_is_not_missed(hip: Hip) {
-    let mut p = Project::new(hip).with_own_cache();
-    write_heavy_source(&p, "");
+    let mut p = Project::new(hip);
+    write_heavy_source(&p, "__device__ int second_test;");
     p.app.write("kernels/shared.h", "#define VALUE 1");
     p.run_script().ok();
     let plain = p.code_objects();
@@ -60,8 +59,7 @@ fn a_change_that_only_the_back_end_sees_is_not_missed(hip: Hip) {
 
 on!(the_back_ends_warnings_keep_their_lines: hip7);
 fn the_back_ends_warnings_keep_their_lines(hip: Hip) {
-    let mut p = Project::new(hip);
-    p.set("HIP_BUILD_CACHE", "off");
+    let p = Project::new(hip);
     let kernel = "__global__ void endless(int *x) {\n_Pragma(\"unroll\") while (*x) x += *x; *x = 1; }";
     p.app.write("kernels/warns.h", kernel);
     write_heavy_source(&p, "#include \"warns.h\"");
@@ -75,15 +73,16 @@ fn the_back_ends_warnings_keep_their_lines(hip: Hip) {
     assert_eq!(build("", 0), (true, false));
     assert_eq!(build("// An edit.", 0), (true, true));
     assert_eq!(build("// An edit.", 2), (true, true));
-    assert_eq!(build("#pragma clang diagnostic ignored \"-Wpass-failed\"", 2), (false, false));
+    let ignored = "#pragma clang diagnostic ignored \"-Wpass-failed\"";
+    assert_eq!(build(ignored, 2), (false, false));
+    assert!(build(&format!("#if 0\n{ignored}\n#endif"), 2).0);
 }
 
 on!(thin_lto_keeps_the_code_of_unchanged_files: hip7);
 fn thin_lto_keeps_the_code_of_unchanged_files(hip: Hip) {
     let mut p = Project::new(hip);
-    p.set("HIP_BUILD_CACHE", "off");
-    p.app.settings("rdc = true\nlto = \"thin\"");
-    p.app.probe("a", "1").probe("b", "2").prints(&[], &["a", "b"]);
+    p.app.settings("rdc = true\nlto = \"thin\"\nname = \"thin\"");
+    p.app.probe("a", "1").probe("b", "1 + 1").prints(&[], &["a", "b"]);
     assert!(!p.cargo("build").messages().contains("warning"));
     let stamps = || {
         let stamp = |path: std::path::PathBuf| (fs::metadata(&path).unwrap().modified().unwrap(), path);
@@ -100,7 +99,7 @@ fn thin_lto_keeps_the_code_of_unchanged_files(hip: Hip) {
     for (_, path) in &after[1..] {
         fs::copy(&after[0].1, path).unwrap();
     }
-    p.app.probe("a", "1");
-    assert_eq!(p.results(), [1, 2]);
+    p.app.probe("a", "4");
+    assert_eq!(p.results(), [4, 2]);
     p.verify();
 }

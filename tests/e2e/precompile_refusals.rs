@@ -121,7 +121,6 @@ fn whatever_else_is_not_known_to_survive(hip: Hip) {
         ("_Pragma(\"pack(push, 1)\")", "stays in force"),
         ("_Pragma(\"push_macro(\\\"ANY\\\")\")", "`ANY` is pushed"),
         ("struct S { static constexpr __device__ int size = 1; };", "an inline device variable"),
-        ("int f(); extern \"C\" { int zebra = f(), aardvark = f(); }", "compiles differently"),
         ("constexpr char source[] = __BASE_FILE__;", "would keep the value"),
         ("#pragma clang deprecated(__HIP__)", "`#pragma clang deprecated` is not known"),
     ] {
@@ -132,6 +131,13 @@ fn whatever_else_is_not_known_to_survive(hip: Hip) {
     p.app.write("kernels/big.h", &big_header("").replace("#pragma once", ""));
     p.run_script().ok();
     assert_refused(&p, 3, "takes effect again");
+
+    // A precompiled header would sort these initialisers by name. Only the host runs them.
+    p.app.write("kernels/big.h", &big_header("int f(); extern \"C\" { int zebra = f(), ant = f(); }"));
+    p.app.remove("kernels/b.hip");
+    p.run_script().ok();
+    let slow = p.slow_path();
+    assert_eq!((&*slow.obstacle.place, slow.compiles), ("kernels/big.h:4", 1), "{slow:?}");
 }
 
 on!(an_assert_that_a_later_header_turns_off: hip7);

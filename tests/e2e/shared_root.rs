@@ -24,7 +24,9 @@ fn each_arch_gets_the_drivers_code(hip: Hip) {
 
 on!(what_one_arch_lacks_is_still_an_error: hip7);
 fn what_one_arch_lacks_is_still_an_error(hip: Hip) {
-    let p = Project::with_two_archs(hip);
+    let mut p = Project::with_two_archs(hip);
+    // Layers that came from another test would not say what they were built on.
+    p.app.settings("defines = { OWN_LAYERS = 1 }");
     p.app.source("a", "__global__ void read(hipTextureObject_t image, float *x) { *x = tex2D<float>(image, 0, 0); }");
     p.run_script().fails_with(&["could not compile kernels/a.hip for gfx942", "unavailable"]);
     assert_eq!(on_shared_root(&p), ["gfx90a", "gfx942"]);
