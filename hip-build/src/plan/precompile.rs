@@ -183,7 +183,7 @@ impl Planner<'_> {
                 includes: text,
                 arguments: arguments.clone(),
                 named,
-                has_twin: twin.is_some(),
+                has_twin: twin.is_some() || (cut.kind == Kind::System && user.arch.is_none()),
             }),
         }));
         step.generated.push(twice);

@@ -44,7 +44,7 @@ pub struct Questions {
     /// What a command adds to use the new layer, in which the step's output stands for the scratch file.
     pub arguments: Vec<String>,
     pub named: Vec<Utf8PathBuf>,
-    /// These are system headers, whose IR another arch's layer compares. Here only pushed macros are left to check.
+    /// These are system headers, whose IR another pass's layer compares. Here only pushed macros are left to check.
     pub has_twin: bool,
 }
 
