@@ -23,6 +23,9 @@ pub struct Directives {
 }
 
 pub fn read(text: &str) -> Directives {
+    if search::contains(text.as_bytes(), "\r") {
+        return read(&text.replace("\r\n", "\n").replace('\r', "\n"));
+    }
     let mut found = Directives::default();
     let line_of = |rest: &str| search::line_number(text.as_bytes(), text.len() - rest.len());
     let mut rest = skip_blanks(text);
@@ -72,7 +75,7 @@ fn ends_line(text: &str) -> bool {
     while let Some((_, after)) = rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
         rest = skip_spaces(after);
     }
-    rest.is_empty() || rest.starts_with(['\n', '\r']) || rest.starts_with("//")
+    rest.is_empty() || rest.starts_with('\n') || rest.starts_with("//")
 }
 
 /// The name, whether it is in quotes, and the rest.
@@ -80,7 +83,7 @@ fn include(text: &str) -> Option<(&str, bool, &str)> {
     let rest = skip_spaces(after_directive(text, "include")?);
     let is_quoted = rest.starts_with('"');
     let (name, rest) = rest.strip_prefix(['"', '<'])?.split_once(if is_quoted { '"' } else { '>' })?;
-    (!name.is_empty() && !name.contains(['\n', '\r', '\\'])).then_some((name, is_quoted, rest))
+    (!name.is_empty() && !name.contains(['\n', '\\'])).then_some((name, is_quoted, rest))
 }
 
 fn pragma_once(text: &str) -> Option<&str> {
@@ -111,16 +114,16 @@ fn ends_with_endif(text: &str) -> bool {
     last.is_some_and(|at| skip_blanks(&text[at + "endif".len()..]).is_empty())
 }
 
-/// Skips spaces and comments. It stops at a comment with a spliced line or a lone CR, whose end is not where it seems.
+/// Skips spaces and comments. It stops at a comment with a spliced line, whose end is not where it seems.
 fn skip_blanks(mut text: &str) -> &str {
     loop {
-        text = text.trim_start_matches([' ', '\t', '\r', '\n']);
+        text = text.trim_start_matches([' ', '\t', '\n']);
         let comment = match (text.strip_prefix("//"), text.strip_prefix("/*")) {
             (Some(rest), _) => Some(rest.split_at(search::line_end(rest.as_bytes(), 0))),
             (_, Some(rest)) => rest.split_once("*/"),
             _ => None,
         };
-        let is_plain = |line: &str| !line.trim_end().ends_with('\\') && !line.trim_end().contains('\r');
+        let is_plain = |line: &str| !line.trim_end().ends_with('\\');
         match comment {
             Some((body, rest)) if body.lines().all(is_plain) => text = rest,
             _ => return text,
@@ -165,7 +168,11 @@ mod tests {
 
     #[test]
     fn guards_are_known_in_their_usual_spellings() {
-        for start in ["#ifndef G\n#define G\n", "#if !defined( G ) // why\r\n\r\n#  define G 1\r\n"] {
+        for start in [
+            "#ifndef G\n#define G\n",
+            "// a\r#ifndef G\r#define G\r",
+            "#if !defined( G ) // why\r\n\r\n#  define G 1\r\n",
+        ] {
             let found = read(&format!("/* licence */\n{start}#include <a>\nint a;\n#endif // G"));
             assert_eq!((found.guard.as_deref(), found.is_guarded, found.leading.len()), (Some("G"), true, 1));
         }
@@ -179,7 +186,7 @@ mod tests {
         let starts = ["#include ", "#ifndef ", "#if !defined", "#pragma once", "/*", "#include <a>"];
         for_seeds(|rng| {
             let text = format!("{}{}", starts[rng.usize(..starts.len())], text(rng, "é/*\"<>()\n\r\\ #a"));
-            assert!(read(&text).stop_line <= text.matches('\n').count() + 1);
+            assert!(read(&text).stop_line <= text.matches(['\n', '\r']).count() + 1);
         });
     }
 }
