@@ -27,7 +27,9 @@ impl<'a> Readers<'a> {
         let mut missed = Vec::new();
         let mut add = |header: &Header, obstacle: Obstacle| {
             let name = if header.file.is_some() { header.label().rsplit('/').next() } else { Some(header.label()) };
-            missed.push(Missed { name: name.unwrap_or_default().to_owned(), obstacle });
+            // The first is reported, and a named header is the one that the user expects.
+            let index = if header.is_named() { 0 } else { missed.len() };
+            missed.insert(index, Missed { name: name.unwrap_or_default().to_owned(), obstacle });
         };
         for (index, include) in opening.includes.iter().enumerate().skip(covered) {
             let header = &include.header;
