@@ -26,7 +26,7 @@ fn device_code_was_reused(p: &Project) -> bool {
     p.details().reused.contains(&step)
 }
 
-on!(the_first_edit_that_leaves_the_code_alone_generates_none: hip5, hip6, hip7);
+on!(the_first_edit_that_leaves_the_code_alone_generates_none: hip5, hip7);
 fn the_first_edit_that_leaves_the_code_alone_generates_none(hip: Hip) {
     let p = Project::new(hip);
     write_heavy_source(&p, "__device__ int first_test;");

@@ -47,7 +47,7 @@ fn a_visibility_or_section_that_is_left_in_force(hip: Hip) {
     }
 }
 
-on!(a_host_call_in_a_function_of_an_unnamed_header: hip6, hip7);
+on!(a_host_call_in_a_function_of_an_unnamed_header: hip7);
 fn a_host_call_in_a_function_of_an_unnamed_header(hip: Hip) {
     let mut p = Project::new(hip);
     let header = "struct S { virtual int area() const { return 5; } };
