@@ -57,13 +57,27 @@ fn sources_that_do_not_start_with_the_named_header(hip: Hip) {
     p.run_script().fails_with(&["true, false or a list of headers"]);
 }
 
-on!(a_flag_that_rules_precompiling_out_is_named: hip7);
-fn a_flag_that_rules_precompiling_out_is_named(hip: Hip) {
+on!(what_rules_precompiling_out_is_named: hip7);
+fn what_rules_precompiling_out_is_named(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.write("kernels/a.hip", "");
-    p.set("HIPFLAGS", "-Wp,-DVALUE=1").run_script().ok();
-    let obstacle = p.slow_path().obstacle;
-    assert!(obstacle.place == "HIPFLAGS" && obstacle.reason.contains("-Wp,-DVALUE=1"), "{obstacle}");
+    p.app.settings("output = \"module\"").write("kernels/a.hip", "");
+    for flag in ["-Wp,-DVALUE=1", "-DWHERE=__BASE_FILE__", "-fsanitize=signed-integer-overflow"] {
+        p.set("HIPFLAGS", flag).run_script().ok();
+        let obstacle = p.slow_path().obstacle;
+        assert!(obstacle.place == "HIPFLAGS" && obstacle.reason.contains(flag), "{obstacle}");
+    }
+    let inside = p.app.dir.join("kernels");
+    p.unset("HIPFLAGS").set("CPATH", inside).run_script().ok();
+    assert!(p.slow_path().obstacle.reason.contains("CPATH"));
+}
+
+on!(a_folder_that_no_prefix_map_can_name: hip7);
+fn a_folder_that_no_prefix_map_can_name(hip: Hip) {
+    let mut p = Project::at(hip, "a=b", &["gfx90a"]);
+    p.app.settings(NAMED).write("kernels/big.h", &big_header("constexpr char file[] = __FILE__;"));
+    write_users(&p, &["a"], "PROBE(NAME, sizeof file)");
+    assert_eq!(p.results(), ["kernels/big.h\0".len() as i32]);
+    assert!(p.slow_path().obstacle.reason.contains("a `=`"));
 }
 
 on!(a_header_that_fails_to_precompile_is_named: hip7);
