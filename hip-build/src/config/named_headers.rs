@@ -9,12 +9,15 @@ use crate::{fsutil, headers};
 
 /// A name is a path from the package's folder, or else from an include folder, or from a folder that leads to a source.
 pub fn find(names: &[Given], config: &Config) -> Result<Vec<Given<Utf8PathBuf>>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let package_dir = &config.package.dir;
     let mut dirs = headers::include_dirs(config.all_flags(), package_dir);
     for source in &config.sources.hip {
         let above = source.path.ancestors().skip(2).take_while(|dir| dir.starts_with(package_dir));
         for dir in source.path.parent().into_iter().chain(above) {
-            if !names.is_empty() && !dirs.iter().any(|known| known == dir) {
+            if !dirs.iter().any(|known| known == dir) {
                 dirs.push(dir.to_owned());
             }
         }

@@ -86,11 +86,8 @@ impl<'a> Ledger<'a> {
     /// What a step that is about to run needs to know.
     pub fn briefing(&mut self, id: StepId) -> Briefing<'a> {
         let step = &self.graph.steps[id];
-        let mut parts = vec![self.keys[id].0.to_string()];
         let source_count = usize::from(step.listing.is_some());
-        for path in step.reads.iter().skip(source_count) {
-            parts.push(self.files.content(&self.files.name(path.as_str())).unwrap_or_default().to_string());
-        }
+        let parts = self.with_contents(self.keys[id].0, &step.reads[source_count.min(step.reads.len())..]);
         let mut helpers = Vec::new();
         for &other in step.helpers.iter().chain(&step.after) {
             helpers.extend(self.helper(other).map(|helper| (other, helper)));
@@ -98,7 +95,7 @@ impl<'a> Ledger<'a> {
         Briefing {
             cache: self.cache,
             previous: self.previous(id).cloned(),
-            command_key: Digest::of_list(parts),
+            command_key: Digest::of_list(parts.iter().map(Digest::to_string)),
             helpers,
         }
     }
@@ -142,6 +139,15 @@ impl<'a> Ledger<'a> {
         names
     }
 
+    /// The start of a key: a command's digest, then those of the files that it reads.
+    fn with_contents(&mut self, command: Digest, paths: &[Utf8PathBuf]) -> Vec<Digest> {
+        let mut parts = vec![command];
+        for path in paths {
+            parts.push(self.files.content(&self.files.name(path.as_str())).unwrap_or_default());
+        }
+        parts
+    }
+
     fn compute_key(&mut self, id: StepId) {
         let step = &self.graph.steps[id];
         let mut text = format!("{KEY_VERSION}\0{}\0{:?}", self.graph.context, step.environment);
@@ -158,10 +164,7 @@ impl<'a> Ledger<'a> {
             text.extend(["\0", &action.identity()]);
         }
         let command = Digest::of(text.as_bytes());
-        let mut parts = vec![command];
-        for path in &step.reads {
-            parts.push(self.files.content(&self.files.name(path.as_str())).unwrap_or_default());
-        }
+        let mut parts = self.with_contents(command, &step.reads);
         parts.extend(
             step.after.iter().map(|&before| self.current(before).map(|record| record.output).unwrap_or_default()),
         );

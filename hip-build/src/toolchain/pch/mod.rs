@@ -18,6 +18,9 @@ use crate::words;
 
 pub const HIP_RUNTIME: &str = "<hip/hip_runtime.h>";
 
+/// The cure for anything that a layer would lose.
+const MOVE_IT_LATER: &str = "move it to a header that the sources include after the shared ones";
+
 /// Macros whose value depends on the source, or on when it is compiled.
 const UNSTABLE_MACROS: &str = "__BASE_FILE__ __INCLUDE_LEVEL__ __DATE__ __TIME__";
 

@@ -83,7 +83,7 @@ impl Pragmas {
         Err(Obstacle::new(
             place(),
             format!("`#pragma {text}` is not known to survive precompiling"),
-            "move it to a header that the sources include after the shared ones",
+            super::MOVE_IT_LATER,
         ))
     }
 

@@ -203,7 +203,7 @@ fn global_lambda(place: String) -> Obstacle {
 
 fn inline_device_variable(place: String) -> Obstacle {
     let reason = "a precompiled header forgets whether host code uses an inline device variable";
-    Obstacle::new(place, reason, "move it to a header that the sources include after the shared ones")
+    Obstacle::new(place, reason, super::MOVE_IT_LATER)
 }
 
 /// A marker has a backslash before a quote or a backslash, and bytes outside ASCII in octal.

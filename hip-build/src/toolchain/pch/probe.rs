@@ -35,8 +35,7 @@ impl Probe {
         let text = std::fs::read(path).unwrap_or_default();
         let place = |at: usize| format!("{name}:{}", search::line_number(&text, at));
         let unknown = |at: usize, what: &str| {
-            let cure = "move it to a header that the sources include after the shared ones";
-            Err(Obstacle::new(place(at), format!("{what} is not known to survive precompiling"), cure))
+            Err(Obstacle::new(place(at), format!("{what} is not known to survive precompiling"), super::MOVE_IT_LATER))
         };
         for at in search::positions(&text, "push_macro") {
             let rest = String::from_utf8_lossy(&text[at + "push_macro".len()..search::line_end(&text, at)]);
