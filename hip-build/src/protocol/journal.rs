@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 
 use crate::os::Stamp;
 use crate::table::{self, Writer};
+use crate::words::owned;
 
 const FORMAT: &str = "hip-build journal 1";
 /// In a unit's folder.
@@ -90,7 +91,6 @@ impl Journal {
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let strings = |fields: &[&str]| fields.iter().map(|field| (*field).to_owned()).collect::<Vec<_>>();
         let numbers = |fields: &[&str]| fields.iter().map(|field| field.parse().ok()).collect::<Option<Vec<usize>>>();
         let mut journal = Self::default();
         for row in &table::read(FORMAT, bytes)? {
@@ -115,13 +115,13 @@ impl Journal {
                         ..SavedStep::default()
                     })
                 }
-                ["command", ref words @ ..] => journal.steps.last_mut()?.command = strings(words),
+                ["command", ref words @ ..] => journal.steps.last_mut()?.command = owned(words),
                 ["after", ref steps @ ..] => journal.steps.last_mut()?.after = numbers(steps)?,
-                ["environment", ref pairs @ ..] => journal.steps.last_mut()?.environment = strings(pairs),
-                ["launcher", ref words @ ..] => journal.steps.last_mut()?.launcher = strings(words),
+                ["environment", ref pairs @ ..] => journal.steps.last_mut()?.environment = owned(pairs),
+                ["launcher", ref words @ ..] => journal.steps.last_mut()?.launcher = owned(words),
                 ["helper", helper, ref words @ ..] => {
                     let step = journal.steps.last_mut()?;
-                    (step.helper, step.helper_arguments) = (Some(helper.parse().ok()?), strings(words));
+                    (step.helper, step.helper_arguments) = (Some(helper.parse().ok()?), owned(words));
                 }
                 ["route", origin, flag, ref steps @ ..] => {
                     drop(journal.routes.insert((origin.into(), flag.into()), numbers(steps)?))

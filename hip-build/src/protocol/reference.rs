@@ -3,6 +3,7 @@
 use camino::Utf8PathBuf;
 
 use crate::table::{self, Writer};
+use crate::words::owned;
 
 const FORMAT: &str = "hip-build reference 1";
 /// In a unit's folder. It describes the last build that succeeded.
@@ -97,7 +98,6 @@ impl Reference {
 
     /// In the result, each job has a command and each index is that of a job.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let strings = |fields: &[&str]| fields.iter().map(|field| (*field).to_owned()).collect::<Vec<_>>();
         let index = |field: &str, limit: usize| field.parse().ok().filter(|index| *index < limit);
         let mut reference = Self::default();
         let Self { environment, jobs, host_objects, images, omissions } = &mut reference;
@@ -107,14 +107,14 @@ impl Reference {
                 ["job", subject, pass, log] => {
                     jobs.push(Job { subject: subject.into(), pass: pass.into(), log: log.into(), ..Job::default() })
                 }
-                ["command", ref words @ ..] => jobs.last_mut()?.command = strings(words),
+                ["command", ref words @ ..] => jobs.last_mut()?.command = owned(words),
                 ["input-job", job] => {
                     let (last, earlier) = jobs.split_last_mut()?;
                     last.inputs.push(Input::OutputOf(index(job, earlier.len())?));
                 }
                 ["input-file", path] => jobs.last_mut()?.inputs.push(Input::File(path.into())),
-                ["last-words", ref words @ ..] => jobs.last_mut()?.last_words = strings(words),
-                ["bundle-entries", ref names @ ..] => jobs.last_mut()?.bundle_entries = strings(names),
+                ["last-words", ref words @ ..] => jobs.last_mut()?.last_words = owned(words),
+                ["bundle-entries", ref names @ ..] => jobs.last_mut()?.bundle_entries = owned(names),
                 ["host-object", job, path] => {
                     host_objects.push(HostObject { job: index(job, jobs.len())?, path: path.into() })
                 }
