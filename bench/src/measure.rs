@@ -28,7 +28,9 @@ pub fn workload(workload: Workload, cmake_only: bool) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(time) = cold.get(&Tool::OursWithBindings) {
         let percent = (time / cold[&Tool::Ours] - 1.0) * 100.0;
-        notes.push(format!("`bindings = true` adds {percent:.0}% to the cold {name}."));
+        notes.push(format!(
+            "`bindings = true` adds {percent:.0}% to the cold {name}."
+        ));
         builds.retain(|build| build.tool != Tool::OursWithBindings);
     }
     match workload.edit {
@@ -57,12 +59,20 @@ pub fn workload(workload: Workload, cmake_only: bool) -> Vec<String> {
 fn print_rows(name: &str, situation: &str, times: &Times) {
     print_row(&format!("{name}, {situation}"), Tool::Ours, times);
     if times.contains_key(&Tool::OursWithNoSetting) {
-        print_row(&format!("{name}, no setting, {situation}"), Tool::OursWithNoSetting, times);
+        print_row(
+            &format!("{name}, no setting, {situation}"),
+            Tool::OursWithNoSetting,
+            times,
+        );
     }
 }
 
 /// Times each build in turn, straight after `prepare`.
-fn time<'a>(builds: impl IntoIterator<Item = &'a mut Build>, rounds: usize, prepare: fn(&mut Build)) -> Times {
+fn time<'a>(
+    builds: impl IntoIterator<Item = &'a mut Build>,
+    rounds: usize,
+    prepare: fn(&mut Build),
+) -> Times {
     let mut builds: Vec<&mut Build> = builds.into_iter().collect();
     let times = medians(&mut builds, rounds, |build| {
         prepare(build);
@@ -72,7 +82,13 @@ fn time<'a>(builds: impl IntoIterator<Item = &'a mut Build>, rounds: usize, prep
 }
 
 fn very_first(builds: &mut [Build]) -> Times {
-    time(builds.iter_mut().filter(|build| matches!(build.tool, Tool::Ours | Tool::Cc)), 1, |_| {})
+    time(
+        builds
+            .iter_mut()
+            .filter(|build| matches!(build.tool, Tool::Ours | Tool::Cc)),
+        1,
+        |_| {},
+    )
 }
 
 fn cold(builds: &mut [Build], rounds: usize) -> Times {
@@ -91,7 +107,11 @@ fn kernel_edited(builds: &mut [Build]) -> Times {
     let before: Vec<_> = builds.iter().map(Build::code_objects).collect();
     let times = edited(builds, ROUNDS);
     for (build, before) in builds.iter().zip(before) {
-        assert!(build.code_objects() != before, "{:?} missed the edit", build.tool);
+        assert!(
+            build.code_objects() != before,
+            "{:?} missed the edit",
+            build.tool
+        );
     }
     times
 }
@@ -100,13 +120,22 @@ fn kernel_edited(builds: &mut [Build]) -> Times {
 fn new_out_dir(builds: &mut [Build], cold: &Times) -> Times {
     let has_cache = |build: &&mut Build| matches!(build.tool, Tool::Ours | Tool::CcWithCcache);
     let mut times = cold.clone();
-    times.extend(time(builds.iter_mut().filter(has_cache), ROUNDS, Build::change_out_dir));
+    times.extend(time(
+        builds.iter_mut().filter(has_cache),
+        ROUNDS,
+        Build::change_out_dir,
+    ));
     times
 }
 
 fn overhead_note(ours: &Build, cold_megabytes: f64) -> String {
     let mut compile = ours.hip.driver();
-    compile.args(["--cuda-device-only", "--offload-arch=gfx90a", "-c", "kernels/k0.hip"]);
+    compile.args([
+        "--cuda-device-only",
+        "--offload-arch=gfx90a",
+        "-c",
+        "kernels/k0.hip",
+    ]);
     compile.current_dir(&ours.dir);
 
     let (mut reruns, mut compiles) = (Vec::new(), Vec::new());
@@ -126,7 +155,10 @@ fn overhead_note(ours: &Build, cold_megabytes: f64) -> String {
 
 fn memory_note(ours: &Build, cold_megabytes: f64) -> String {
     let reruns: Vec<_> = (0..ROUNDS).map(|_| ours.rerun_script()).collect();
-    let megabytes = reruns.iter().map(|rerun| rerun.megabytes).fold(0.0, f64::max);
+    let megabytes = reruns
+        .iter()
+        .map(|rerun| rerun.megabytes)
+        .fold(0.0, f64::max);
     let time = median(reruns.iter().map(|rerun| rerun.seconds).collect());
     format!(
         "With a 200 MB device array, the script holds at most {cold_megabytes:.0} MB cold. \

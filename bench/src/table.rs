@@ -8,7 +8,10 @@ use crate::tool::{Tool, jobs};
 pub type Times = HashMap<Tool, f64>;
 
 pub fn print_head() {
-    println!("With {} jobs. In brackets, the peer's time over ours.\n", jobs());
+    println!(
+        "With {} jobs. In brackets, the peer's time over ours.\n",
+        jobs()
+    );
     println!("| build | hip-build | CMake + Ninja | cc | cc + ccache |");
     println!("| --- | --- | --- | --- | --- |");
 }

@@ -13,7 +13,11 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
 }
 
 /// Samples each subject once a round, and returns each one's median.
-pub fn medians<T>(subjects: &mut [T], rounds: usize, mut sample: impl FnMut(&mut T) -> f64) -> Vec<f64> {
+pub fn medians<T>(
+    subjects: &mut [T],
+    rounds: usize,
+    mut sample: impl FnMut(&mut T) -> f64,
+) -> Vec<f64> {
     let mut samples = vec![Vec::new(); subjects.len()];
     for _ in 0..rounds {
         for (subject, samples) in subjects.iter_mut().zip(&mut samples) {

@@ -36,7 +36,8 @@ const CC_SCRIPT: &str = r#"fn main() {
     println!("cargo:rerun-if-changed=kernels\ncargo:rustc-link-search={}\ncargo:rustc-link-lib=amdhip64", @LIB);
 }"#;
 
-const MAIN: &str = "extern \"C\" { fn launch_0(); } fn main() { std::hint::black_box(launch_0 as *const ()); }";
+const MAIN: &str =
+    "extern \"C\" { fn launch_0(); } fn main() { std::hint::black_box(launch_0 as *const ()); }";
 
 const CMAKE_PROJECT: &str = "cmake_minimum_required(VERSION 3.21)
 project(app LANGUAGES CXX HIP)
@@ -81,11 +82,17 @@ pub fn write_package(dir: &Path, dependency: &str, script: &str, main: &str, mor
     fs::write(dir.join("build.rs"), script).unwrap();
     fs::write(dir.join("src/main.rs"), main).unwrap();
     fs::copy(repository().join("Cargo.lock"), dir.join("Cargo.lock")).unwrap();
-    Command::new(env!("CARGO")).arg("fetch").current_dir(dir).ok();
+    Command::new(env!("CARGO"))
+        .arg("fetch")
+        .current_dir(dir)
+        .ok();
 }
 
 pub fn on_hip_build() -> String {
-    format!("hip-build = {{ path = {:?} }}", repository().join("hip-build"))
+    format!(
+        "hip-build = {{ path = {:?} }}",
+        repository().join("hip-build")
+    )
 }
 
 pub fn jobs() -> usize {
@@ -96,9 +103,19 @@ impl Build {
     /// Writes the project, and for CMake configures it.
     pub fn new(tool: Tool, workload: Workload, hip: Hip, dir: PathBuf) -> Self {
         workload.write(&dir);
-        let build = Self { tool, dir, hip, workload, feature: 0, edits: 0 };
+        let build = Self {
+            tool,
+            dir,
+            hip,
+            workload,
+            feature: 0,
+            edits: 0,
+        };
         let root = hip.root();
-        let mut flags = vec![format!("--rocm-path={}", root.display()), format!("-isystem{}/include", root.display())];
+        let mut flags = vec![
+            format!("--rocm-path={}", root.display()),
+            format!("-isystem{}/include", root.display()),
+        ];
         flags.extend(["-std=c++17", "-O3", "-fPIC"].map(String::from));
         if workload.rdc {
             flags.push("-fgpu-rdc".into());
@@ -109,12 +126,23 @@ impl Build {
         match tool {
             Tool::CMake => build.configure(&flags.join(" ")),
             Tool::Cc | Tool::CcWithCcache => {
-                flags.extend(workload.archs.iter().map(|arch| format!("--offload-arch={arch}")));
+                flags.extend(
+                    workload
+                        .archs
+                        .iter()
+                        .map(|arch| format!("--offload-arch={arch}")),
+                );
                 let script = CC_SCRIPT
                     .replace("@FLAGS", &format!("{flags:?}"))
                     .replace("@CLANG", &format!("{:?}", hip.tool("clang++")));
                 let script = script.replace("@LIB", &format!("{:?}", root.join("lib")));
-                write_package(&build.dir, "cc = { version = \"1\", features = [\"parallel\"] }", &script, MAIN, "");
+                write_package(
+                    &build.dir,
+                    "cc = { version = \"1\", features = [\"parallel\"] }",
+                    &script,
+                    MAIN,
+                    "",
+                );
             }
             Tool::Ours | Tool::OursWithBindings | Tool::OursWithNoSetting => build.write_ours(),
         }
@@ -153,14 +181,20 @@ impl Build {
             lines.extend([
                 format!("set(sources {})", paths.join(" ")),
                 "set_source_files_properties(${sources} PROPERTIES LANGUAGE HIP)".into(),
-                format!("target_include_directories(app PRIVATE {})", ggml::INCLUDE.join(" ")),
+                format!(
+                    "target_include_directories(app PRIVATE {})",
+                    ggml::INCLUDE.join(" ")
+                ),
                 format!("target_compile_definitions(app PRIVATE {})", ggml::DEFINE),
                 format!("target_link_options(app PRIVATE {})", ggml::LINK_ARG),
             ]);
         } else {
             lines.push("file(GLOB sources kernels/*.hip)".into());
         }
-        format!("{CMAKE_PROJECT}{}\ntarget_sources(app PRIVATE ${{sources}})\n", lines.join("\n"))
+        format!(
+            "{CMAKE_PROJECT}{}\ntarget_sources(app PRIVATE ${{sources}})\n",
+            lines.join("\n")
+        )
     }
 
     fn configure(&self, flags: &str) {
@@ -175,21 +209,46 @@ impl Build {
         ]);
         // Otherwise it adds -std=gnu++17 after the flags.
         cmake.args(["-DCMAKE_HIP_STANDARD=17", "-DCMAKE_HIP_EXTENSIONS=OFF"]);
-        cmake.arg(format!("-DCMAKE_HIP_COMPILER={}", self.hip.tool("clang++").display()));
-        cmake.arg(format!("-DCMAKE_HIP_COMPILER_ROCM_ROOT={}", toolchains_dir().join("cmake-root/usr").display()));
-        cmake.arg(format!("-DCMAKE_HIP_ARCHITECTURES={}", self.workload.archs.join(";"))).ok();
+        cmake.arg(format!(
+            "-DCMAKE_HIP_COMPILER={}",
+            self.hip.tool("clang++").display()
+        ));
+        cmake.arg(format!(
+            "-DCMAKE_HIP_COMPILER_ROCM_ROOT={}",
+            toolchains_dir().join("cmake-root/usr").display()
+        ));
+        cmake
+            .arg(format!(
+                "-DCMAKE_HIP_ARCHITECTURES={}",
+                self.workload.archs.join(";")
+            ))
+            .ok();
     }
 
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let launcher = if self.tool == Tool::CcWithCcache { "ccache " } else { "" };
+        let launcher = if self.tool == Tool::CcWithCcache {
+            "ccache "
+        } else {
+            ""
+        };
         command
-            .env("CXX", format!("{launcher}{}", self.hip.tool("clang++").display()))
+            .env(
+                "CXX",
+                format!("{launcher}{}", self.hip.tool("clang++").display()),
+            )
             .env("ROCM_PATH", self.hip.root());
-        command.env("CCACHE_DIR", self.dir.join("ccache")).env("CARGO_TARGET_DIR", self.dir.join("target"));
-        for name in
-            ["RUSTC_WRAPPER", "HIP_BUILD_CACHE", "HIP_OFFLOAD_ARCH", "HIPFLAGS", "CARGO_MAKEFLAGS", "LD_LIBRARY_PATH"]
-        {
+        command
+            .env("CCACHE_DIR", self.dir.join("ccache"))
+            .env("CARGO_TARGET_DIR", self.dir.join("target"));
+        for name in [
+            "RUSTC_WRAPPER",
+            "HIP_BUILD_CACHE",
+            "HIP_OFFLOAD_ARCH",
+            "HIPFLAGS",
+            "CARGO_MAKEFLAGS",
+            "LD_LIBRARY_PATH",
+        ] {
             command.env_remove(name);
         }
         command.current_dir(&self.dir);
@@ -197,10 +256,19 @@ impl Build {
     }
 
     pub fn run(&self) {
-        let mut command = self.command(if self.tool == Tool::CMake { "ninja" } else { env!("CARGO") });
+        let mut command = self.command(if self.tool == Tool::CMake {
+            "ninja"
+        } else {
+            env!("CARGO")
+        });
         match self.tool {
             Tool::CMake => command.arg("-Cbuild"),
-            _ => command.args(["build", "--release", "--offline", &format!("--features=f{}", self.feature)]),
+            _ => command.args([
+                "build",
+                "--release",
+                "--offline",
+                &format!("--features=f{}", self.feature),
+            ]),
         };
         command.arg(format!("-j{}", jobs())).ok();
     }
@@ -213,11 +281,20 @@ impl Build {
         }
         if !self.dir.join("target").exists() {
             let script = fs::read(self.dir.join("build.rs")).unwrap();
-            fs::write(self.dir.join("build.rs"), "fn main() { std::process::exit(1) }").unwrap();
-            self.command(env!("CARGO")).args(["build", "--release"]).run().fails_with(&["custom build command"]);
+            fs::write(
+                self.dir.join("build.rs"),
+                "fn main() { std::process::exit(1) }",
+            )
+            .unwrap();
+            self.command(env!("CARGO"))
+                .args(["build", "--release"])
+                .run()
+                .fails_with(&["custom build command"]);
             fs::write(self.dir.join("build.rs"), script).unwrap();
         }
-        self.command(env!("CARGO")).args(["clean", "--release", "-p", "app"]).ok();
+        self.command(env!("CARGO"))
+            .args(["clean", "--release", "-p", "app"])
+            .ok();
         for cache in ["target/hip-cache", "ccache"] {
             let _ = fs::remove_dir_all(self.dir.join(cache));
         }
@@ -233,7 +310,11 @@ impl Build {
     }
 
     pub fn code_objects(&self) -> Vec<CodeObject> {
-        let program = if self.tool == Tool::CMake { "build/app" } else { "target/release/app" };
+        let program = if self.tool == Tool::CMake {
+            "build/app"
+        } else {
+            "target/release/app"
+        };
         CodeObject::all_in(&self.dir.join(program))
     }
 
@@ -246,7 +327,10 @@ impl Build {
             for code in code_objects.iter().filter(|code| code.arch == *arch) {
                 symbols += &code.through(self.hip, "llvm-nm", &["--dynamic", "--defined-only"]);
             }
-            let descriptors: Vec<&str> = symbols.lines().filter(|line| line.ends_with(".kd")).collect();
+            let descriptors: Vec<&str> = symbols
+                .lines()
+                .filter(|line| line.ends_with(".kd"))
+                .collect();
             for kernel in self.workload.kernels() {
                 // The length tells `transform_1` from `transform_10`.
                 let mangled = format!("{}{kernel}", kernel.len());
@@ -271,6 +355,9 @@ impl Build {
         let text = fs::read_to_string(self.dir.join("script.txt")).unwrap();
         let (seconds, kilobytes) = text.split_once(' ').unwrap();
         let megabytes = kilobytes.parse::<f64>().unwrap() / 1024.0;
-        ScriptFigures { seconds: seconds.parse().unwrap(), megabytes }
+        ScriptFigures {
+            seconds: seconds.parse().unwrap(),
+            megabytes,
+        }
     }
 }

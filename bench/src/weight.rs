@@ -16,7 +16,9 @@ fn children_cpu() -> f64 {
     let stat = fs::read_to_string("/proc/self/stat").unwrap();
     let fields = stat.rsplit(") ").next().unwrap().split(' ');
     let user_and_system = fields.skip(FIELDS_BEFORE_CUTIME).take(2);
-    user_and_system.map(|ticks| ticks.parse::<f64>().unwrap() / TICKS_PER_SECOND).sum()
+    user_and_system
+        .map(|ticks| ticks.parse::<f64>().unwrap() / TICKS_PER_SECOND)
+        .sum()
 }
 
 fn cpu_to_compile(dir: &Path) -> f64 {
@@ -25,7 +27,10 @@ fn cpu_to_compile(dir: &Path) -> f64 {
     let mut cargo = Command::new(env!("CARGO"));
     // As cargo compiles a crate from a registry.
     cargo.env("CARGO_INCREMENTAL", "0");
-    cargo.args(["build", "--offline", "--target-dir=target"]).current_dir(dir).ok();
+    cargo
+        .args(["build", "--offline", "--target-dir=target"])
+        .current_dir(dir)
+        .ok();
     children_cpu() - before
 }
 

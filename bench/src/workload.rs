@@ -10,7 +10,9 @@ use crate::tool::Tool;
 
 const ONE_ARCH: &[&str] = &["gfx90a"];
 const THREE_ARCHS: &[&str] = &["gfx90a", "gfx942", "gfx1100"];
-const EIGHT_ARCHS: &[&str] = &["gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1201"];
+const EIGHT_ARCHS: &[&str] = &[
+    "gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101", "gfx1201",
+];
 
 const COMMON: &str = "#pragma once
 #include <hip/hip_runtime.h>
@@ -119,7 +121,11 @@ pub struct Workload {
 }
 
 const fn small(files: usize) -> Sources {
-    Sources::Generated { files, template: SMALL, kernel: "transform_@N" }
+    Sources::Generated {
+        files,
+        template: SMALL,
+        kernel: "transform_@N",
+    }
 }
 
 const OURS_AND_CMAKE: &[Tool] = &[Tool::Ours, Tool::CMake];
@@ -138,18 +144,49 @@ const BASE: Workload = Workload {
 pub const ALL: [Workload; 9] = [
     Workload {
         name: "12 files",
-        tools: &[Tool::Ours, Tool::CMake, Tool::OursWithBindings, Tool::Cc, Tool::CcWithCcache],
+        tools: &[
+            Tool::Ours,
+            Tool::CMake,
+            Tool::OursWithBindings,
+            Tool::Cc,
+            Tool::CcWithCcache,
+        ],
         ..BASE
     },
-    Workload { name: "RDC", rdc: true, ..BASE },
-    Workload { name: "RDC thin", rdc: true, thin_lto: true, tools: OURS_AND_CMAKE, ..BASE },
-    Workload { name: "8 archs", sources: small(1), archs: EIGHT_ARCHS, edit: None, ..BASE },
+    Workload {
+        name: "RDC",
+        rdc: true,
+        ..BASE
+    },
+    Workload {
+        name: "RDC thin",
+        rdc: true,
+        thin_lto: true,
+        tools: OURS_AND_CMAKE,
+        ..BASE
+    },
+    Workload {
+        name: "8 archs",
+        sources: small(1),
+        archs: EIGHT_ARCHS,
+        edit: None,
+        ..BASE
+    },
     Workload {
         name: "rocPRIM",
-        sources: Sources::Generated { files: 4, template: ROCPRIM, kernel: "Combine_@N" },
+        sources: Sources::Generated {
+            files: 4,
+            template: ROCPRIM,
+            kernel: "Combine_@N",
+        },
         ..BASE
     },
-    Workload { name: "120 files", sources: small(120), tools: OURS_AND_CMAKE, ..BASE },
+    Workload {
+        name: "120 files",
+        sources: small(120),
+        tools: OURS_AND_CMAKE,
+        ..BASE
+    },
     Workload {
         name: "ggml light",
         sources: Sources::Ggml(ggml::LIGHT),
@@ -168,7 +205,11 @@ pub const ALL: [Workload; 9] = [
     },
     Workload {
         name: "memory",
-        sources: Sources::Generated { files: 1, template: LARGE_ARRAY, kernel: "look_up_@N" },
+        sources: Sources::Generated {
+            files: 1,
+            template: LARGE_ARRAY,
+            kernel: "look_up_@N",
+        },
         archs: ONE_ARCH,
         edit: None,
         tools: &[Tool::Ours],
@@ -179,7 +220,10 @@ pub const ALL: [Workload; 9] = [
 
 impl Workload {
     pub fn write(&self, dir: &Path) {
-        let Sources::Generated { files, template, .. } = self.sources else {
+        let Sources::Generated {
+            files, template, ..
+        } = self.sources
+        else {
             return ggml::copy_into(dir);
         };
         fs::create_dir_all(dir.join("kernels")).unwrap();
@@ -201,14 +245,25 @@ impl Workload {
     pub fn edit(&self, dir: &Path, count: usize) {
         let (old, new) = (format!("{}.5f", count - 1), format!("{count}.5f"));
         match (self.edit.unwrap(), self.sources) {
-            (Edit::Kernel, Sources::Generated { .. }) => replace(&dir.join("kernels/k0.hip"), &old, &new),
+            (Edit::Kernel, Sources::Generated { .. }) => {
+                replace(&dir.join("kernels/k0.hip"), &old, &new)
+            }
             (Edit::Kernel, Sources::Ggml(_)) => {
-                replace(&dir.join(GGML_SOURCE), GGML_SUM, &format!("{GGML_SUM} * {new}"));
+                replace(
+                    &dir.join(GGML_SOURCE),
+                    GGML_SUM,
+                    &format!("{GGML_SUM} * {new}"),
+                );
             }
             (Edit::UnusedFunction, _) => {
-                let function = format!("inline __device__ int unused_{count}(int x) {{\n    return x;\n}}");
+                let function =
+                    format!("inline __device__ int unused_{count}(int x) {{\n    return x;\n}}");
                 let header = dir.join(ggml::COMMON_HEADER);
-                replace(&header, GGML_FUNCTION, &format!("{function}\n\n{GGML_FUNCTION}"));
+                replace(
+                    &header,
+                    GGML_FUNCTION,
+                    &format!("{function}\n\n{GGML_FUNCTION}"),
+                );
             }
         }
     }
@@ -216,9 +271,9 @@ impl Workload {
     /// For each source, an identifier in the name of a kernel that only it has.
     pub fn kernels(&self) -> Vec<String> {
         match self.sources {
-            Sources::Generated { files, kernel, .. } => {
-                (0..files).map(|index| kernel.replace("@N", &index.to_string())).collect()
-            }
+            Sources::Generated { files, kernel, .. } => (0..files)
+                .map(|index| kernel.replace("@N", &index.to_string()))
+                .collect(),
             Sources::Ggml(sources) => sources.iter().map(|source| source.kernel.into()).collect(),
         }
     }
@@ -226,6 +281,10 @@ impl Workload {
 
 fn replace(path: &Path, old: &str, new: &str) {
     let text = fs::read_to_string(path).unwrap();
-    assert_eq!(text.matches(old).count(), 1, "`{old}` must be in {path:?} once");
+    assert_eq!(
+        text.matches(old).count(),
+        1,
+        "`{old}` must be in {path:?} once"
+    );
     fs::write(path, text.replace(old, new)).unwrap();
 }

@@ -31,26 +31,44 @@ enum Action {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let arguments = options.manifest_path.iter().map(|path| format!("--manifest-path={path}").into()).collect();
-    let workspace = Workspace::of(&Invocation { arguments, ..Invocation::default() });
-    let parent = workspace.as_ref().map_or(Utf8PathBuf::new(), |workspace| workspace.build_dir.clone());
+    let arguments = options
+        .manifest_path
+        .iter()
+        .map(|path| format!("--manifest-path={path}").into())
+        .collect();
+    let workspace = Workspace::of(&Invocation {
+        arguments,
+        ..Invocation::default()
+    });
+    let parent = workspace
+        .as_ref()
+        .map_or(Utf8PathBuf::new(), |workspace| workspace.build_dir.clone());
     let Some(cache) = Cache::locate(&cargo::script_environment(), &parent)? else {
         return Ok(terminal::print("The cache is off, by HIP_BUILD_CACHE.\n")?);
     };
     if cache.root.is_relative() {
-        workspace.context("without HIP_BUILD_CACHE, the cache is in a package's target directory")?;
+        workspace
+            .context("without HIP_BUILD_CACHE, the cache is in a package's target directory")?;
     }
     let entries = cache.entries();
     let size = HumanBytes(entries.iter().map(|entry| entry.size).sum());
     if options.clear || options.action == Action::Clear {
-        cache.clear().with_context(|| format!("cannot clear {}", cache.root))?;
+        cache
+            .clear()
+            .with_context(|| format!("cannot clear {}", cache.root))?;
         terminal::status(
             "Removed",
-            &format!("{}, {size} in all, from {}", terminal::count(entries.len(), "file"), cache.root),
+            &format!(
+                "{}, {size} in all, from {}",
+                terminal::count(entries.len(), "file"),
+                cache.root
+            ),
         );
         return Ok(());
     }
-    let headers = entries.iter().filter(|entry| entry.path.starts_with(cache.precompiled_dir()));
+    let headers = entries
+        .iter()
+        .filter(|entry| entry.path.starts_with(cache.precompiled_dir()));
     Ok(terminal::print(&format!(
         "directory  {}\nfiles      {}\nsize       {size}, of which precompiled headers {}\nlimit      {}\n",
         cache.root,

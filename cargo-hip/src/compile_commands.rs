@@ -28,27 +28,48 @@ pub fn run(options: &Options) -> Result<()> {
         options.pass.is_none() || steps().any(|step| step.pass == wanted),
         "this build has no pass for `{wanted}`\n  help: add `--offload-arch {wanted}`"
     );
-    let entries: Vec<Value> = selected.units.iter().flat_map(|unit| entries(unit, wanted)).collect();
-    let path =
-        options.output.clone().unwrap_or(selected.workspace.metadata.workspace_root.join("compile_commands.json"));
+    let entries: Vec<Value> = selected
+        .units
+        .iter()
+        .flat_map(|unit| entries(unit, wanted))
+        .collect();
+    let path = options.output.clone().unwrap_or(
+        selected
+            .workspace
+            .metadata
+            .workspace_root
+            .join("compile_commands.json"),
+    );
     std::fs::write(&path, serde_json::to_string_pretty(&entries)? + "\n")
         .with_context(|| format!("cannot write {path}"))?;
-    terminal::status("Wrote", &format!("{path} ({})", terminal::count(entries.len(), "source")));
+    terminal::status(
+        "Wrote",
+        &format!("{path} ({})", terminal::count(entries.len(), "source")),
+    );
     Ok(())
 }
 
 /// One for each source. A module has no host pass, and gets its first arch's.
 fn entries(unit: &Unit, wanted: &str) -> Vec<Value> {
-    let mut compiles: Vec<&SavedStep> = unit.journal.steps.iter().filter(|step| step.role == "compile").collect();
+    let mut compiles: Vec<&SavedStep> = unit
+        .journal
+        .steps
+        .iter()
+        .filter(|step| step.role == "compile")
+        .collect();
     compiles.sort_by_key(|step| (&step.subject, step.pass != wanted));
     compiles.dedup_by_key(|step| &step.subject);
     let entry = |step: &SavedStep| {
         // The source follows `-x LANGUAGE`, and after it come only the outputs.
-        let at =
-            step.command.windows(2).rposition(|pair| pair[0] == "-x" && (pair[1] == "hip" || step.pass == "openmp"))?;
+        let at = step
+            .command
+            .windows(2)
+            .rposition(|pair| pair[0] == "-x" && (pair[1] == "hip" || step.pass == "openmp"))?;
         let file = step.command[at + 2..].iter().find(|word| *word != "-c")?;
         let arguments = [&step.command[..at + 2], &["-c".to_owned(), file.clone()]].concat();
-        Some(json!({ "directory": unit.journal.dir, "file": unit.journal.dir.join(file), "arguments": arguments }))
+        Some(
+            json!({ "directory": unit.journal.dir, "file": unit.journal.dir.join(file), "arguments": arguments }),
+        )
     };
     compiles.into_iter().filter_map(entry).collect()
 }

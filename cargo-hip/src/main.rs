@@ -37,8 +37,9 @@ fn main() -> ExitCode {
         run(arguments)
     };
     result.unwrap_or_else(|error| {
-        let is_closed_pipe =
-            error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == std::io::ErrorKind::BrokenPipe);
+        let is_closed_pipe = error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|io| io.kind() == std::io::ErrorKind::BrokenPipe);
         if is_closed_pipe {
             return ExitCode::SUCCESS;
         }

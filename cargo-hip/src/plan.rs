@@ -22,9 +22,13 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let units = options.selection.build()?.units;
     if options.json {
-        return terminal::print_json(&json!({ "version": 1, "units": units.iter().map(as_json).collect::<Vec<_>>() }));
+        return terminal::print_json(
+            &json!({ "version": 1, "units": units.iter().map(as_json).collect::<Vec<_>>() }),
+        );
     }
-    Ok(terminal::print(&units.iter().map(as_script).collect::<Vec<_>>().join("\n"))?)
+    Ok(terminal::print(
+        &units.iter().map(as_script).collect::<Vec<_>>().join("\n"),
+    )?)
 }
 
 fn as_json(unit: &Unit) -> Value {
@@ -37,8 +41,10 @@ fn as_json(unit: &Unit) -> Value {
             "shell": command_line(step), "code_reused": unit.details.reused.contains(&index),
         })
     };
-    let flags =
-        journal.routes.iter().map(|((origin, flag), steps)| json!({ "flag": flag, "origin": origin, "steps": steps }));
+    let flags = journal
+        .routes
+        .iter()
+        .map(|((origin, flag), steps)| json!({ "flag": flag, "origin": origin, "steps": steps }));
     json!({
         "package": journal.package, "unit": journal.unit, "directory": journal.dir,
         "product": Some(&journal.product).filter(|path| !path.as_str().is_empty()),
@@ -50,7 +56,12 @@ fn as_json(unit: &Unit) -> Value {
 /// All but the commands are comments, so the whole text can be pasted.
 fn as_script(unit: &Unit) -> String {
     let journal = &unit.journal;
-    let comment = |text: String| format!("{}\n", style(format!("# {}", text.replace(char::is_control, "?"))).cyan());
+    let comment = |text: String| {
+        format!(
+            "{}\n",
+            style(format!("# {}", text.replace(char::is_control, "?"))).cyan()
+        )
+    };
     let mut text = comment(unit.title());
     for slow in &unit.details.slow_paths {
         text += &comment(format!("Slow path: {}", slow.sources.join(", ")));
@@ -58,9 +69,16 @@ fn as_script(unit: &Unit) -> String {
     }
     text += &format!("cd {}\n\n", shell_line([&journal.dir]));
     // A precompiled header must exist before the compiles that use it, and is planned after them.
-    let (precompiles, others): (Vec<_>, Vec<_>) =
-        journal.steps.iter().enumerate().partition(|(_, step)| step.role == "precompile");
-    for (index, step) in precompiles.into_iter().filter(|(_, step)| step.outcome != "skipped").chain(others) {
+    let (precompiles, others): (Vec<_>, Vec<_>) = journal
+        .steps
+        .iter()
+        .enumerate()
+        .partition(|(_, step)| step.role == "precompile");
+    for (index, step) in precompiles
+        .into_iter()
+        .filter(|(_, step)| step.outcome != "skipped")
+        .chain(others)
+    {
         if step.outcome == "refused" {
             text += &comment(format!("{}: refused at {}", step_title(step), step.reason));
             text += "\n";
@@ -73,13 +91,21 @@ fn as_script(unit: &Unit) -> String {
         if unit.details.reused.contains(&index) {
             outcome += " (its front end only, as the code is the same)";
         }
-        text += &comment(format!("{}: {outcome}, since {}", step_title(step), step.reason));
+        text += &comment(format!(
+            "{}: {outcome}, since {}",
+            step_title(step),
+            step.reason
+        ));
         text += &format!("{}\n\n", command_line(step));
     }
     text += &comment("Where each flag came from, and the steps that it reaches:".into());
     for ((origin, flag), steps) in &journal.routes {
         text += &comment(format!("  {flag}  from {origin}"));
-        text.extend(reach(journal, steps).into_iter().map(|line| comment(format!("      {line}"))));
+        text.extend(
+            reach(journal, steps)
+                .into_iter()
+                .map(|line| comment(format!("      {line}"))),
+        );
     }
     text
 }
@@ -88,15 +114,27 @@ fn as_script(unit: &Unit) -> String {
 fn reach(journal: &Journal, steps: &[usize]) -> Vec<String> {
     let mut kinds: BTreeMap<String, [Vec<&str>; 2]> = BTreeMap::new();
     for step in steps.iter().filter_map(|&index| journal.steps.get(index)) {
-        let side = if step.pass == "host" { "host" } else { "device" };
+        let side = if step.pass == "host" {
+            "host"
+        } else {
+            "device"
+        };
         let lists = kinds.entry(format!("{side} {}", step.role)).or_default();
         for (list, word) in lists.iter_mut().zip([&step.subject, &step.pass]) {
             list.extend(Some(word.as_str()).filter(|word| *word != "host" && !list.contains(word)));
         }
     }
     let line = |(kind, [subjects, passes]): (String, [Vec<&str>; 2])| {
-        let subjects = if subjects.len() > 3 { terminal::count(subjects.len(), "source") } else { subjects.join(", ") };
-        format!("{kind} of {subjects}{}{}", if passes.is_empty() { "" } else { " for " }, passes.join(", "))
+        let subjects = if subjects.len() > 3 {
+            terminal::count(subjects.len(), "source")
+        } else {
+            subjects.join(", ")
+        };
+        format!(
+            "{kind} of {subjects}{}{}",
+            if passes.is_empty() { "" } else { " for " },
+            passes.join(", ")
+        )
     };
     kinds.into_iter().map(line).collect()
 }

@@ -44,14 +44,31 @@ pub struct Display {
 
 impl Display {
     /// Without `may_draw`, cargo keeps the terminal to itself, and each step gets a plain line.
-    pub fn attach(cargo: &mut Command, scratch: &Path, verbosity: Verbosity, may_draw: bool) -> Self {
+    pub fn attach(
+        cargo: &mut Command,
+        scratch: &Path,
+        verbosity: Verbosity,
+        may_draw: bool,
+    ) -> Self {
         let size = console::Term::stderr().size_checked();
-        let is_capable = std::env::var("TERM").is_ok_and(|name| name != "dumb") && std::env::var_os("CI").is_none();
-        let width = size.map(|(_, width)| width).filter(|_| may_draw && is_capable && verbosity != Verbosity::Quiet);
+        let is_capable = std::env::var("TERM").is_ok_and(|name| name != "dumb")
+            && std::env::var_os("CI").is_none();
+        let width = size
+            .map(|(_, width)| width)
+            .filter(|_| may_draw && is_capable && verbosity != Verbosity::Quiet);
         if let Some(width) = width {
-            cargo.stderr(Stdio::piped()).env("CARGO_TERM_PROGRESS_WHEN", "always");
+            cargo
+                .stderr(Stdio::piped())
+                .env("CARGO_TERM_PROGRESS_WHEN", "always");
             cargo.env("CARGO_TERM_PROGRESS_WIDTH", width.to_string());
-            cargo.env("CARGO_TERM_COLOR", if console::colors_enabled_stderr() { "always" } else { "never" });
+            cargo.env(
+                "CARGO_TERM_COLOR",
+                if console::colors_enabled_stderr() {
+                    "always"
+                } else {
+                    "never"
+                },
+            );
         }
         let bars = width.map(|_| MultiProgress::new());
         let screen = Arc::new(Screen {
@@ -88,7 +105,11 @@ impl Display {
             let _ = listener.join();
         }
         let deadline = Instant::now() + GRACE;
-        while lock(&self.screen.readers).iter().any(|reader| !reader.is_finished()) && Instant::now() < deadline {
+        while lock(&self.screen.readers)
+            .iter()
+            .any(|reader| !reader.is_finished())
+            && Instant::now() < deadline
+        {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.screen.bars.iter().for_each(|bars| drop(bars.clear()));
@@ -97,13 +118,17 @@ impl Display {
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 fn accept(listener: &UnixListener, screen: &Arc<Screen>) {
     for stream in listener.incoming().map_while(Result::ok) {
         let own = screen.clone();
-        lock(&screen.readers).push(std::thread::spawn(move || own.follow(BufReader::new(stream))));
+        lock(&screen.readers).push(std::thread::spawn(move || {
+            own.follow(BufReader::new(stream))
+        }));
         // From then on, the loop ends with the last connection that is waiting.
         if screen.has_ended.load(Ordering::SeqCst) && listener.set_nonblocking(true).is_err() {
             return;
@@ -124,20 +149,33 @@ impl Screen {
     }
 
     fn follow(&self, events: impl BufRead) {
-        let (mut bar, mut running, clock) = (ProgressBar::hidden(), BTreeMap::new(), Instant::now());
-        for event in events.lines().map_while(Result::ok).filter_map(|line| Progress::decode(&line)) {
+        let (mut bar, mut running, clock) =
+            (ProgressBar::hidden(), BTreeMap::new(), Instant::now());
+        for event in events
+            .lines()
+            .map_while(Result::ok)
+            .filter_map(|line| Progress::decode(&line))
+        {
             match event {
                 Progress::Planned { unit, steps } => {
                     let template = "{prefix:>12.cyan.bold} [{bar:27}] {pos}/{len}: {wide_msg}";
-                    let style = ProgressStyle::with_template(template).expect("a fixed template").progress_chars("=> ");
-                    bar = self.bars.as_ref().map_or(bar, |bars| bars.insert(0, ProgressBar::no_length()));
+                    let style = ProgressStyle::with_template(template)
+                        .expect("a fixed template")
+                        .progress_chars("=> ");
+                    bar = self
+                        .bars
+                        .as_ref()
+                        .map_or(bar, |bars| bars.insert(0, ProgressBar::no_length()));
                     bar = bar.with_style(style).with_prefix("HIP").with_message(unit);
                     bar.set_length(steps as u64);
                 }
                 Progress::Started { step, title } => {
                     if self.bars.is_none() {
                         let number = bar.position() as usize + running.len() + 1;
-                        self.say("HIP", &format!("[{number}/{}] {title}", bar.length().unwrap_or(0)));
+                        self.say(
+                            "HIP",
+                            &format!("[{number}/{}] {title}", bar.length().unwrap_or(0)),
+                        );
                     }
                     running.insert(step, title);
                 }
@@ -155,22 +193,47 @@ impl Screen {
                 }
             }
             if !running.is_empty() {
-                bar.set_message(running.values().map(String::as_str).collect::<Vec<_>>().join(", "));
+                bar.set_message(
+                    running
+                        .values()
+                        .map(String::as_str)
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                );
             }
         }
         bar.finish_and_clear();
     }
 
     fn sum_up(&self, unit: Unit, clock: Instant) {
-        let steps = |outcome: &'static str| unit.journal.steps.iter().filter(move |step| step.outcome == outcome);
-        for step in steps("ran").chain(steps("failed")).filter(|_| self.verbosity == Verbosity::Verbose) {
-            self.say("Ran", &format!("`{}` ({})", command_line(step), step.reason));
+        let steps = |outcome: &'static str| {
+            unit.journal
+                .steps
+                .iter()
+                .filter(move |step| step.outcome == outcome)
+        };
+        for step in steps("ran")
+            .chain(steps("failed"))
+            .filter(|_| self.verbosity == Verbosity::Verbose)
+        {
+            self.say(
+                "Ran",
+                &format!("`{}` ({})", command_line(step), step.reason),
+            );
         }
         if !unit.journal.product.as_str().is_empty() {
-            let [ran, cached, fresh] = ["ran", "cached", "fresh"].map(|outcome| steps(outcome).count());
+            let [ran, cached, fresh] =
+                ["ran", "cached", "fresh"].map(|outcome| steps(outcome).count());
             let seconds = clock.elapsed().as_secs_f32();
             let counts = format!("{ran} ran, {cached} cached, {fresh} fresh in {seconds:.2}s");
-            self.say("HIP", &format!("{}: {counts}{}", unit.title(), slow_paths::summary(&unit.details.slow_paths)));
+            self.say(
+                "HIP",
+                &format!(
+                    "{}: {counts}{}",
+                    unit.title(),
+                    slow_paths::summary(&unit.details.slow_paths)
+                ),
+            );
         }
         lock(&self.units).push(unit);
     }

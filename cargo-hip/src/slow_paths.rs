@@ -17,7 +17,10 @@ pub fn explanation(slow: &SlowPath) -> [String; 3] {
     [
         slow.obstacle.to_string(),
         format!("help: {}", slow.obstacle.cure),
-        format!("that would save up to {seconds:.1}s a compile, in {}", terminal::count(slow.compiles, "compile")),
+        format!(
+            "that would save up to {seconds:.1}s a compile, in {}",
+            terminal::count(slow.compiles, "compile")
+        ),
     ]
 }
 
@@ -27,19 +30,29 @@ pub fn summary(slow_paths: &[SlowPath]) -> String {
         return String::new();
     }
     let sources: BTreeSet<&String> = slow_paths.iter().flat_map(|slow| &slow.sources).collect();
-    let mut lines = vec![format!("; {} took the slow path", terminal::count(sources.len(), "source"))];
+    let mut lines = vec![format!(
+        "; {} took the slow path",
+        terminal::count(sources.len(), "source")
+    )];
     let mut costliest: Vec<&SlowPath> = slow_paths.iter().collect();
     costliest.sort_by_key(|slow| std::cmp::Reverse(slow.saving_millis * slow.compiles as u64));
     for slow in costliest.iter().take(MOST_OBSTACLES) {
         let (shown, others) = slow.sources.split_at(slow.sources.len().min(MOST_SOURCES));
-        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let more = if others.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} more", others.len())
+        };
         lines.push(format!("{}{more}:", shown.join(", ")));
         lines.extend(explanation(slow).map(|line| format!("  {line}")));
     }
     if costliest.len() > MOST_OBSTACLES {
         lines.push("`cargo hip plan` shows the other causes".into());
     }
-    let plain: Vec<String> = lines.iter().map(|line| line.replace(char::is_control, "?")).collect();
+    let plain: Vec<String> = lines
+        .iter()
+        .map(|line| line.replace(char::is_control, "?"))
+        .collect();
     plain.join(&format!("\n{:13}", ""))
 }
 

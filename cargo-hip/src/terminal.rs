@@ -6,7 +6,9 @@ use console::style;
 
 /// The flag outranks `CARGO_TERM_COLOR`. Without either, a terminal gets colour unless `NO_COLOR` is set.
 pub fn choose_color(flag: Option<&str>) {
-    let choice = flag.map(str::to_owned).or_else(|| std::env::var("CARGO_TERM_COLOR").ok());
+    let choice = flag
+        .map(str::to_owned)
+        .or_else(|| std::env::var("CARGO_TERM_COLOR").ok());
     let is_wanted = match choice.as_deref() {
         Some("always") => true,
         Some("never") => false,
@@ -31,11 +33,17 @@ pub fn status(verb: &str, text: &str) {
 }
 
 pub fn warn(text: &str) {
-    tell(&format!("{}: {text}", style("warning").for_stderr().yellow().bold()));
+    tell(&format!(
+        "{}: {text}",
+        style("warning").for_stderr().yellow().bold()
+    ));
 }
 
 pub fn error(error: &anyhow::Error) {
-    tell(&format!("{}: {error:#}", style("error").for_stderr().red().bold()));
+    tell(&format!(
+        "{}: {error:#}",
+        style("error").for_stderr().red().bold()
+    ));
 }
 
 pub fn print(text: &str) -> io::Result<()> {

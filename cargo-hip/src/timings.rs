@@ -23,7 +23,10 @@ pub fn write(units: &[Unit], target_dir: &Utf8Path) -> Result<Utf8PathBuf> {
 }
 
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }
 
 fn seconds(millis: u64) -> String {
@@ -34,26 +37,59 @@ fn seconds(millis: u64) -> String {
 fn critical_path(steps: &[SavedStep]) -> (u64, Vec<usize>) {
     fn ending_at(steps: &[SavedStep], index: usize) -> (u64, Vec<usize>) {
         let before = steps[index].after.iter().chain(&steps[index].helper);
-        let (millis, mut path) = before.map(|&before| ending_at(steps, before)).max().unwrap_or_default();
+        let (millis, mut path) = before
+            .map(|&before| ending_at(steps, before))
+            .max()
+            .unwrap_or_default();
         path.push(index);
         (millis + steps[index].millis, path)
     }
-    (0..steps.len()).map(|index| ending_at(steps, index)).max().unwrap_or_default()
+    (0..steps.len())
+        .map(|index| ending_at(steps, index))
+        .max()
+        .unwrap_or_default()
 }
 
 fn section(unit: &Unit) -> String {
     let steps = &unit.journal.steps;
     let has_run = |step: &SavedStep| ["ran", "failed"].contains(&step.outcome.as_str());
-    let mut shown: Vec<(usize, &SavedStep)> =
-        steps.iter().enumerate().filter(|(_, step)| has_run(step) || step.outcome == "cached").collect();
-    let start = shown.iter().map(|(_, step)| step.started).min().unwrap_or(0);
-    let length = shown.iter().map(|(_, step)| step.started + step.millis - start).max().unwrap_or(0).max(1);
+    let mut shown: Vec<(usize, &SavedStep)> = steps
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| has_run(step) || step.outcome == "cached")
+        .collect();
+    let start = shown
+        .iter()
+        .map(|(_, step)| step.started)
+        .min()
+        .unwrap_or(0);
+    let length = shown
+        .iter()
+        .map(|(_, step)| step.started + step.millis - start)
+        .max()
+        .unwrap_or(0)
+        .max(1);
     let (critical_millis, critical) = critical_path(steps);
-    let critical: HashSet<usize> = critical.into_iter().filter(|&index| has_run(&steps[index])).collect();
+    let critical: HashSet<usize> = critical
+        .into_iter()
+        .filter(|&index| has_run(&steps[index]))
+        .collect();
     let classes = |index: usize| {
         let step = &steps[index];
-        let kind = if step.pass == "host" && step.role == "compile" { "host" } else { &step.role };
-        escape(&format!("{kind} {}{}", step.outcome, if critical.contains(&index) { " critical" } else { "" }))
+        let kind = if step.pass == "host" && step.role == "compile" {
+            "host"
+        } else {
+            &step.role
+        };
+        escape(&format!(
+            "{kind} {}{}",
+            step.outcome,
+            if critical.contains(&index) {
+                " critical"
+            } else {
+                ""
+            }
+        ))
     };
 
     let row = |label: String, belongs: &dyn Fn(&SavedStep) -> bool| {
@@ -69,26 +105,49 @@ fn section(unit: &Unit) -> String {
                 escape(step.subject.rsplit('/').next().unwrap_or_default()),
             )
         };
-        let blocks: String = shown.iter().filter(|(_, step)| belongs(step)).map(block).collect();
+        let blocks: String = shown
+            .iter()
+            .filter(|(_, step)| belongs(step))
+            .map(block)
+            .collect();
         format!("<div class=\"row\"><span>{label}</span><div class=\"lane\">{blocks}</div></div>\n")
     };
-    let slots = shown.iter().filter(|(_, step)| has_run(step)).map(|(_, step)| step.slot + 1).max().unwrap_or(0);
-    let mut rows: String =
-        (0..slots).map(|slot| row(format!("job {}", slot + 1), &|step| has_run(step) && step.slot == slot)).collect();
+    let slots = shown
+        .iter()
+        .filter(|(_, step)| has_run(step))
+        .map(|(_, step)| step.slot + 1)
+        .max()
+        .unwrap_or(0);
+    let mut rows: String = (0..slots)
+        .map(|slot| {
+            row(format!("job {}", slot + 1), &|step| {
+                has_run(step) && step.slot == slot
+            })
+        })
+        .collect();
     rows += &row("cache hits".into(), &|step| !has_run(step));
-    let axis: String = (0..=4).map(|quarter| format!("<span>{}</span>", seconds(length * quarter / 4))).collect();
+    let axis: String = (0..=4)
+        .map(|quarter| format!("<span>{}</span>", seconds(length * quarter / 4)))
+        .collect();
 
     shown.sort_by_key(|(_, step)| std::cmp::Reverse(step.millis));
     let line = |&(index, step): &(usize, &SavedStep)| {
-        let cells = [step_title(step), step.outcome.clone(), seconds(step.millis), step.reason.clone()];
+        let cells = [
+            step_title(step),
+            step.outcome.clone(),
+            seconds(step.millis),
+            step.reason.clone(),
+        ];
         format!(
             "<tr class=\"{}\">{}</tr>\n",
             classes(index),
-            cells.map(|cell| format!("<td>{}</td>", escape(&cell))).concat()
+            cells
+                .map(|cell| format!("<td>{}</td>", escape(&cell)))
+                .concat()
         )
     };
-    let [ran, cached, fresh] =
-        ["ran", "cached", "fresh"].map(|outcome| steps.iter().filter(|step| step.outcome == outcome).count());
+    let [ran, cached, fresh] = ["ran", "cached", "fresh"]
+        .map(|outcome| steps.iter().filter(|step| step.outcome == outcome).count());
     format!(
         "<h2>{}</h2>\n<p>{ran} ran, {cached} from the cache, {fresh} fresh. Wall time {}; critical path {}.</p>\n{rows}\
          <div class=\"row\"><span></span><div class=\"axis\">{axis}</div></div>\n\
@@ -106,8 +165,12 @@ mod tests {
 
     #[test]
     fn the_critical_path_follows_links_and_precompiled_headers() {
-        let step =
-            |millis, after: &[usize], helper| SavedStep { millis, after: after.into(), helper, ..SavedStep::default() };
+        let step = |millis, after: &[usize], helper| SavedStep {
+            millis,
+            after: after.into(),
+            helper,
+            ..SavedStep::default()
+        };
         let steps = [
             step(10, &[], Some(4)),
             step(30, &[], None),

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::{ARCH_VARIABLES, DETAILS_FILE, Details, JOURNAL_FILE, Journal, SavedStep, shell_line};
+use hip_build::__private::{
+    ARCH_VARIABLES, DETAILS_FILE, Details, JOURNAL_FILE, Journal, SavedStep, shell_line,
+};
 
 use crate::cargo::{self, BuildTree, Invocation, Workspace};
 
@@ -14,20 +16,34 @@ pub struct Unit {
 }
 
 pub fn children(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
-    dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path())
+    dir.read_dir_utf8()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.into_path())
 }
 
 impl Unit {
     pub fn read(dir: &Utf8Path) -> Option<Self> {
         let journal = Journal::decode(&std::fs::read(dir.join(JOURNAL_FILE)).ok()?)?;
-        let details = std::fs::read(dir.join(DETAILS_FILE)).ok().and_then(|bytes| Details::decode(&bytes));
-        let details = details.filter(|details| details.started == journal.started).unwrap_or_default();
-        Some(Self { dir: dir.to_owned(), journal, details })
+        let details = std::fs::read(dir.join(DETAILS_FILE))
+            .ok()
+            .and_then(|bytes| Details::decode(&bytes));
+        let details = details
+            .filter(|details| details.started == journal.started)
+            .unwrap_or_default();
+        Some(Self {
+            dir: dir.to_owned(),
+            journal,
+            details,
+        })
     }
 
     /// Those of the script's last run.
     pub fn all_in(out_dir: &Utf8Path) -> Vec<Self> {
-        let mut units: Vec<Self> = children(&out_dir.join("hip")).filter_map(|dir| Self::read(&dir)).collect();
+        let mut units: Vec<Self> = children(&out_dir.join("hip"))
+            .filter_map(|dir| Self::read(&dir))
+            .collect();
         let last = units.iter().map(|unit| unit.journal.script_started).max();
         units.retain(|unit| Some(unit.journal.script_started) == last);
         units
@@ -44,7 +60,13 @@ pub fn step_title(step: &SavedStep) -> String {
 
 /// The step as it last ran, ready to paste.
 pub fn command_line(step: &SavedStep) -> String {
-    shell_line(step.environment.iter().chain(&step.launcher).chain(&step.command).chain(&step.helper_arguments))
+    shell_line(
+        step.environment
+            .iter()
+            .chain(&step.launcher)
+            .chain(&step.command)
+            .chain(&step.helper_arguments),
+    )
 }
 
 /// Which build a command is about.
@@ -95,14 +117,29 @@ impl Selection {
             ("--quiet", self.quiet),
             ("--offline", self.offline),
         ];
-        let mut arguments: Vec<String> =
-            switches.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (*name).into()).collect();
+        let mut arguments: Vec<String> = switches
+            .iter()
+            .filter(|(_, is_on)| *is_on)
+            .map(|(name, _)| (*name).into())
+            .collect();
         arguments.extend(self.package.iter().map(|name| format!("--package={name}")));
-        arguments.extend(self.features.iter().map(|list| format!("--features={list}")));
-        arguments.extend(self.manifest_path.iter().map(|path| format!("--manifest-path={path}")));
+        arguments.extend(
+            self.features
+                .iter()
+                .map(|list| format!("--features={list}")),
+        );
+        arguments.extend(
+            self.manifest_path
+                .iter()
+                .map(|path| format!("--manifest-path={path}")),
+        );
         arguments.extend(self.cargo_options.iter().cloned());
         let arguments = arguments.into_iter().map(Into::into).collect();
-        Invocation { verb: "check".into(), archs: self.offload_arch.clone(), arguments }
+        Invocation {
+            verb: "check".into(),
+            archs: self.offload_arch.clone(),
+            arguments,
+        }
     }
 
     /// Brings the build up to date. Gives the chosen packages' units, or if they have none, their dependencies'. A unit
@@ -115,23 +152,33 @@ impl Selection {
             false => workspace.metadata.workspace_default_packages(),
         };
         let names: Vec<&str> = match self.package.is_empty() {
-            true => members.iter().map(|package| package.name.as_str()).collect(),
-            false => self.package.iter().filter_map(|spec| spec.split('@').next()).collect(),
+            true => members
+                .iter()
+                .map(|package| package.name.as_str())
+                .collect(),
+            false => self
+                .package
+                .iter()
+                .filter_map(|spec| spec.split('@').next())
+                .collect(),
         };
         let is_chosen = |unit: &Unit| names.contains(&unit.journal.package.as_str());
 
         // Otherwise a look at what `--offload-arch` built would build something else.
         let tree = BuildTree::scan(&workspace.build_dir);
-        let is_named = ARCH_VARIABLES.iter().any(|name| std::env::var(name).is_ok_and(|list| !list.trim().is_empty()));
+        let is_named = ARCH_VARIABLES
+            .iter()
+            .any(|name| std::env::var(name).is_ok_and(|list| !list.trim().is_empty()));
         let last = tree
             .units
             .iter()
             .filter(|unit| !unit.journal.steps.is_empty())
             .max_by_key(|unit| (is_chosen(unit), unit.journal.started));
         if invocation.archs.is_empty() && !is_named {
-            invocation
-                .archs
-                .extend(last.map(|unit| unit.journal.requested_archs.clone()).filter(|list| !list.is_empty()));
+            invocation.archs.extend(
+                last.map(|unit| unit.journal.requested_archs.clone())
+                    .filter(|list| !list.is_empty()),
+            );
         }
 
         let finished = cargo::run(&invocation, &tree, true)?;
@@ -148,7 +195,11 @@ impl Selection {
             (true, true) => bail!(
                 "this build compiles no HIP code\n  help: `cargo hip init` adds some; HIP_BUILD_SKIP must not be set"
             ),
-            _ => Ok(Selected { workspace, units, succeeded: finished.status.success() }),
+            _ => Ok(Selected {
+                workspace,
+                units,
+                succeeded: finished.status.success(),
+            }),
         }
     }
 }

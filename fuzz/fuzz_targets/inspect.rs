@@ -9,7 +9,10 @@ mod container;
 mod occupancy;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    for code in container::unpack(bytes).map(|found| found.code_objects).unwrap_or_default() {
+    for code in container::unpack(bytes)
+        .map(|found| found.code_objects)
+        .unwrap_or_default()
+    {
         let _ = code_object::CodeObject::read(code);
     }
 });

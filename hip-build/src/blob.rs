@@ -27,8 +27,13 @@ enum Storage {
 impl View {
     /// Only for files that are replaced by rename, as all of hip-build's are.
     pub fn open(path: &Utf8Path) -> Result<Self> {
-        let mapping = File::open(path).and_then(|file| os::Mapping::of(&file)).cannot("read", path)?;
-        Ok(Self { range: 0..mapping.len(), storage: Arc::new(Storage::File(path.to_owned(), mapping)) })
+        let mapping = File::open(path)
+            .and_then(|file| os::Mapping::of(&file))
+            .cannot("read", path)?;
+        Ok(Self {
+            range: 0..mapping.len(),
+            storage: Arc::new(Storage::File(path.to_owned(), mapping)),
+        })
     }
 
     pub fn part(&self, range: Range<usize>) -> Option<Self> {
@@ -41,7 +46,9 @@ impl View {
 
     /// Reads from the file and not from its mapping, whose pages would stay resident.
     fn for_each_chunk(&self, visit: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
-        let Storage::File(path, _) = &*self.storage else { return visit(self) };
+        let Storage::File(path, _) = &*self.storage else {
+            return visit(self);
+        };
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(self.range.start as u64))?;
         let mut buffer = vec![0; CHUNK.min(self.len())];
@@ -56,7 +63,10 @@ impl View {
 
 impl From<Vec<u8>> for View {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { range: 0..bytes.len(), storage: Arc::new(Storage::Memory(bytes)) }
+        Self {
+            range: 0..bytes.len(),
+            storage: Arc::new(Storage::Memory(bytes)),
+        }
     }
 }
 
@@ -107,11 +117,16 @@ impl Blob {
     }
 
     pub fn pad_to_multiple_of(&mut self, alignment: usize, filler: u8) {
-        self.push(vec![filler; self.size.next_multiple_of(alignment) - self.size]);
+        self.push(vec![
+            filler;
+            self.size.next_multiple_of(alignment) - self.size
+        ]);
     }
 
     fn for_each_chunk(&self, visit: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
-        self.parts.iter().try_for_each(|part| part.for_each_chunk(visit))
+        self.parts
+            .iter()
+            .try_for_each(|part| part.for_each_chunk(visit))
     }
 
     /// Leaves an equal file alone, since a new time makes cargo rebuild whatever reads it.
@@ -119,7 +134,9 @@ impl Blob {
         if self.compare_with(path).is_ok() {
             return Ok(());
         }
-        fsutil::replace(path, &mut |file| self.for_each_chunk(&mut |chunk| file.write_all(chunk)))
+        fsutil::replace(path, &mut |file| {
+            self.for_each_chunk(&mut |chunk| file.write_all(chunk))
+        })
     }
 
     /// Fails if the file has other contents.
@@ -142,7 +159,10 @@ impl Blob {
 
     #[cfg(any(test, fuzzing))]
     pub fn to_vec(&self) -> Vec<u8> {
-        self.parts.iter().flat_map(|part| part.iter().copied()).collect()
+        self.parts
+            .iter()
+            .flat_map(|part| part.iter().copied())
+            .collect()
     }
 }
 
@@ -153,8 +173,11 @@ mod tests {
     #[test]
     fn parts_of_files_are_written_in_order_and_only_when_they_differ() {
         let dir = tempfile::tempdir().unwrap();
-        let [input, output] = ["in", "out"].map(|name| Utf8Path::from_path(dir.path()).unwrap().join(name));
-        let bytes: Vec<u8> = (0..2 * CHUNK + 7).map(|index| (index % 251) as u8).collect();
+        let [input, output] =
+            ["in", "out"].map(|name| Utf8Path::from_path(dir.path()).unwrap().join(name));
+        let bytes: Vec<u8> = (0..2 * CHUNK + 7)
+            .map(|index| (index % 251) as u8)
+            .collect();
         std::fs::write(&input, &bytes).unwrap();
         let write = |last: u8| {
             let mut blob = Blob::of(View::open(&input).unwrap().part(3..bytes.len()).unwrap());

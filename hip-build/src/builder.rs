@@ -82,8 +82,13 @@ macro_rules! tuning_methods {
         /// Defines a macro, with a value or with `None`.
         #[track_caller]
         pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
-            let define = value.into().map_or(name.to_owned(), |value| format!("{name}={value}"));
-            self.settings.tuning.defines.push(caller("define").gives(define));
+            let define = value
+                .into()
+                .map_or(name.to_owned(), |value| format!("{name}={value}"));
+            self.settings
+                .tuning
+                .defines
+                .push(caller("define").gives(define));
             self
         }
 
@@ -122,8 +127,14 @@ impl Build {
     /// A unit with the settings in `[package.metadata.hip]`. Further calls add to its lists and replace its values.
     pub fn from_manifest() -> Self {
         match Package::manifest_path(&Env::of_process()).and_then(|path| manifest::read(&path)) {
-            Ok(settings) => Self { settings, problem: None },
-            Err(error) => Self { settings: Settings::default(), problem: Some(error) },
+            Ok(settings) => Self {
+                settings,
+                problem: None,
+            },
+            Err(error) => Self {
+                settings: Settings::default(),
+                problem: Some(error),
+            },
         }
     }
 
@@ -207,7 +218,11 @@ impl Build {
     /// it is out of date, and says how to renew it.
     #[track_caller]
     pub fn bindings_snapshot(&mut self, path: impl AsRef<OsStr>) -> &mut Self {
-        self.settings.bindings_snapshot = Some(text(path.as_ref(), caller("bindings_snapshot"), &mut self.problem));
+        self.settings.bindings_snapshot = Some(text(
+            path.as_ref(),
+            caller("bindings_snapshot"),
+            &mut self.problem,
+        ));
         self
     }
 
@@ -251,7 +266,11 @@ impl Build {
 
     pub(crate) fn compile_as_named(&self) {
         self.compile_or_exit(
-            &self.settings.name.clone().unwrap_or_else(|| Origin::new("the default").gives("kernels".into())),
+            &self
+                .settings
+                .name
+                .clone()
+                .unwrap_or_else(|| Origin::new("the default").gives("kernels".into())),
         );
     }
 
@@ -276,7 +295,9 @@ fn ask<T>(question: impl FnOnce(&Env, &Package) -> Result<T>) -> Result<T> {
     let env = Env::of_process();
     let answer = question(&env, &Package::read(&env)?);
     let mut directives = Directives::default();
-    env.declared().iter().try_for_each(|name| directives.add("rerun-if-env-changed", name))?;
+    env.declared()
+        .iter()
+        .try_for_each(|name| directives.add("rerun-if-env-changed", name))?;
     directives.print();
     answer
 }
@@ -300,7 +321,10 @@ impl Override {
     /// An override for every file and architecture, until it is narrowed.
     #[track_caller]
     pub fn new() -> Self {
-        Self { settings: OverrideSettings::new(caller("Override::new")), problem: None }
+        Self {
+            settings: OverrideSettings::new(caller("Override::new")),
+            problem: None,
+        }
     }
 
     adders! {

@@ -46,7 +46,9 @@ impl Digest {
     }
 
     fn truncate(hash: blake3::Hash) -> Self {
-        Self(u128::from_be_bytes(*hash.as_bytes().first_chunk().expect("a hash has 32 bytes")))
+        Self(u128::from_be_bytes(
+            *hash.as_bytes().first_chunk().expect("a hash has 32 bytes"),
+        ))
     }
 }
 

@@ -16,12 +16,22 @@ pub struct Env {
 
 impl Env {
     pub fn of_process() -> Self {
-        Self::from_pairs(std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))))
+        Self::from_pairs(
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))),
+        )
     }
 
-    pub fn from_pairs(pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<OsString>)>) -> Self {
-        let variables = pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Self { variables, declared: RefCell::default() }
+    pub fn from_pairs(
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<OsString>)>,
+    ) -> Self {
+        let variables = pairs
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        Self {
+            variables,
+            declared: RefCell::default(),
+        }
     }
 
     /// A variable whose change must rerun the build script. A blank one counts as unset.
@@ -35,18 +45,24 @@ impl Env {
         match self.variables.get(name).map(|value| value.to_str()) {
             None => Ok(None),
             Some(Some(value)) => Ok((!value.trim().is_empty()).then(|| value.to_owned())),
-            Some(None) => Err(Error::new(format!("{name} is not valid UTF-8")).help("use a UTF-8 path or value")),
+            Some(None) => {
+                Err(Error::new(format!("{name} is not valid UTF-8"))
+                    .help("use a UTF-8 path or value"))
+            }
         }
     }
 
     pub(crate) fn set_by_cargo(&self, name: &str) -> Result<String> {
         self.undeclared(name)?.ok_or_else(|| {
-            Error::new(format!("{name} is not set")).help("call hip-build from a build script, where cargo sets it")
+            Error::new(format!("{name} is not set"))
+                .help("call hip-build from a build script, where cargo sets it")
         })
     }
 
     pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>> {
-        let Some(value) = self.get(name)? else { return Ok(None) };
+        let Some(value) = self.get(name)? else {
+            return Ok(None);
+        };
         match value.trim().to_ascii_lowercase().as_str() {
             "1" | "true" | "on" | "yes" => Ok(Some(true)),
             "0" | "false" | "off" | "no" => Ok(Some(false)),
@@ -56,14 +72,20 @@ impl Env {
 
     /// The values of the variables from cargo whose names start with `prefix`.
     pub(crate) fn with_prefix(&self, prefix: &str) -> Vec<String> {
-        let matching = self.variables.iter().filter(|(name, _)| name.starts_with(prefix));
-        matching.filter_map(|(_, value)| Some(value.to_str()?.to_owned())).collect()
+        let matching = self
+            .variables
+            .iter()
+            .filter(|(name, _)| name.starts_with(prefix));
+        matching
+            .filter_map(|(_, value)| Some(value.to_str()?.to_owned()))
+            .collect()
     }
 
     /// Resolves a program as a shell would. PATH stays undeclared: editors and shells differ in it all the time.
     pub(crate) fn find_program(&self, program: &str) -> Option<Utf8PathBuf> {
         if program.contains('/') {
-            return Some(fsutil::absolute(Utf8Path::new(program))).filter(|path| fsutil::is_executable(path));
+            return Some(fsutil::absolute(Utf8Path::new(program)))
+                .filter(|path| fsutil::is_executable(path));
         }
         let search = self.variables.get("PATH")?;
         std::env::split_paths(search)

@@ -18,7 +18,12 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), places: Vec::new(), cures: Vec::new(), tool_output: String::new() }
+        Self {
+            message: message.into(),
+            places: Vec::new(),
+            cures: Vec::new(),
+            tool_output: String::new(),
+        }
     }
 
     pub(crate) fn at(mut self, place: impl Display) -> Self {
@@ -50,7 +55,10 @@ impl Error {
     fn summary(&self) -> String {
         let places = self.places.iter().map(|place| format!("\n  --> {place}"));
         let cures = self.cures.iter().map(|cure| format!("\n  help: {cure}"));
-        std::iter::once(self.message.clone()).chain(places).chain(cures).collect()
+        std::iter::once(self.message.clone())
+            .chain(places)
+            .chain(cures)
+            .collect()
     }
 }
 
@@ -91,7 +99,10 @@ impl<T> IoContext<T> for io::Result<T> {
 }
 
 /// The candidate that `word` is most likely a misspelling of.
-pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     candidates.into_iter().min_by_key(|candidate| {
         let related = candidate.contains(word) || word.contains(candidate);
         edit_distance(word, candidate) * if related { 1 } else { 2 }
@@ -104,7 +115,9 @@ fn edit_distance(a: &str, b: &str) -> usize {
         let mut diagonal = row[0];
         row[0] = i + 1;
         for (j, y) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
+            let best = (diagonal + usize::from(x != y))
+                .min(row[j] + 1)
+                .min(row[j + 1] + 1);
             diagonal = std::mem::replace(&mut row[j + 1], best);
         }
     }

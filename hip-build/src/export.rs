@@ -40,7 +40,12 @@ pub struct ArchCode {
 }
 
 impl Export {
-    pub fn code_for(&self, arch: &TargetId, importer: &Config, origin: &Origin) -> Result<&ArchCode> {
+    pub fn code_for(
+        &self,
+        arch: &TargetId,
+        importer: &Config,
+        origin: &Origin,
+    ) -> Result<&ArchCode> {
         // With variables, its own kernels move to the importer's image too, and would lose any arch that lacks.
         let fits = !self.has_state || self.code.len() == importer.archs.len();
         self.code.get(&arch.to_string()).filter(|_| fits).ok_or_else(|| {
@@ -62,7 +67,11 @@ pub fn variable_prefix(links: &str) -> String {
 pub fn imported(names: &[Given], env: &Env) -> Result<Vec<Given<Export>>> {
     let mut units: Vec<Given<Export>> = Vec::new();
     for name in names {
-        let files = env.with_prefix(&format!("{}{}", variable_prefix(&name.value), KEY.to_uppercase()));
+        let files = env.with_prefix(&format!(
+            "{}{}",
+            variable_prefix(&name.value),
+            KEY.to_uppercase()
+        ));
         if files.is_empty() {
             return Err(Error::new(format!("no dependency with `links = \"{}\"` exports device code", name.value))
                 .at(&name.origin)
@@ -70,9 +79,12 @@ pub fn imported(names: &[Given], env: &Env) -> Result<Vec<Given<Export>>> {
         }
         for file in files {
             let exports = decode(&fsutil::read(Utf8Path::new(&file))?).ok_or_else(|| {
-                Error::new(format!("cannot read what `{}` exports ({file})", name.value))
-                    .at(&name.origin)
-                    .help("use the same version of hip-build in both crates, or `cargo clean` that one")
+                Error::new(format!(
+                    "cannot read what `{}` exports ({file})",
+                    name.value
+                ))
+                .at(&name.origin)
+                .help("use the same version of hip-build in both crates, or `cargo clean` that one")
             })?;
             for export in exports {
                 if units.iter().all(|unit| unit.value.id != export.id) {
@@ -94,14 +106,18 @@ pub fn encode<'a>(exports: impl Iterator<Item = &'a Export>) -> String {
         for library in &export.libraries {
             writer.list(
                 "library",
-                std::iter::once(library.name.as_str()).chain(library.dir.as_ref().map(|dir| dir.as_str())),
+                std::iter::once(library.name.as_str())
+                    .chain(library.dir.as_ref().map(|dir| dir.as_str())),
             );
         }
         for (old, new) in &export.renames {
             writer.row("rename", &[old, new]);
         }
         for (arch, code) in &export.code {
-            writer.list("bitcode", std::iter::once(arch.as_str()).chain(code.bitcode.iter().map(|path| path.as_str())));
+            writer.list(
+                "bitcode",
+                std::iter::once(arch.as_str()).chain(code.bitcode.iter().map(|path| path.as_str())),
+            );
             for option in &code.llvm_options {
                 writer.row("mllvm", &[arch, &option.value, &option.origin]);
             }
@@ -128,15 +144,24 @@ fn decode(bytes: &[u8]) -> Option<Vec<Export>> {
         match fields[..] {
             ["include", ref dirs @ ..] => export.include = paths(dirs),
             ["objects", ref files @ ..] => export.objects = paths(files),
-            ["registered", ref names @ ..] => export.registered = names.iter().map(|name| (*name).to_owned()).collect(),
-            ["library", name, ref dir @ ..] => {
-                export.libraries.push(Library { name: name.into(), dir: dir.first().map(Into::into) })
+            ["registered", ref names @ ..] => {
+                export.registered = names.iter().map(|name| (*name).to_owned()).collect()
             }
+            ["library", name, ref dir @ ..] => export.libraries.push(Library {
+                name: name.into(),
+                dir: dir.first().map(Into::into),
+            }),
             ["rename", old, new] => drop(export.renames.insert(old.into(), new.into())),
-            ["bitcode", arch, ref files @ ..] => export.code.entry(arch.into()).or_default().bitcode = paths(files),
+            ["bitcode", arch, ref files @ ..] => {
+                export.code.entry(arch.into()).or_default().bitcode = paths(files)
+            }
             ["mllvm", arch, option, origin] => {
                 let origin = Origin::new(format_args!("`{}`, {origin}", export.package));
-                export.code.get_mut(arch)?.llvm_options.push(origin.gives(option.into()));
+                export
+                    .code
+                    .get_mut(arch)?
+                    .llvm_options
+                    .push(origin.gives(option.into()));
             }
             _ => return None,
         }
@@ -148,10 +173,16 @@ fn decode(bytes: &[u8]) -> Option<Vec<Export>> {
 /// host code can write. Bitcode is asked because a link drops the variables that its own kernels do not use.
 pub fn has_variables(ir: &str) -> bool {
     ir.lines().filter(|line| line.starts_with('@')).any(|line| {
-        let is_ours = line.starts_with("@__hip_cuid_") || line.starts_with("@llvm.") || line.contains("__hip_builtin_");
-        let is_writable = ["addrspace(1) global ", "addrspace(4) global ", " externally_initialized "]
-            .iter()
-            .any(|text| line.contains(text));
+        let is_ours = line.starts_with("@__hip_cuid_")
+            || line.starts_with("@llvm.")
+            || line.contains("__hip_builtin_");
+        let is_writable = [
+            "addrspace(1) global ",
+            "addrspace(4) global ",
+            " externally_initialized ",
+        ]
+        .iter()
+        .any(|text| line.contains(text));
         is_writable && !is_ours
     })
 }

@@ -12,8 +12,9 @@ use crate::error::{Error, IoContext, Result};
 use crate::os;
 
 pub fn utf8(path: &Path) -> Result<&Utf8Path> {
-    Utf8Path::from_path(path)
-        .ok_or_else(|| Error::new(format!("the path {} is not valid UTF-8", path.display())).help("rename it"))
+    Utf8Path::from_path(path).ok_or_else(|| {
+        Error::new(format!("the path {} is not valid UTF-8", path.display())).help("rename it")
+    })
 }
 
 /// Makes a path absolute without following links.
@@ -35,13 +36,20 @@ pub fn read(path: &Utf8Path) -> Result<Vec<u8>> {
 
 /// Reads text for scanning: no byte-order mark, and bytes that are not UTF-8 are replaced.
 pub fn read_text(path: &Utf8Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&read(path)?).trim_start_matches('\u{feff}').to_owned())
+    Ok(String::from_utf8_lossy(&read(path)?)
+        .trim_start_matches('\u{feff}')
+        .to_owned())
 }
 
 /// A directory's entries in order. One that cannot be read has none.
 pub fn children(dir: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let mut paths: Vec<Utf8PathBuf> =
-        dir.read_dir_utf8().into_iter().flatten().flatten().map(|e| e.into_path()).collect();
+    let mut paths: Vec<Utf8PathBuf> = dir
+        .read_dir_utf8()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|e| e.into_path())
+        .collect();
     paths.sort_by(|a, b| a.as_str().cmp(b.as_str()));
     paths
 }
@@ -53,9 +61,14 @@ pub fn create_dir(dir: &Utf8Path) -> Result<()> {
 /// A name beside `path` that no other thread, build or container uses.
 pub fn scratch_beside(path: &Utf8Path) -> Utf8PathBuf {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    let nanos = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.subsec_nanos());
+    let nanos = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |time| time.subsec_nanos());
     let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-    path.with_file_name(format!("tmp-{process}-{nanos}-{count}.{}", path.extension().unwrap_or("tmp")))
+    path.with_file_name(format!(
+        "tmp-{process}-{nanos}-{count}.{}",
+        path.extension().unwrap_or("tmp")
+    ))
 }
 
 pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
@@ -73,7 +86,9 @@ pub fn replace(path: &Utf8Path, fill: &mut dyn FnMut(&mut File) -> io::Result<()
         create_dir(dir)?;
     }
     let scratch = scratch_beside(path);
-    let result = File::create(&scratch).and_then(|mut file| fill(&mut file)).and_then(|()| fs::rename(&scratch, path));
+    let result = File::create(&scratch)
+        .and_then(|mut file| fill(&mut file))
+        .and_then(|()| fs::rename(&scratch, path));
     if result.is_err() {
         let _ = fs::remove_file(&scratch);
     }
@@ -82,7 +97,11 @@ pub fn replace(path: &Utf8Path, fill: &mut dyn FnMut(&mut File) -> io::Result<()
 
 /// Leaves an equal file alone, since a new time makes cargo rebuild whatever reads it.
 pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { write(path, bytes) }
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        Ok(())
+    } else {
+        write(path, bytes)
+    }
 }
 
 pub fn link(target: &Utf8Path, at: &Utf8Path) -> Result<()> {

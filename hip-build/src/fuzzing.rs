@@ -28,7 +28,12 @@ pub fn elf(bytes: &[u8]) {
     CodeObject::read(bytes.clone()).map(|code| code.kernels());
     if let Some(mut object) = HostObject::read(bytes) {
         object.bind_to_image("id");
-        privacy::apply(std::slice::from_mut(&mut object), "id", &privacy::Inherited::default(), |_| true);
+        privacy::apply(
+            std::slice::from_mut(&mut object),
+            "id",
+            &privacy::Inherited::default(),
+            |_| true,
+        );
         object.elf.into_blob().to_vec();
     }
 }
@@ -39,7 +44,13 @@ pub fn metadata(bytes: &[u8]) {
 
 /// With a right checksum, which a fuzzer would never find.
 pub fn state(bytes: &[u8]) {
-    let file = |format: &str| [format!("hip-build {format} {}\n", Digest::of(bytes)).as_bytes(), bytes].concat();
+    let file = |format: &str| {
+        [
+            format!("hip-build {format} {}\n", Digest::of(bytes)).as_bytes(),
+            bytes,
+        ]
+        .concat()
+    };
     crate::exec::state::State::decode(&file("state 2"));
     crate::protocol::journal::Journal::decode(&file("journal 1"));
     crate::protocol::details::Details::decode(&file("details 1"));
@@ -48,7 +59,10 @@ pub fn state(bytes: &[u8]) {
 pub fn source_text(bytes: &[u8]) {
     let text = text(bytes);
     if let Some(words) = crate::words::split(&text) {
-        assert_eq!(crate::words::split(&crate::words::join(&words)), Some(words));
+        assert_eq!(
+            crate::words::split(&crate::words::join(&words)),
+            Some(words)
+        );
     }
     crate::toolchain::pch::directives::read(&text);
     let rules = crate::toolchain::pch::preprocessed::Rules {
@@ -59,5 +73,7 @@ pub fn source_text(bytes: &[u8]) {
     };
     let _ = crate::toolchain::pch::preprocessed::judge(bytes, &rules);
     let ir = crate::bindings::ir::Ir::parse(&text);
-    ir.kernels.iter().for_each(|(_, node)| drop((ir.node(node).text("name"), ir.list(node))));
+    ir.kernels
+        .iter()
+        .for_each(|(_, node)| drop((ir.node(node).text("name"), ir.list(node))));
 }

@@ -23,7 +23,9 @@ pub fn is_word_byte(byte: u8) -> bool {
 /// Whether `word` is there as an identifier of its own.
 pub fn has_word(text: &[u8], word: &str) -> bool {
     let is_edge = |at: usize| text.get(at).is_none_or(|&byte| !is_word_byte(byte));
-    positions(text, word).into_iter().any(|at| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
+    positions(text, word)
+        .into_iter()
+        .any(|at| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
 }
 
 /// The end of the line that holds `at`, before its line feed.
@@ -33,7 +35,10 @@ pub fn line_end(text: &[u8], at: usize) -> usize {
 
 /// The line that holds `at`.
 pub fn line_at(text: &[u8], at: usize) -> &[u8] {
-    let start = text[..at].iter().rposition(|&byte| byte == b'\n').map_or(0, |feed| feed + 1);
+    let start = text[..at]
+        .iter()
+        .rposition(|&byte| byte == b'\n')
+        .map_or(0, |feed| feed + 1);
     &text[start..line_end(text, at)]
 }
 

@@ -27,14 +27,23 @@ impl Writer {
             let written = &self.body.as_bytes()[start..];
             if written.contains(&b'\\') || written.contains(&b'\t') || written.contains(&b'\n') {
                 let text = self.body.split_off(start);
-                self.body.push_str(&text.replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n"));
+                self.body.push_str(
+                    &text
+                        .replace('\\', "\\\\")
+                        .replace('\t', "\\t")
+                        .replace('\n', "\\n"),
+                );
             }
         }
         self.body.push('\n');
     }
 
     pub fn finish(self, format: &str) -> String {
-        format!("{format} {}\n{}", Digest::of(self.body.as_bytes()), self.body)
+        format!(
+            "{format} {}\n{}",
+            Digest::of(self.body.as_bytes()),
+            self.body
+        )
     }
 }
 
@@ -46,7 +55,9 @@ pub fn read<'a>(format: &str, bytes: &'a [u8]) -> Option<Vec<Row<'a>>> {
 
 fn split_row(line: &str) -> Row<'_> {
     if line.contains('\\') {
-        line.split('\t').map(|field| Cow::Owned(unescape(field))).collect()
+        line.split('\t')
+            .map(|field| Cow::Owned(unescape(field)))
+            .collect()
     } else {
         line.split('\t').map(Cow::Borrowed).collect()
     }
@@ -81,7 +92,9 @@ mod tests {
     #[test]
     fn any_fields_come_back_and_any_damage_is_noticed() {
         for_seeds(|rng| {
-            let list: Vec<String> = (0..rng.usize(0..5)).map(|_| text(rng, "ab\\tn\t\n\r é")).collect();
+            let list: Vec<String> = (0..rng.usize(0..5))
+                .map(|_| text(rng, "ab\\tn\t\n\r é"))
+                .collect();
             let mut writer = Writer::default();
             writer.list("tag", &list);
             let file = writer.finish("test 1").into_bytes();

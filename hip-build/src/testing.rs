@@ -5,13 +5,18 @@ use fastrand::Rng;
 pub fn for_seeds(mut property: impl FnMut(&mut Rng)) {
     for seed in 0..1000 {
         let run = std::panic::AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)));
-        assert!(std::panic::catch_unwind(run).is_ok(), "failed with seed {seed}");
+        assert!(
+            std::panic::catch_unwind(run).is_ok(),
+            "failed with seed {seed}"
+        );
     }
 }
 
 pub fn text(rng: &mut Rng, alphabet: &str) -> String {
     let alphabet: Vec<char> = alphabet.chars().collect();
-    (0..rng.usize(0..12)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect()
+    (0..rng.usize(0..12))
+        .map(|_| alphabet[rng.usize(..alphabet.len())])
+        .collect()
 }
 
 /// Overwrites a few bytes, and sometimes cuts off the end.

@@ -29,7 +29,12 @@ pub struct Watch {
 
 impl Watch {
     pub fn known(&mut self, path: Utf8PathBuf, exists: bool) {
-        if exists { &mut self.present } else { &mut self.missing }.insert(path.into_string());
+        if exists {
+            &mut self.present
+        } else {
+            &mut self.missing
+        }
+        .insert(path.into_string());
     }
 
     pub fn file(&mut self, path: &Utf8Path) {
@@ -37,29 +42,46 @@ impl Watch {
     }
 
     pub fn folder(&mut self, dir: &Utf8Path, package: &Package) {
-        if package.target_dir() == Some(dir) || dir.starts_with(&package.out_dir) || dir.join("CACHEDIR.TAG").exists() {
+        if package.target_dir() == Some(dir)
+            || dir.starts_with(&package.out_dir)
+            || dir.join("CACHEDIR.TAG").exists()
+        {
             return;
         }
         if !package.out_dir.starts_with(dir) {
             return self.file(dir);
         }
         self.unwatchable.push(dir.to_owned());
-        let is_visible =
-            |path: &&Utf8PathBuf| path.is_dir() && !path.file_name().is_some_and(|name| name.starts_with('.'));
-        fsutil::children(dir).iter().filter(is_visible).for_each(|child| self.folder(child, package));
+        let is_visible = |path: &&Utf8PathBuf| {
+            path.is_dir() && !path.file_name().is_some_and(|name| name.starts_with('.'))
+        };
+        fsutil::children(dir)
+            .iter()
+            .filter(is_visible)
+            .for_each(|child| self.folder(child, package));
     }
 
-    pub fn declare(&mut self, package: &Package, unit_dir: &Utf8Path, directives: &mut Directives) -> Result<()> {
+    pub fn declare(
+        &mut self,
+        package: &Package,
+        unit_dir: &Utf8Path,
+        directives: &mut Directives,
+    ) -> Result<()> {
         // The script itself writes these, so watching them would rerun it for ever.
         let generated = format!("{}/", package.out_dir);
         self.present.retain(|path| !path.starts_with(&generated));
         self.missing.retain(|path| !path.starts_with(&generated));
-        self.present.iter().try_for_each(|path| directives.add("rerun-if-changed", path))?;
+        self.present
+            .iter()
+            .try_for_each(|path| directives.add("rerun-if-changed", path))?;
 
         let folder = unit_dir.join(TRIPWIRE);
         fsutil::create_dir(&folder)?;
-        let mut old: HashSet<_> =
-            std::fs::read_dir(&folder).cannot("list", &folder)?.flatten().map(|entry| entry.file_name()).collect();
+        let mut old: HashSet<_> = std::fs::read_dir(&folder)
+            .cannot("list", &folder)?
+            .flatten()
+            .map(|entry| entry.file_name())
+            .collect();
         for path in &self.missing {
             let name = Digest::of(path.as_bytes()).short();
             // A link must be newer than this run's start, since what appears at its target may have any time.
@@ -71,7 +93,9 @@ impl Watch {
             std::fs::remove_file(folder.as_std_path().join(name)).cannot("clean", &folder)?;
         }
         let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(86_400);
-        File::open(&folder).and_then(|folder| folder.set_modified(long_ago)).cannot("set the time of", &folder)?;
+        File::open(&folder)
+            .and_then(|folder| folder.set_modified(long_ago))
+            .cannot("set the time of", &folder)?;
         directives.add("rerun-if-changed", &folder)
     }
 }

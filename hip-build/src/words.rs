@@ -40,18 +40,29 @@ pub fn split(text: &str) -> Option<Vec<String>> {
 /// Joins words into a line that is ready to paste into a shell.
 pub fn join(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quote = |word: &str| {
-        if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=+:,./@%".contains(c)) {
+        if !word.is_empty()
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_=+:,./@%".contains(c))
+        {
             word.to_owned()
         } else {
             format!("'{}'", word.replace('\'', r"'\''"))
         }
     };
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| quote(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The text of an `@file` for clang or lld, where a backslash escapes inside any quotes.
 pub(crate) fn response_file(words: &[String]) -> String {
-    words.iter().map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""))).collect()
+    words
+        .iter()
+        .map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")))
+        .collect()
 }
 
 pub fn owned(words: &[&str]) -> Vec<String> {
@@ -73,7 +84,9 @@ mod tests {
     #[test]
     fn split_undoes_both_kinds_of_quoting() {
         for_seeds(|rng| {
-            let words: Vec<String> = (0..rng.usize(0..5)).map(|_| text(rng, "a-= '\"\\$`\n\té")).collect();
+            let words: Vec<String> = (0..rng.usize(0..5))
+                .map(|_| text(rng, "a-= '\"\\$`\n\té"))
+                .collect();
             assert_eq!(split(&join(&words)).unwrap(), words);
             assert_eq!(split(&response_file(&words)).unwrap(), words);
         });

@@ -21,7 +21,12 @@ fn write_heavy_source(p: &Project, more: &str) {
 }
 
 fn device_code_was_reused(p: &Project) -> bool {
-    let step = p.journal().steps.iter().position(|step| step.role == "compile" && step.pass == "gfx90a").unwrap();
+    let step = p
+        .journal()
+        .steps
+        .iter()
+        .position(|step| step.role == "compile" && step.pass == "gfx90a")
+        .unwrap();
     assert_eq!(p.journal().steps[step].outcome, "ran");
     p.details().reused.contains(&step)
 }
@@ -33,7 +38,10 @@ fn the_first_edit_that_leaves_the_code_alone_generates_none(hip: Hip) {
     p.app.write("kernels/shared.h", "#define VALUE 1");
     assert_eq!(p.results(), [1]);
 
-    p.app.write("kernels/shared.h", "__device__ inline int unused() { return 0; }\n#define VALUE 1");
+    p.app.write(
+        "kernels/shared.h",
+        "__device__ inline int unused() { return 0; }\n#define VALUE 1",
+    );
     assert_eq!((p.results(), device_code_was_reused(&p)), (vec![1], true));
     p.app.write("kernels/shared.h", "#define VALUE 2");
     assert_eq!((p.results(), device_code_was_reused(&p)), (vec![2], false));
@@ -47,12 +55,15 @@ fn a_change_that_only_the_back_end_sees_is_not_missed(hip: Hip) {
     p.app.write("kernels/shared.h", "#define VALUE 1");
     p.run_script().ok();
     let plain = p.code_objects();
-    p.app.settings("mllvm = [\"-amdgpu-kernarg-preload-count=2\"]");
+    p.app
+        .settings("mllvm = [\"-amdgpu-kernarg-preload-count=2\"]");
     p.run_script().ok();
     assert!(!device_code_was_reused(&p) && p.code_objects() != plain);
 
     // Now only the cache has the first code.
-    p.app.settings("").write("kernels/shared.h", "// An edit.\n#define VALUE 1");
+    p.app
+        .settings("")
+        .write("kernels/shared.h", "// An edit.\n#define VALUE 1");
     p.run_script().ok();
     assert!(device_code_was_reused(&p) && p.code_objects() == plain);
 }
@@ -60,14 +71,20 @@ fn a_change_that_only_the_back_end_sees_is_not_missed(hip: Hip) {
 on!(the_back_ends_warnings_keep_their_lines: hip7);
 fn the_back_ends_warnings_keep_their_lines(hip: Hip) {
     let p = Project::new(hip);
-    let kernel = "__global__ void endless(int *x) {\n_Pragma(\"unroll\") while (*x) x += *x; *x = 1; }";
+    let kernel =
+        "__global__ void endless(int *x) {\n_Pragma(\"unroll\") while (*x) x += *x; *x = 1; }";
     p.app.write("kernels/warns.h", kernel);
     write_heavy_source(&p, "#include \"warns.h\"");
     let build = |header: &str, blank_lines: usize| {
-        p.app.write("kernels/shared.h", &format!("{header}\n#define VALUE 1"));
-        p.app.write("kernels/warns.h", &("\n".repeat(blank_lines) + kernel));
+        p.app
+            .write("kernels/shared.h", &format!("{header}\n#define VALUE 1"));
+        p.app
+            .write("kernels/warns.h", &("\n".repeat(blank_lines) + kernel));
         let output = p.run_script().ok();
-        let expected = format!("kernels/warns.h:{}:17: warning: loop not unrolled", blank_lines + 1);
+        let expected = format!(
+            "kernels/warns.h:{}:17: warning: loop not unrolled",
+            blank_lines + 1
+        );
         (output.contains(&expected), device_code_was_reused(&p))
     };
     assert_eq!(build("", 0), (true, false));
@@ -81,19 +98,30 @@ fn the_back_ends_warnings_keep_their_lines(hip: Hip) {
 on!(thin_lto_keeps_the_code_of_unchanged_files: hip7);
 fn thin_lto_keeps_the_code_of_unchanged_files(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.settings("rdc = true\nlto = \"thin\"\nname = \"thin\"");
-    p.app.probe("a", "1").probe("b", "1 + 1").prints(&[], &["a", "b"]);
+    p.app
+        .settings("rdc = true\nlto = \"thin\"\nname = \"thin\"");
+    p.app
+        .probe("a", "1")
+        .probe("b", "1 + 1")
+        .prints(&[], &["a", "b"]);
     assert!(!p.cargo("build").messages().contains("warning"));
     let stamps = || {
-        let stamp = |path: std::path::PathBuf| (fs::metadata(&path).unwrap().modified().unwrap(), path);
-        p.find("llvmcache-*").into_iter().map(stamp).collect::<Vec<_>>()
+        let stamp =
+            |path: std::path::PathBuf| (fs::metadata(&path).unwrap().modified().unwrap(), path);
+        p.find("llvmcache-*")
+            .into_iter()
+            .map(stamp)
+            .collect::<Vec<_>>()
     };
     let before = stamps();
 
     p.app.probe("a", "3");
     assert_eq!(p.results(), [3, 2]);
     let after = stamps();
-    assert!(before.len() == 2 && after.len() == 3 && before.iter().all(|entry| after.contains(entry)), "{after:?}");
+    assert!(
+        before.len() == 2 && after.len() == 3 && before.iter().all(|entry| after.contains(entry)),
+        "{after:?}"
+    );
 
     // Each entry is still a valid object, but the wrong one.
     for (_, path) in &after[1..] {

@@ -7,10 +7,26 @@ fn describes_a_sound_toolchain(hip: Hip) {
     let p = Project::new(hip);
     let report = p.cargo("hip doctor --json").json();
     let toolchain = &report["toolchain"];
-    assert_eq!((&report["ok"], &toolchain["chosen_by"]), (&true.into(), &"ROCM_PATH".into()));
-    assert!(toolchain["compiler_version"].as_str().unwrap().contains(&format!("version {}.", hip.llvm)));
-    let knows = |arch: &str| toolchain["supported_archs"].as_array().unwrap().contains(&arch.into());
-    assert_eq!((knows("gfx90a"), knows("gfx950")), (true, hip.name == "hip7"));
+    assert_eq!(
+        (&report["ok"], &toolchain["chosen_by"]),
+        (&true.into(), &"ROCM_PATH".into())
+    );
+    assert!(
+        toolchain["compiler_version"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("version {}.", hip.llvm))
+    );
+    let knows = |arch: &str| {
+        toolchain["supported_archs"]
+            .as_array()
+            .unwrap()
+            .contains(&arch.into())
+    };
+    assert_eq!(
+        (knows("gfx90a"), knows("gfx950")),
+        (true, hip.name == "hip7")
+    );
     let text = p.cargo("hip doctor").ok();
     insta::assert_snapshot!(
         format!("doctor-{}", hip.name),
@@ -27,21 +43,48 @@ fn explains_the_usual_failures(hip: Hip) {
         run.stdout.split_once("Checks").unwrap().1.to_owned()
     };
     let copy_without = |name: &str, part: &str| {
-        p.command("cp").arg("-as").arg(hip.root()).arg(p.root.join(name)).ok();
-        p.command("rm").arg("-r").arg(p.root.join(name).join(part)).ok();
+        p.command("cp")
+            .arg("-as")
+            .arg(hip.root())
+            .arg(p.root.join(name))
+            .ok();
+        p.command("rm")
+            .arg("-r")
+            .arg(p.root.join(name).join(part))
+            .ok();
         p.root.join(name)
     };
     let has = |text: String, cure: &str| assert!(text.contains(cure), "no `{cure}` in {text}");
-    has(complaint("ROCM_PATH", &copy_without("a", "amdgcn")), "install `rocm-device-libs`");
-    has(complaint("ROCM_PATH", &copy_without("b", "lib")), "install the HIP runtime");
-    has(complaint("CPATH", &Hip::named("hip6").root().join("include")), "another HIP shadows this one");
+    has(
+        complaint("ROCM_PATH", &copy_without("a", "amdgcn")),
+        "install `rocm-device-libs`",
+    );
+    has(
+        complaint("ROCM_PATH", &copy_without("b", "lib")),
+        "install the HIP runtime",
+    );
+    has(
+        complaint("CPATH", &Hip::named("hip6").root().join("include")),
+        "another HIP shadows this one",
+    );
 
     let old = copy_without("c", "include");
-    std::os::unix::fs::symlink(Hip::named("hip6").root().join("include"), old.join("include")).unwrap();
+    std::os::unix::fs::symlink(
+        Hip::named("hip6").root().join("include"),
+        old.join("include"),
+    )
+    .unwrap();
     has(complaint("ROCM_PATH", &old), "too old for this clang");
 
-    p.app.write("../gcc/lib/gcc/x86_64-linux-gnu/99/crtbegin.o", "");
-    has(complaint("HIPFLAGS", &format!("--gcc-toolchain={}/gcc", p.root.display())), "a GCC that has no C++ headers");
+    p.app
+        .write("../gcc/lib/gcc/x86_64-linux-gnu/99/crtbegin.o", "");
+    has(
+        complaint(
+            "HIPFLAGS",
+            &format!("--gcc-toolchain={}/gcc", p.root.display()),
+        ),
+        "a GCC that has no C++ headers",
+    );
 
     let lonely = p.executable("lonely/clang++", "");
     p.command("cp").arg(hip.tool("clang")).arg(&lonely).ok();
@@ -58,8 +101,17 @@ fn explains_the_usual_failures(hip: Hip) {
     let unloadable = copy_without("d", "lib");
     p.app.write("../d/lib/stub.c", "int __hipRegisterFatBinary, __hipUnregisterFatBinary, __hipRegisterFunction, __hipPushCallConfiguration, __hipPopCallConfiguration, hipLaunchKernel;");
     p.command("cc")
-        .args(["-shared", "-Wl,-soname,libamdhip64.so.99", "stub.c", "-o", "libamdhip64.so"])
+        .args([
+            "-shared",
+            "-Wl,-soname,libamdhip64.so.99",
+            "stub.c",
+            "-o",
+            "libamdhip64.so",
+        ])
         .current_dir(unloadable.join("lib"))
         .ok();
-    has(complaint("ROCM_PATH", &unloadable), "the loader cannot find libamdhip64.so.99");
+    has(
+        complaint("ROCM_PATH", &unloadable),
+        "the loader cannot find libamdhip64.so.99",
+    );
 }

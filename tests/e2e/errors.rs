@@ -4,8 +4,9 @@ use hip_tests::*;
 
 /// Without the paths and versions of this machine.
 pub fn portable(p: &Project, text: &str) -> String {
-    let text =
-        text.replace(p.root.to_str().unwrap(), "[root]").replace(toolchains_dir().to_str().unwrap(), "[toolchains]");
+    let text = text
+        .replace(p.root.to_str().unwrap(), "[root]")
+        .replace(toolchains_dir().to_str().unwrap(), "[toolchains]");
     let version = p.command(p.hip.tool("clang++")).arg("-dumpversion").ok();
     text.replace(version.trim(), "[version]")
 }
@@ -37,7 +38,11 @@ fn in_settings(hip: Hip) {
     let mut all = String::new();
     for settings in mistakes {
         p.app.settings(settings);
-        all += &format!("> {}\n{}\n", settings.replace('\n', ", "), p.run_script().fails_with(&[]));
+        all += &format!(
+            "> {}\n{}\n",
+            settings.replace('\n', ", "),
+            p.run_script().fails_with(&[])
+        );
     }
     insta::assert_snapshot!("settings", portable(&p, &all));
 }
@@ -61,7 +66,13 @@ fn in_the_environment(hip: Hip) {
         ("HIP_BUILD_SKIP", "maybe"),
     ];
     let message = |(name, value)| {
-        format!("> {name}={value}\n{}\n", p.script_command("out").env(name, value).run().fails_with(&["help:"]))
+        format!(
+            "> {name}={value}\n{}\n",
+            p.script_command("out")
+                .env(name, value)
+                .run()
+                .fails_with(&["help:"])
+        )
     };
     insta::assert_snapshot!("environment", portable(&p, &mistakes.map(message).concat()));
 }
@@ -71,13 +82,24 @@ fn from_the_compiler_show_once_with_their_archs(hip: Hip) {
     let p = Project::with_two_archs(hip);
     let [first, second] = hip.archs;
     p.app.probe("good", "1").probe("a", "misspelt");
-    let text = p.cargo("build").fails_with(&["kernels/a.hip:2:10: error: use of undeclared identifier 'misspelt'"]);
+    let text = p
+        .cargo("build")
+        .fails_with(&["kernels/a.hip:2:10: error: use of undeclared identifier 'misspelt'"]);
     assert_eq!(text.matches("undeclared identifier").count(), 1, "{text}");
     let passes = text.lines().find(|line| line.contains("(for ")).unwrap();
-    assert!([first, second, "host"].iter().all(|pass| passes.contains(pass)), "{text}");
+    assert!(
+        [first, second, "host"]
+            .iter()
+            .all(|pass| passes.contains(pass)),
+        "{text}"
+    );
 
-    p.app.source("a", &format!("#ifdef __{second}__\n#error not here\n#endif"));
-    p.run_script().fails_with(&["error: not here", &format!("(for {second})")]);
+    p.app.source(
+        "a",
+        &format!("#ifdef __{second}__\n#error not here\n#endif"),
+    );
+    p.run_script()
+        .fails_with(&["error: not here", &format!("(for {second})")]);
 
     p.app.source("a", "#warning take care");
     let text = p.cargo("build").messages();
@@ -87,12 +109,18 @@ fn from_the_compiler_show_once_with_their_archs(hip: Hip) {
 on!(an_undefined_device_symbol_suggests_rdc: hip5, hip7);
 fn an_undefined_device_symbol_suggests_rdc(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.source("a", "__device__ int elsewhere();\nPROBE(a, elsewhere())");
+    p.app
+        .source("a", "__device__ int elsewhere();\nPROBE(a, elsewhere())");
     p.run_script().fails_with(&["elsewhere()", "`rdc = true`"]);
     p.app.settings("rdc = true");
     p.run_script().fails_with(&["elsewhere()", "`import`"]);
-    p.app.source("a", "extern __device__ int elsewhere;\nPROBE(a, elsewhere)");
-    assert!(!p.run_script().fails_with(&["elsewhere", "`import`"]).contains("bug in clang"));
+    p.app
+        .source("a", "extern __device__ int elsewhere;\nPROBE(a, elsewhere)");
+    assert!(
+        !p.run_script()
+            .fails_with(&["elsewhere", "`import`"])
+            .contains("bug in clang")
+    );
 }
 
 on!(an_option_that_the_compiler_lacks_points_at_its_setting: hip5, hip7);
@@ -100,14 +128,26 @@ fn an_option_that_the_compiler_lacks_points_at_its_setting(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.probe("a", "1");
     let mut mistakes = vec![
-        ("mllvm = [\"-amdgpu-attributor-enable-full-lto\"]", "hip.mllvm"),
-        ("rdc = true\noffload-linker = [\"-mllvm=-no-such-option\"]", "hip.offload-linker"),
-        ("offload-linker = [\"--no-such-option\"]", "hip.offload-linker"),
+        (
+            "mllvm = [\"-amdgpu-attributor-enable-full-lto\"]",
+            "hip.mllvm",
+        ),
+        (
+            "rdc = true\noffload-linker = [\"-mllvm=-no-such-option\"]",
+            "hip.offload-linker",
+        ),
+        (
+            "offload-linker = [\"--no-such-option\"]",
+            "hip.offload-linker",
+        ),
         ("std = \"c++99\"", "hip.std"),
         ("code-object-version = 99", "hip.code-object-version"),
     ];
     if hip.name == "hip5" {
-        mistakes.extend([("uniform-block = false", "hip.uniform-block"), ("compress = true", "hip.compress")]);
+        mistakes.extend([
+            ("uniform-block = false", "hip.uniform-block"),
+            ("compress = true", "hip.compress"),
+        ]);
     }
     for (settings, key) in mistakes {
         p.app.settings(settings);
@@ -123,5 +163,8 @@ fn from_the_builder_name_their_line_and_can_be_handled(hip: Hip) {
         println!("cargo:warning={}", error.to_string().replace('\n', " "));"#,
     );
     let text = p.cargo("build").messages();
-    assert!(text.contains("`gfx9999` is not known") && text.contains("build.rs:4:26, arch"), "{text}");
+    assert!(
+        text.contains("`gfx9999` is not known") && text.contains("build.rs:4:26, arch"),
+        "{text}"
+    );
 }

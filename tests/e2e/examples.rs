@@ -16,15 +16,26 @@ pub fn copy_of_examples(p: &Project) -> std::path::PathBuf {
     let dir = p.root.join("examples");
     let script = "mkdir \"$1\" && tar -C \"$0/examples\" --exclude=target -chf - . | tar -C \"$1\" -xf - &&
         find \"$1\" -name Cargo.toml -exec sed -i -E \"s|(\\.\\./)+hip-build|$0/hip-build|\" {} + && cp \"$0/Cargo.lock\" \"$1\"";
-    Command::new("sh").args(["-c", script]).arg(repository()).arg(&dir).ok();
+    Command::new("sh")
+        .args(["-c", script])
+        .arg(repository())
+        .arg(&dir)
+        .ok();
     dir
 }
 
 /// Every unit of the workspace in `dir` must have device code, and that must be the driver's.
 fn verify_all(p: &Project, dir: &std::path::Path) {
-    let report = p.cargo_command("hip verify --workspace --json").current_dir(dir).run().json();
+    let report = p
+        .cargo_command("hip verify --workspace --json")
+        .current_dir(dir)
+        .run()
+        .json();
     for unit in report["units"].as_array().unwrap() {
-        assert!(unit["compared"]["code_objects"].as_u64().unwrap() > 0, "{unit:#}");
+        assert!(
+            unit["compared"]["code_objects"].as_u64().unwrap() > 0,
+            "{unit:#}"
+        );
     }
 }
 
@@ -34,24 +45,48 @@ fn compute_the_right_numbers_through_both_commands(hip: Hip) {
     let dir = copy_of_examples(&p);
     let [first, second] = hip.archs;
 
-    let plain =
-        |line: &str| p.cargo_on_stand_in(line).env("HIP_OFFLOAD_ARCH", hip.archs.join(",")).current_dir(&dir).run();
+    let plain = |line: &str| {
+        p.cargo_on_stand_in(line)
+            .env("HIP_OFFLOAD_ARCH", hip.archs.join(","))
+            .current_dir(&dir)
+            .run()
+    };
     for (name, expected) in EXAMPLES {
         assert_eq!(plain(&format!("run -p {name}")).ok(), expected);
     }
     assert_eq!(p.command(p.target().join("debug/saxpy")).ok(), NO_GPU);
 
-    p.cargo_command(&format!("hip build --offload-arch {first} --offload-arch={second}")).current_dir(&dir).ok();
+    p.cargo_command(&format!(
+        "hip build --offload-arch {first} --offload-arch={second}"
+    ))
+    .current_dir(&dir)
+    .ok();
     for (name, expected) in EXAMPLES {
         let program = p.target().join("debug").join(name);
-        assert_eq!(p.command(&program).ok(), NO_GPU, "{name} on the real runtime");
+        assert_eq!(
+            p.command(&program).ok(),
+            NO_GPU,
+            "{name} on the real runtime"
+        );
         for arch in hip.runnable_archs() {
-            assert_eq!(p.on_stand_in(&program, arch).ok(), expected, "{name} on {arch}");
+            assert_eq!(
+                p.on_stand_in(&program, arch).ok(),
+                expected,
+                "{name} on {arch}"
+            );
         }
-        assert!(CodeObject::all_in(&program).iter().any(|code| code.arch == second), "{name}");
+        assert!(
+            CodeObject::all_in(&program)
+                .iter()
+                .any(|code| code.arch == second),
+            "{name}"
+        );
     }
     let again = plain("build").messages();
-    assert!(!again.contains("Compiling"), "`cargo hip` left plain cargo with work to do:\n{again}");
+    assert!(
+        !again.contains("Compiling"),
+        "`cargo hip` left plain cargo with work to do:\n{again}"
+    );
 
     if hip.name != "hip5" {
         verify_all(&p, &dir);
@@ -62,15 +97,26 @@ on!(pass_clippy_and_clangd: hip6);
 fn pass_clippy_and_clangd(hip: Hip) {
     let p = Project::new(hip);
     let dir = copy_of_examples(&p);
-    p.cargo_command("hip clippy --all-targets -- -D warnings").current_dir(&dir).ok();
-    p.cargo_command("hip compile-commands --workspace").current_dir(&dir).ok();
+    p.cargo_command("hip clippy --all-targets -- -D warnings")
+        .current_dir(&dir)
+        .ok();
+    p.cargo_command("hip compile-commands --workspace")
+        .current_dir(&dir)
+        .ok();
     let entries: serde_json::Value =
         serde_json::from_slice(&std::fs::read(dir.join("compile_commands.json")).unwrap()).unwrap();
     assert_eq!(entries.as_array().unwrap().len(), 7);
-    let check = |file: &str| p.command("clangd-19").args([&format!("--check={file}"), "--check-locations=false"]).run();
+    let check = |file: &str| {
+        p.command("clangd-19")
+            .args([&format!("--check={file}"), "--check-locations=false"])
+            .run()
+    };
     for entry in entries.as_array().unwrap() {
         let log = check(entry["file"].as_str().unwrap()).messages();
-        assert!(log.contains("Compile command from CDB") && log.contains("0 errors"), "{log}");
+        assert!(
+            log.contains("Compile command from CDB") && log.contains("0 errors"),
+            "{log}"
+        );
     }
 }
 
@@ -78,10 +124,13 @@ on!(launchers_take_the_pointers_and_streams_of_cubecl: hip6);
 fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
     let mut p = Project::new(hip);
     // Otherwise it asks whichever `hipconfig` is on PATH.
-    p.set("CUBECL_HIP_SYS_HIP_VERSION_OVERRIDE", "43483").set("CARGO_NET_OFFLINE", "false");
+    p.set("CUBECL_HIP_SYS_HIP_VERSION_OVERRIDE", "43483")
+        .set("CARGO_NET_OFFLINE", "false");
     let dir = copy_of_examples(&p).join("cubecl");
     p.cargo_command("hip build").current_dir(&dir).ok();
-    p.cargo_command("hip clippy -- --no-deps -D warnings").current_dir(&dir).ok();
+    p.cargo_command("hip clippy -- --no-deps -D warnings")
+        .current_dir(&dir)
+        .ok();
     verify_all(&p, &dir);
 
     // It opens the runtime by path.
@@ -89,7 +138,9 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
         std::os::unix::fs::symlink(built().join("libhip_stand_in.so"), p.root.join(name)).unwrap();
     }
     assert_eq!(
-        p.on_stand_in(&p.target().join("debug/with-cubecl"), "gfx90a").env("ROCM_PATH", &p.root).ok(),
+        p.on_stand_in(&p.target().join("debug/with-cubecl"), "gfx90a")
+            .env("ROCM_PATH", &p.root)
+            .ok(),
         EXAMPLES[0].1
     );
 

@@ -7,17 +7,30 @@ use hip_tests::*;
 
 fn project(hip: Hip) -> Project {
     let mut p = Project::new(hip).with_own_cache();
-    p.app.settings("rdc = true").probe("a", "1").probe("b", "2").prints(&[], &["a", "b"]);
+    p.app
+        .settings("rdc = true")
+        .probe("a", "1")
+        .probe("b", "2")
+        .prints(&[], &["a", "b"]);
     p
 }
 
 /// The processes whose command line or working folder is in the project.
 fn running(p: &Project) -> Vec<String> {
     let describe = |entry: std::fs::DirEntry| {
-        let is_ours = entry.path().join("cwd").read_link().ok()?.starts_with(&p.root);
+        let is_ours = entry
+            .path()
+            .join("cwd")
+            .read_link()
+            .ok()?
+            .starts_with(&p.root);
         is_ours.then(|| std::fs::read_to_string(entry.path().join("cmdline")).unwrap_or_default())
     };
-    std::fs::read_dir("/proc").unwrap().flatten().filter_map(describe).collect()
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }
 
 on!(a_kill_at_any_step_leaves_nothing_running: hip7);
@@ -39,24 +52,43 @@ fn a_kill_at_any_step_leaves_nothing_running(hip: Hip) {
         ("cuda-host-only*b.hip", "hip build", "TERM", "cargo"),
     ];
     for (round, (step, line, signal, whom)) in (10..).zip(cases) {
-        p.app.probe("a", &round.to_string()).probe("b", &round.to_string()).write("../stop-at", step);
+        p.app
+            .probe("a", &round.to_string())
+            .probe("b", &round.to_string())
+            .write("../stop-at", step);
         // A shell has its background jobs ignore SIGINT, and they pass that on.
         let mut cargo = p.through(&["env", "--default-signal=INT"], &p.cargo_command(line));
-        let mut cargo = cargo.process_group(0).stderr(Stdio::null()).spawn().unwrap();
+        let mut cargo = cargo
+            .process_group(0)
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         wait_until("the step starts", || p.root.join("stopped").exists());
         let target = match whom {
             "group" => format!("-{}", cargo.id()),
             "cargo" => cargo.id().to_string(),
             _ => p.app.read("../stopped").trim().to_owned(),
         };
-        p.command("sh").args(["-c", "kill -s $0 -- $1", signal, &target]).ok();
+        p.command("sh")
+            .args(["-c", "kill -s $0 -- $1", signal, &target])
+            .ok();
         wait_until("cargo ends", || cargo.try_wait().unwrap().is_some());
         let status = cargo.wait().unwrap();
-        assert!(!status.success() && (signal != "INT" || status.signal() == Some(2)), "{status}");
-        wait_until(&format!("all has ended after SIG{signal} to the {whom} of `{line}`"), || running(&p).is_empty());
+        assert!(
+            !status.success() && (signal != "INT" || status.signal() == Some(2)),
+            "{status}"
+        );
+        wait_until(
+            &format!("all has ended after SIG{signal} to the {whom} of `{line}`"),
+            || running(&p).is_empty(),
+        );
 
         p.app.remove("../stopped").write("../stop-at", "nothing");
-        assert_eq!(p.results(), [round; 2], "after SIG{signal} to the {whom} at {step}");
+        assert_eq!(
+            p.results(),
+            [round; 2],
+            "after SIG{signal} to the {whom} at {step}"
+        );
     }
 }
 
@@ -65,7 +97,10 @@ fn a_compiler_that_dies_is_explained(hip: Hip) {
     let mut p = project(hip);
     p.wrap_compiler("case \"$*\" in *b.hip*) . $root/fault;; esac; exec $clang \"$@\"");
     let faults = [
-        ("kill -KILL $$", "lack of memory: run fewer jobs at once with `-j`"),
+        (
+            "kill -KILL $$",
+            "lack of memory: run fewer jobs at once with `-j`",
+        ),
         ("kill -SEGV $$", "the compiler crashed"),
         ("exit 0", "cannot read"),
     ];
@@ -80,20 +115,42 @@ fn a_compiler_that_dies_is_explained(hip: Hip) {
 on!(a_full_disk_is_explained: hip7);
 fn a_full_disk_is_explained(hip: Hip) {
     let mut p = project(hip);
-    p.app.write("full.c", include_str!("../fixtures/full_disk.c"));
-    p.command("cc").args(["-shared", "-fPIC", "full.c", "-o", "../full.so"]).ok();
-    p.set("HIP_BUILD_CACHE", p.root.join("cache")).run_script().ok();
-    for (round, place) in ["/steps/", "/unit-kernels/lib/", "/unit-kernels/tmp", "/cache/"].into_iter().enumerate() {
+    p.app
+        .write("full.c", include_str!("../fixtures/full_disk.c"));
+    p.command("cc")
+        .args(["-shared", "-fPIC", "full.c", "-o", "../full.so"])
+        .ok();
+    p.set("HIP_BUILD_CACHE", p.root.join("cache"))
+        .run_script()
+        .ok();
+    for (round, place) in [
+        "/steps/",
+        "/unit-kernels/lib/",
+        "/unit-kernels/tmp",
+        "/cache/",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         p.app.probe("a", &(10 + round).to_string());
-        let run = p.script_command("out").env("LD_PRELOAD", p.root.join("full.so")).env("FULL_AT", place).run();
+        let run = p
+            .script_command("out")
+            .env("LD_PRELOAD", p.root.join("full.so"))
+            .env("FULL_AT", place)
+            .run();
         if place == "/cache/" {
-            assert!(run.ok().contains("cargo:warning=not all results could be cached"));
+            assert!(
+                run.ok()
+                    .contains("cargo:warning=not all results could be cached")
+            );
         } else {
             run.fails_with(&["No space left on device", "free some disk space"]);
         }
         p.run_script().ok();
         assert!(
-            p.code_objects()[0].through(hip, "llvm-objdump", &["-d"]).contains(&format!(", {} ", 10 + round)),
+            p.code_objects()[0]
+                .through(hip, "llvm-objdump", &["-d"])
+                .contains(&format!(", {} ", 10 + round)),
             "{place}"
         );
     }
@@ -104,13 +161,21 @@ fn damaged_files_are_made_again(hip: Hip) {
     let p = project(hip);
     p.run_script().ok();
     let mut rng = fastrand::Rng::with_seed(7);
-    let kinds = ["state", "*.pch", "*.h", "*.bc", "*.o", "*.a", "????????????????????????????????", "*"];
+    let kinds = [
+        "state",
+        "*.pch",
+        "*.h",
+        "*.bc",
+        "*.o",
+        "*.a",
+        "????????????????????????????????",
+        "*",
+    ];
     for (round, pattern) in kinds.into_iter().enumerate() {
         let before = p.code_objects();
-        let files = p
-            .find(pattern)
-            .into_iter()
-            .filter(|path| path.starts_with(p.root.join("out")) && !path.is_symlink() && path.is_file());
+        let files = p.find(pattern).into_iter().filter(|path| {
+            path.starts_with(p.root.join("out")) && !path.is_symlink() && path.is_file()
+        });
         for path in files {
             let mut bytes = std::fs::read(&path).unwrap();
             match rng.usize(..bytes.len().max(1)) {
@@ -129,13 +194,21 @@ fn damaged_files_are_made_again(hip: Hip) {
 on!(a_cache_that_cannot_be_written_is_still_read: hip7);
 fn a_cache_that_cannot_be_written_is_still_read(hip: Hip) {
     let mut p = project(hip);
-    p.set("HIP_BUILD_CACHE", p.root.join("cache")).script_command("first").ok();
+    p.set("HIP_BUILD_CACHE", p.root.join("cache"))
+        .script_command("first")
+        .ok();
     p.command("chmod").args(["-R", "a-w", "../cache"]).ok();
     p.app.probe("a", "3");
     let directives = p.without_privileges(p.script_command("second")).ok();
     p.command("chmod").args(["-R", "u+w", "../cache"]).ok();
-    assert!(directives.contains("not all results could be cached"), "{directives}");
-    assert_eq!(p.steps("cached"), ["compile kernels/b.hip gfx90a", "compile kernels/b.hip host"]);
+    assert!(
+        directives.contains("not all results could be cached"),
+        "{directives}"
+    );
+    assert_eq!(
+        p.steps("cached"),
+        ["compile kernels/b.hip gfx90a", "compile kernels/b.hip host"]
+    );
 }
 
 on!(a_save_during_the_compile_is_not_lost: hip7);
@@ -147,8 +220,11 @@ fn a_save_during_the_compile_is_not_lost(hip: Hip) {
     );
     p.app.source("a", "#include \"value.h\"\nPROBE(a, VALUE)");
     for (how, line, value) in [("", "build", 10), ("-p", "hip build", 20)] {
-        p.app.write("kernels/value.h", &format!("#define VALUE {value}")).write("../how", how);
-        p.app.write_with_old_time("../saved", &format!("#define VALUE {}", value + 1));
+        p.app
+            .write("kernels/value.h", &format!("#define VALUE {value}"))
+            .write("../how", how);
+        p.app
+            .write_with_old_time("../saved", &format!("#define VALUE {}", value + 1));
         assert_eq!(p.results_of(line), [value, 2]);
         assert_eq!(p.results_of(line), [value + 1, 2]);
     }

@@ -16,9 +16,20 @@ on!(optional_and_supported_archs: hip6);
 fn optional_and_supported_archs(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.probe("a", "1");
-    assert_eq!(archs(&built_with(&mut p, "optional-archs = [\"gfx950\", \"gfx942\"]")), ["gfx90a", "gfx942"]);
-    p.app.settings("archs = [\"gfx90a\", \"gfx1100\"]\nsupported-archs = [\"gfx9*\"]");
-    assert!(p.run_script().ok().contains("cargo:warning=leaving out gfx1100"));
+    assert_eq!(
+        archs(&built_with(
+            &mut p,
+            "optional-archs = [\"gfx950\", \"gfx942\"]"
+        )),
+        ["gfx90a", "gfx942"]
+    );
+    p.app
+        .settings("archs = [\"gfx90a\", \"gfx1100\"]\nsupported-archs = [\"gfx9*\"]");
+    assert!(
+        p.run_script()
+            .ok()
+            .contains("cargo:warning=leaving out gfx1100")
+    );
     assert_eq!(archs(&p.code_objects()), ["gfx90a"]);
 }
 
@@ -32,9 +43,17 @@ fn target_features_side_by_side(hip: Hip) {
              [[package.metadata.hip.override]]\narchs = [\"gfx90a:xnack+\"]\ndefines = {{ XNACK = 1 }}"
         ));
         p.cargo("build").ok();
-        assert_eq!((p.printed_on("gfx90a:xnack+"), p.printed_on("gfx90a:xnack-")), (vec![1], vec![0]));
+        assert_eq!(
+            (p.printed_on("gfx90a:xnack+"), p.printed_on("gfx90a:xnack-")),
+            (vec![1], vec![0])
+        );
         for code in p.code_objects() {
-            assert!(code.metadata(hip).contains(&format!("amdhsa--{}", code.arch)), "{}", code.metadata(hip));
+            assert!(
+                code.metadata(hip)
+                    .contains(&format!("amdhsa--{}", code.arch)),
+                "{}",
+                code.metadata(hip)
+            );
         }
     }
 }
@@ -60,15 +79,29 @@ fn settings_show_in_the_final_code(hip: Hip) {
         ] {
             assert!(code.metadata(hip).contains(line), "rdc {rdc}: {line}");
         }
-        assert!(version(code) == 6 && !code.through(hip, "llvm-readelf", &["-S"]).contains(".debug_info"));
+        assert!(
+            version(code) == 6
+                && !code
+                    .through(hip, "llvm-readelf", &["-S"])
+                    .contains(".debug_info")
+        );
 
-        let changes = "wavefront-size = 64\nuniform-block = false\ncode-object-version = 5\ndebug = true";
-        let code = &built_with(&mut p, &format!("archs = [\"gfx1100\"]\nrdc = {rdc}\n{changes}"))[0];
+        let changes =
+            "wavefront-size = 64\nuniform-block = false\ncode-object-version = 5\ndebug = true";
+        let code = &built_with(
+            &mut p,
+            &format!("archs = [\"gfx1100\"]\nrdc = {rdc}\n{changes}"),
+        )[0];
         assert!(
             code.metadata(hip).contains(".wavefront_size: 64\n")
                 && !code.metadata(hip).contains(".uniform_work_group_size")
         );
-        assert!(version(code) == 5 && code.through(hip, "llvm-readelf", &["-S"]).contains(".debug_info"));
+        assert!(
+            version(code) == 5
+                && code
+                    .through(hip, "llvm-readelf", &["-S"])
+                    .contains(".debug_info")
+        );
     }
 }
 
@@ -79,8 +112,16 @@ fn a_code_object_too_new_for_the_runtime_gets_a_warning(hip: Hip) {
     assert!(!p.run_script().ok().contains("cannot load"));
     let prefix = p.root.join("rocm");
     p.command("cp").arg("-as").arg(hip.root()).arg(&prefix).ok();
-    p.command("ln").args(["-sf", "/usr/lib/x86_64-linux-gnu/libamdhip64.so"]).arg(prefix.join("lib")).ok();
-    assert!(p.set("ROCM_PATH", prefix).run_script().ok().contains("version 6, which the installed HIP runtime (5.2"));
+    p.command("ln")
+        .args(["-sf", "/usr/lib/x86_64-linux-gnu/libamdhip64.so"])
+        .arg(prefix.join("lib"))
+        .ok();
+    assert!(
+        p.set("ROCM_PATH", prefix)
+            .run_script()
+            .ok()
+            .contains("version 6, which the installed HIP runtime (5.2")
+    );
     p.app.settings("code-object-version = 5");
     assert!(!p.run_script().ok().contains("cannot load"));
 }
@@ -88,19 +129,40 @@ fn a_code_object_too_new_for_the_runtime_gets_a_warning(hip: Hip) {
 on!(full_lto_runs_the_attributor_and_thin_lto_works: hip7);
 fn full_lto_runs_the_attributor_and_thin_lto_works(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
-    p.app.source("a", "__device__ int other(int);\nPROBE(a, other(*out + 2))").prints(&[], &["a"]);
-    p.app.source("b", "__attribute__((noinline)) __device__ int other(int x) { return 21 * x; }");
+    p.app
+        .source("a", "__device__ int other(int);\nPROBE(a, other(*out + 2))")
+        .prints(&[], &["a"]);
+    p.app.source(
+        "b",
+        "__attribute__((noinline)) __device__ int other(int x) { return 21 * x; }",
+    );
     p.app.settings("rdc = true\nlto = \"full\"");
     assert_eq!(p.results(), [42]);
-    assert!(p.code_objects()[0].metadata(hip).contains(".kernarg_segment_size: 8\n"));
+    assert!(
+        p.code_objects()[0]
+            .metadata(hip)
+            .contains(".kernarg_segment_size: 8\n")
+    );
     let links = |p: &Project| {
-        p.journal().steps.into_iter().filter(|step| step.role == "link").map(|step| step.command).collect::<Vec<_>>()
+        p.journal()
+            .steps
+            .into_iter()
+            .filter(|step| step.role == "link")
+            .map(|step| step.command)
+            .collect::<Vec<_>>()
     };
-    assert!(links(&p).iter().all(|command| command[0].ends_with("lld")), "clang would optimise the bitcode again");
+    assert!(
+        links(&p).iter().all(|command| command[0].ends_with("lld")),
+        "clang would optimise the bitcode again"
+    );
 
     p.app.settings("rdc = true\nlto = \"thin\"");
     assert_eq!(p.results(), [42]);
-    assert!(links(&p).iter().all(|command| command.contains(&"-plugin-opt=thinlto".to_owned())));
+    assert!(
+        links(&p)
+            .iter()
+            .all(|command| command.contains(&"-plugin-opt=thinlto".to_owned()))
+    );
 }
 
 on!(the_new_driver_registers_everything: hip7);
@@ -109,18 +171,33 @@ fn the_new_driver_registers_everything(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
     let mut libraries = [("a", 1), ("b", 2)].map(|(name, base)| {
         let library = p.library(name);
-        library.source(name, &every_kind(name, base)).source("empty", "");
+        library
+            .source(name, &every_kind(name, base))
+            .source("empty", "");
         library
     });
     p.app.depends_on(&["a", "b"]).prints(&["a", "b"], &CALLS);
     for (rdc, linker) in [(true, "lld"), (true, "bfd"), (false, "lld")] {
-        let settings =
-            format!("rdc = {rdc}\nflags = [\"--offload-new-driver\"]\nmllvm = [\"-amdgpu-kernarg-preload-count=16\"]");
-        libraries.iter_mut().for_each(|library| _ = library.settings(&settings));
-        p.app.script(if linker == "bfd" { "println!(\"cargo:rustc-link-arg=-fuse-ld=bfd\");" } else { "" });
+        let settings = format!(
+            "rdc = {rdc}\nflags = [\"--offload-new-driver\"]\nmllvm = [\"-amdgpu-kernarg-preload-count=16\"]"
+        );
+        libraries
+            .iter_mut()
+            .for_each(|library| _ = library.settings(&settings));
+        p.app.script(if linker == "bfd" {
+            "println!(\"cargo:rustc-link-arg=-fuse-ld=bfd\");"
+        } else {
+            ""
+        });
         assert_eq!(p.results_of("hip build"), EXPECTED, "rdc {rdc}, {linker}");
         assert!(super::flags::has_preload(&p));
-        assert_eq!(p.journal().steps.iter().any(|step| step.subject == "registration code"), rdc);
+        assert_eq!(
+            p.journal()
+                .steps
+                .iter()
+                .any(|step| step.subject == "registration code"),
+            rdc
+        );
     }
 }
 
@@ -142,7 +219,9 @@ fn openmp_offload_beside_hip(hip: Hip) {
     let listing = p.cargo_command("hip inspect").arg(p.program()).ok();
     for arch in hip.archs {
         assert!(
-            listing.split("\n\n").any(|part| part.starts_with(arch) && part.contains("__omp_offloading_")),
+            listing
+                .split("\n\n")
+                .any(|part| part.starts_with(arch) && part.contains("__omp_offloading_")),
             "{listing}"
         );
     }
@@ -153,28 +232,47 @@ fn openmp_offload_beside_hip(hip: Hip) {
 on!(cross_compiling_makes_every_member_for_the_target: hip7);
 fn cross_compiling_makes_every_member_for_the_target(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.probe("a", "1").probe("b", "2").write("main.c", "int a(void);\nint main(void) { return a(); }");
+    p.app
+        .probe("a", "1")
+        .probe("b", "2")
+        .write("main.c", "int a(void);\nint main(void) { return a(); }");
     let new_driver = "rdc = true\nflags = [\"--offload-new-driver\"]";
     for settings in ["", "rdc = true", new_driver] {
         p.app.settings(settings);
-        let directives = p.script_command("out").env("TARGET", "aarch64-unknown-linux-gnu").ok();
+        let directives = p
+            .script_command("out")
+            .env("TARGET", "aarch64-unknown-linux-gnu")
+            .ok();
         assert!(
             !directives.contains("x86_64-linux-gnu\n") && !directives.contains("/runtime/"),
             "the host's runtime is linked"
         );
         let archive = p.journal().product;
         let headers = p.command("readelf").arg("-h").arg(&archive).ok();
-        let machines: Vec<&str> = headers.lines().filter(|line| line.contains("Machine:")).collect();
-        assert!(machines.len() >= 3 && machines.iter().all(|line| line.ends_with("AArch64")), "{machines:?}");
+        let machines: Vec<&str> = headers
+            .lines()
+            .filter(|line| line.contains("Machine:"))
+            .collect();
+        assert!(
+            machines.len() >= 3 && machines.iter().all(|line| line.ends_with("AArch64")),
+            "{machines:?}"
+        );
 
         let mut link = p.command("aarch64-linux-gnu-g++");
         link.args(["-shared", "-o", "../linked.so", "-Wl,--whole-archive"])
             .arg(&archive)
             .arg("-Wl,--no-whole-archive")
             .ok();
-        assert!(!p.command("aarch64-linux-gnu-nm").args(["-u", "../linked.so"]).ok().contains("__hip_"));
+        assert!(
+            !p.command("aarch64-linux-gnu-nm")
+                .args(["-u", "../linked.so"])
+                .ok()
+                .contains("__hip_")
+        );
     }
-    p.app.settings("").source("b", "#ifndef __HIP_DEVICE_COMPILE__\nPROBE(b, 2)\n#endif");
+    p.app
+        .settings("")
+        .source("b", "#ifndef __HIP_DEVICE_COMPILE__\nPROBE(b, 2)\n#endif");
     p.script_command("out")
         .env("TARGET", "aarch64-unknown-linux-gnu")
         .run()

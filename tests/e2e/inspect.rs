@@ -27,22 +27,39 @@ on!(figures_agree_with_clangs_own: hip6, hip7);
 fn figures_agree_with_clangs_own(hip: Hip) {
     let mut p = Project::new(hip);
     // LLVM 19 assumes the largest workgroup, which on gfx908 is not the best.
-    let archs = format!("archs = [\"gfx90a gfx1030 gfx1100 {}\"]", if hip.llvm < 20 { "gfx942" } else { "gfx908" });
-    p.app
-        .settings(&format!("{archs}\noutput = \"module\"\ndevice-flags = [\"-Rpass-analysis=kernel-resource-usage\"]"));
+    let archs = format!(
+        "archs = [\"gfx90a gfx1030 gfx1100 {}\"]",
+        if hip.llvm < 20 { "gfx942" } else { "gfx908" }
+    );
+    p.app.settings(&format!(
+        "{archs}\noutput = \"module\"\ndevice-flags = [\"-Rpass-analysis=kernel-resource-usage\"]"
+    ));
     p.app.write("kernels/a.hip", KERNELS);
     p.run_script().ok();
     let report = p.cargo("hip inspect ../out/kernels.hipfb --json").json();
-    for (code, step) in report["code_objects"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .zip(p.journal().steps.iter().filter(|step| step.role == "compile"))
-    {
-        let remarks = p.command(&step.command[0]).args(&step.command[1..]).run().messages();
-        assert_eq!((code["arch"].as_str().unwrap(), code["kernels"].as_array().unwrap().len()), (&*step.pass, 8));
+    for (code, step) in report["code_objects"].as_array().unwrap().iter().zip(
+        p.journal()
+            .steps
+            .iter()
+            .filter(|step| step.role == "compile"),
+    ) {
+        let remarks = p
+            .command(&step.command[0])
+            .args(&step.command[1..])
+            .run()
+            .messages();
+        assert_eq!(
+            (
+                code["arch"].as_str().unwrap(),
+                code["kernels"].as_array().unwrap().len()
+            ),
+            (&*step.pass, 8)
+        );
         for kernel in code["kernels"].as_array().unwrap() {
-            let own = remarks.split_once(&format!("Name: {} ", kernel["symbol"].as_str().unwrap())).unwrap().1;
+            let own = remarks
+                .split_once(&format!("Name: {} ", kernel["symbol"].as_str().unwrap()))
+                .unwrap()
+                .1;
             let figures = [
                 ("occupancy", "[waves/SIMD]"),
                 ("lds_bytes", "[bytes/block]"),
@@ -51,8 +68,20 @@ fn figures_agree_with_clangs_own(hip: Hip) {
                 ("vgpr_spills", "VGPRs Spill"),
             ];
             for (key, label) in figures {
-                let theirs = own.split_once(&format!("{label}: ")).unwrap().1.split(' ').next().unwrap();
-                assert_eq!(kernel[key].to_string(), theirs, "{key} of {} on {}", kernel["name"], step.pass);
+                let theirs = own
+                    .split_once(&format!("{label}: "))
+                    .unwrap()
+                    .1
+                    .split(' ')
+                    .next()
+                    .unwrap();
+                assert_eq!(
+                    kernel[key].to_string(),
+                    theirs,
+                    "{key} of {} on {}",
+                    kernel["name"],
+                    step.pass
+                );
             }
         }
     }
@@ -76,20 +105,43 @@ fn reads_every_kind_of_file_whoever_built_it(hip: Hip) {
     insta::assert_snapshot!("inspect", table);
     p.cargo("build").ok();
     let inspect = |line: &str| p.cargo(&format!("hip inspect {line}"));
-    assert_eq!(inspect("../target/debug/app --extract ../parts").ok(), table);
-    assert_eq!(inspect("../parts/gfx942-1.hsaco").ok(), inspect("../target/debug/app --offload-arch gfx942").ok());
-    assert!(inspect("--asm a_kernel").ok().contains("; a_kernel(int*) [gfx942]\n\t"));
+    assert_eq!(
+        inspect("../target/debug/app --extract ../parts").ok(),
+        table
+    );
+    assert_eq!(
+        inspect("../parts/gfx942-1.hsaco").ok(),
+        inspect("../target/debug/app --offload-arch gfx942").ok()
+    );
+    assert!(
+        inspect("--asm a_kernel")
+            .ok()
+            .contains("; a_kernel(int*) [gfx942]\n\t")
+    );
 
-    for options in
-        ["-c", "--cuda-device-only -c", "--offload-compress -c", "--offload-compress --cuda-device-only -c", "-shared"]
-    {
+    for options in [
+        "-c",
+        "--cuda-device-only -c",
+        "--offload-compress -c",
+        "--offload-compress --cuda-device-only -c",
+        "-shared",
+    ] {
         let mut driver = hip.driver();
         driver
             .args(options.split(' '))
-            .args(["--offload-arch=gfx1100", "kernels/a.hip", "-o", "theirs", "-no-hip-rt"])
+            .args([
+                "--offload-arch=gfx1100",
+                "kernels/a.hip",
+                "-o",
+                "theirs",
+                "-no-hip-rt",
+            ])
             .current_dir(&p.app.dir)
             .ok();
-        assert!(inspect("theirs").ok().starts_with("gfx1100: 1 kernel\n"), "{options}");
+        assert!(
+            inspect("theirs").ok().starts_with("gfx1100: 1 kernel\n"),
+            "{options}"
+        );
         let bytes = std::fs::read(p.app.dir.join("theirs")).unwrap();
         std::fs::write(p.app.dir.join("theirs"), &bytes[..bytes.len() * 3 / 4]).unwrap();
         inspect("theirs").fails_with(&["cannot inspect theirs", "truncated or corrupt"]);
@@ -99,6 +151,11 @@ fn reads_every_kind_of_file_whoever_built_it(hip: Hip) {
 
     std::fs::copy(p.program(), p.root.join("old")).unwrap();
     assert_eq!(inspect("--diff ../old").ok(), "No kernel changed.\n");
-    p.app.probe("a", "out[1] * 3").source("b", "__global__ void fresh() {}");
-    insta::assert_snapshot!("inspect-diff", inspect("--diff ../old --offload-arch gfx90a").ok());
+    p.app
+        .probe("a", "out[1] * 3")
+        .source("b", "__global__ void fresh() {}");
+    insta::assert_snapshot!(
+        "inspect-diff",
+        inspect("--diff ../old --offload-arch gfx90a").ok()
+    );
 }

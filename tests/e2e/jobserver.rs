@@ -2,7 +2,8 @@
 
 use hip_tests::*;
 
-const COUNTING: &str = "echo + >>$root/log; sleep 0.2; $clang \"$@\"; status=$?; echo - >>$root/log; exit $status";
+const COUNTING: &str =
+    "echo + >>$root/log; sleep 0.2; $clang \"$@\"; status=$?; echo - >>$root/log; exit $status";
 
 fn most_at_once(p: &Project) -> i32 {
     let log = std::fs::read_to_string(p.root.join("log")).unwrap();
@@ -36,10 +37,14 @@ on!(several_crates_share_the_jobs: hip7);
 fn several_crates_share_the_jobs(hip: Hip) {
     let mut p = counted(hip);
     let libraries = ["one", "two"].map(|name| p.library(name));
-    p.app.depends_on(&["one", "two"]).prints(&["one", "two"], &["one_a", "two_a", "app_a"]);
+    p.app
+        .depends_on(&["one", "two"])
+        .prints(&["one", "two"], &["one_a", "two_a", "app_a"]);
     for jobs in [1, 2] {
         for package in libraries.iter().chain([&p.app]) {
-            package.probe(&format!("{}_a", package.name), &jobs.to_string()).probe(&format!("{}_b", package.name), "0");
+            package
+                .probe(&format!("{}_a", package.name), &jobs.to_string())
+                .probe(&format!("{}_b", package.name), "0");
         }
         assert_eq!(p.results_of(&format!("hip build -j{jobs}")), [jobs; 3]);
         assert_eq!(most_at_once(&p), jobs);
@@ -63,12 +68,30 @@ fn tokens_come_back_after_success_and_failure(hip: Hip) {
 on!(llds_threads_keep_to_the_jobs_that_it_holds: hip7);
 fn llds_threads_keep_to_the_jobs_that_it_holds(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
-    let kernels: String = (0..8).map(|index| format!("PROBE(k{index}, {index})\n")).collect();
+    let kernels: String = (0..8)
+        .map(|index| format!("PROBE(k{index}, {index})\n"))
+        .collect();
     p.app.settings("rdc = true").source("a", &kernels);
-    let strace = ["strace", "-f", "-e", "trace=sched_setaffinity,execve", "-s", "200"];
-    let log = p.through(&strace, p.script_command("out").env("NUM_JOBS", "1")).run().messages();
+    let strace = [
+        "strace",
+        "-f",
+        "-e",
+        "trace=sched_setaffinity,execve",
+        "-s",
+        "200",
+    ];
+    let log = p
+        .through(&strace, p.script_command("out").env("NUM_JOBS", "1"))
+        .run()
+        .messages();
     let (before, link) = log.rsplit_once("/lld\", [").unwrap();
     assert!(link.lines().next().unwrap().contains("\"--threads=1\""));
-    let cpus = before.rsplit_once("sched_setaffinity(").unwrap().1.split(['[', ']']).nth(1).unwrap();
+    let cpus = before
+        .rsplit_once("sched_setaffinity(")
+        .unwrap()
+        .1
+        .split(['[', ']'])
+        .nth(1)
+        .unwrap();
     assert_eq!(cpus.split(' ').count(), 1, "{cpus}");
 }

@@ -7,7 +7,10 @@ fn page(path: &str) -> String {
 }
 
 fn blocks(page: &str, language: &str) -> Vec<String> {
-    page.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned()).collect()
+    page.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split_once("```").unwrap().0.to_owned())
+        .collect()
 }
 
 fn settings(block: &str) -> &str {
@@ -21,7 +24,9 @@ fn its_programs_run(hip: Hip) {
         .settings(settings(&blocks(&page("README.md"), "toml")[0]))
         .write("src/gpu.rs", &page("templates/common/src/gpu.rs"));
     for text in ["README.md", "docs/bindings.md"].map(page) {
-        p.app.write("kernels/a.hip", &blocks(&text, "cpp")[0]).write("src/main.rs", &blocks(&text, "rust")[0]);
+        p.app
+            .write("kernels/a.hip", &blocks(&text, "cpp")[0])
+            .write("src/main.rs", &blocks(&text, "rust")[0]);
         assert!(blocks(&text, "rust")[0].contains("assert_eq!"));
         p.cargo_on_stand_in("run").ok();
     }
@@ -30,7 +35,9 @@ fn its_programs_run(hip: Hip) {
 on!(its_keys_are_those_that_are_read: hip5);
 fn its_keys_are_those_that_are_read(hip: Hip) {
     let mut p = Project::new(hip);
-    p.set("HIP_BUILD_SKIP", "1").app.write("src/kernels_snapshot.rs", "");
+    p.set("HIP_BUILD_SKIP", "1")
+        .app
+        .write("src/kernels_snapshot.rs", "");
     for entry in std::fs::read_dir(repository().join("docs")).unwrap() {
         for block in blocks(&page(entry.unwrap().path().to_str().unwrap()), "toml") {
             p.app.write("Cargo.toml", &block);
@@ -38,12 +45,30 @@ fn its_keys_are_those_that_are_read(hip: Hip) {
         }
     }
 
-    let (manual, source) = (page("docs/settings.md"), page("hip-build/src/config/manifest.rs"));
-    let table = manual.split_once("## Keys").unwrap().1.split_once("\n## ").unwrap().0;
-    let mut documented: Vec<&str> =
-        table.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
-    let listed =
-        |name: &str| source.split_once(&format!("const {name}: &str = \"")).unwrap().1.split_once('"').unwrap().0;
+    let (manual, source) = (
+        page("docs/settings.md"),
+        page("hip-build/src/config/manifest.rs"),
+    );
+    let table = manual
+        .split_once("## Keys")
+        .unwrap()
+        .1
+        .split_once("\n## ")
+        .unwrap()
+        .0;
+    let mut documented: Vec<&str> = table
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+        .collect();
+    let listed = |name: &str| {
+        source
+            .split_once(&format!("const {name}: &str = \""))
+            .unwrap()
+            .1
+            .split_once('"')
+            .unwrap()
+            .0
+    };
     let mut read: Vec<&str> = ["UNIT_KEYS", "TUNING_KEYS"]
         .map(listed)
         .iter()

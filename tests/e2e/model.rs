@@ -9,11 +9,24 @@ const SOURCES: [&str; 3] = ["kernels/a.hip", "kernels/sub/b.hip", "src/c.hip"];
 /// Each can take the place of those after it.
 const HEADERS: [&str; 3] = ["kernels/value.h", "first/value.h", "second/value.h"];
 const SETTINGS: [&[&str]; 5] = [
-    &["archs = [\"gfx90a\"]", "archs = [\"gfx90a\"]", "archs = [\"gfx942\"]", "archs = [\"gfx90a\", \"gfx942\"]"],
+    &[
+        "archs = [\"gfx90a\"]",
+        "archs = [\"gfx90a\"]",
+        "archs = [\"gfx942\"]",
+        "archs = [\"gfx90a\", \"gfx942\"]",
+    ],
     &["rdc = false", "rdc = true"],
     &["defines = { DEFINED = 1 }", "defines = { DEFINED = 2 }"],
-    &["", "flags = [\"-ffast-math\"]", "opt-level = 1", "mllvm = [\"-amdgpu-kernarg-preload-count=16\"]"],
-    &["include = [\"first\", \"second\"]", "include = [\"second\", \"first\"]"],
+    &[
+        "",
+        "flags = [\"-ffast-math\"]",
+        "opt-level = 1",
+        "mllvm = [\"-amdgpu-kernarg-preload-count=16\"]",
+    ],
+    &[
+        "include = [\"first\", \"second\"]",
+        "include = [\"second\", \"first\"]",
+    ],
 ];
 
 struct Model {
@@ -32,7 +45,11 @@ impl Model {
                 "#pragma once\n#ifdef __gfx942__\n#define VALUE 1{number}\n#else\n#define VALUE 2{number}\n#endif\n"
             );
         }
-        let start = if self.rng.bool() { "#define COMES_FIRST\n" } else { "" };
+        let start = if self.rng.bool() {
+            "#define COMES_FIRST\n"
+        } else {
+            ""
+        };
         format!(
             "{start}#include <hip/hip_runtime.h>\n#include \"value.h\"\n#include <outside.h>\n\
              __global__ void k{}(float *x, float y) {{ *x = y / {number}.3f + VALUE + DEFINED + OUTSIDE + FLAG; }}\n",
@@ -52,7 +69,12 @@ impl Model {
 
     fn write_settings(&mut self) {
         self.p.app.settings(
-            &SETTINGS.iter().zip(self.choices).map(|(options, at)| options[at]).collect::<Vec<_>>().join("\n"),
+            &SETTINGS
+                .iter()
+                .zip(self.choices)
+                .map(|(options, at)| options[at])
+                .collect::<Vec<_>>()
+                .join("\n"),
         );
     }
 
@@ -78,11 +100,18 @@ impl Model {
                 let setting = self.rng.usize(..SETTINGS.len());
                 self.choices[setting] = self.rng.usize(..SETTINGS[setting].len());
                 self.write_settings();
-                (format!("set {}", SETTINGS[setting][self.choices[setting]]), true)
+                (
+                    format!("set {}", SETTINGS[setting][self.choices[setting]]),
+                    true,
+                )
             }
             8 => {
-                let variables =
-                    [("HIPFLAGS", "-DFLAG=1"), ("HIPFLAGS", "-DFLAG=2"), ("CPATH", "outside1"), ("CPATH", "outside2")];
+                let variables = [
+                    ("HIPFLAGS", "-DFLAG=1"),
+                    ("HIPFLAGS", "-DFLAG=2"),
+                    ("CPATH", "outside1"),
+                    ("CPATH", "outside2"),
+                ];
                 let (name, value) = self.rng.choice(variables).unwrap();
                 self.p.set(name, value);
                 (format!("{name}={value}"), true)
@@ -90,7 +119,12 @@ impl Model {
             9 => {
                 // Through a link, so that no variable changes.
                 let name = self.rng.choice(["hip6", "hip7"]).unwrap();
-                self.p.command("ln").arg("-sfn").arg(Hip::named(name).root()).arg("../rocm").ok();
+                self.p
+                    .command("ln")
+                    .arg("-sfn")
+                    .arg(Hip::named(name).root())
+                    .arg("../rocm")
+                    .ok();
                 (format!("switch to {name}"), false)
             }
             10 => {
@@ -106,11 +140,22 @@ impl Model {
     }
 
     fn save_during_a_build(&mut self, path: &'static str) {
-        let mut cargo = self.p.cargo_command("check").stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut cargo = self
+            .p
+            .cargo_command("check")
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
         let compiles = format!("{}.*/steps/", self.p.root.display());
         wait_until("a compiler starts", || {
             cargo.try_wait().unwrap().is_some()
-                || self.p.command("pgrep").args(["-f", &compiles]).run().status.success()
+                || self
+                    .p
+                    .command("pgrep")
+                    .args(["-f", &compiles])
+                    .run()
+                    .status
+                    .success()
         });
         std::thread::sleep(std::time::Duration::from_millis(self.rng.u64(..150)));
         self.write(path);
@@ -120,7 +165,9 @@ impl Model {
 
 on!(random_changes_give_what_a_clean_build_gives: hip7);
 fn random_changes_give_what_a_clean_build_gives(hip: Hip) {
-    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let number = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |text| text.parse().unwrap())
+    };
     let (seed, steps) = (number("HIP_MODEL_SEED", 1), number("HIP_MODEL_STEPS", 12));
     let mut model = Model {
         p: Project::new(hip).with_own_cache(),
@@ -130,25 +177,43 @@ fn random_changes_give_what_a_clean_build_gives(hip: Hip) {
     };
     let (p, link) = (&mut model.p, |p: &Project| p.root.join("rocm"));
     std::os::unix::fs::symlink(hip.root(), link(p)).unwrap();
-    p.set("ROCM_PATH", link(p)).set("HIPFLAGS", "-DFLAG=1").set("CPATH", "outside1");
-    p.app.write("outside1/outside.h", "#define OUTSIDE 100").write("outside2/outside.h", "#define OUTSIDE 200");
-    p.app.write("kernels/sub/.keep", "").write("first/.keep", "");
-    [SOURCES[0], SOURCES[1], HEADERS[2]].into_iter().for_each(|path| model.write(path));
+    p.set("ROCM_PATH", link(p))
+        .set("HIPFLAGS", "-DFLAG=1")
+        .set("CPATH", "outside1");
+    p.app
+        .write("outside1/outside.h", "#define OUTSIDE 100")
+        .write("outside2/outside.h", "#define OUTSIDE 200");
+    p.app
+        .write("kernels/sub/.keep", "")
+        .write("first/.keep", "");
+    [SOURCES[0], SOURCES[1], HEADERS[2]]
+        .into_iter()
+        .for_each(|path| model.write(path));
     model.write_settings();
 
     let (mut log, mut successes) = (Vec::new(), 0);
     for step in 0..steps {
         let (change, cargo_sees_it) = model.change();
-        let line = if cargo_sees_it && model.rng.bool() { "check" } else { "hip check" };
+        let line = if cargo_sees_it && model.rng.bool() {
+            "check"
+        } else {
+            "hip check"
+        };
         log.push(format!("{step}: {change}, then `cargo {line}`"));
         let p = &model.p;
         let device_code = |run: Run| {
             let describe = |code: &CodeObject| format!("{}\n{}", code.arch, code.machine_code(hip));
-            run.status.success().then(|| p.code_objects().iter().map(describe).collect::<Vec<_>>())
+            run.status
+                .success()
+                .then(|| p.code_objects().iter().map(describe).collect::<Vec<_>>())
         };
         let incremental = device_code(p.cargo(line));
-        let clean =
-            device_code(p.script_command("clean").env("HIP_BUILD_CACHE", "off").env("HIP_BUILD_PRECOMPILE", "0").run());
+        let clean = device_code(
+            p.script_command("clean")
+                .env("HIP_BUILD_CACHE", "off")
+                .env("HIP_BUILD_PRECOMPILE", "0")
+                .run(),
+        );
         std::fs::remove_dir_all(p.root.join("clean")).unwrap();
         assert!(incremental == clean, "seed {seed}:\n{}", log.join("\n"));
         successes += u64::from(clean.is_some());

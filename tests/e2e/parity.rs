@@ -2,27 +2,55 @@
 
 use hip_tests::*;
 
-const FLAGS: [&str; 4] = ["-ffast-math", "-DSCALE=3", "-mllvm", "-amdgpu-kernarg-preload-count=4"];
+const FLAGS: [&str; 4] = [
+    "-ffast-math",
+    "-DSCALE=3",
+    "-mllvm",
+    "-amdgpu-kernarg-preload-count=4",
+];
 
 fn through_driver(p: &Project, is_rdc: bool) -> Vec<CodeObject> {
     let archs = p.hip.archs.map(|arch| format!("--offload-arch={arch}"));
     let driver = || {
         let mut command = p.hip.driver();
-        command.args(FLAGS).args(&archs).args(is_rdc.then_some("-fgpu-rdc")).current_dir(&p.app.dir);
+        command
+            .args(FLAGS)
+            .args(&archs)
+            .args(is_rdc.then_some("-fgpu-rdc"))
+            .current_dir(&p.app.dir);
         command
     };
     let mut objects = Vec::new();
-    for step in p.journal().steps.iter().filter(|step| step.role == "compile" && step.pass == "host") {
-        let cuid = step.command.iter().find(|word| word.starts_with("-cuid=")).unwrap();
+    for step in p
+        .journal()
+        .steps
+        .iter()
+        .filter(|step| step.role == "compile" && step.pass == "host")
+    {
+        let cuid = step
+            .command
+            .iter()
+            .find(|word| word.starts_with("-cuid="))
+            .unwrap();
         objects.push(p.root.join(format!("{}.o", objects.len())));
-        driver().args([cuid, "-c", &step.subject, "-o"]).arg(objects.last().unwrap()).ok();
+        driver()
+            .args([cuid, "-c", &step.subject, "-o"])
+            .arg(objects.last().unwrap())
+            .ok();
     }
     if is_rdc {
         let linked = p.root.join("linked.a");
-        driver().args(["--hip-link", "--emit-static-lib", "-o"]).arg(&linked).args(objects).ok();
+        driver()
+            .args(["--hip-link", "--emit-static-lib", "-o"])
+            .arg(&linked)
+            .args(objects)
+            .ok();
         objects = vec![linked];
     }
-    objects.iter().flat_map(|path| CodeObject::all_in(path)).collect()
+    objects
+        .iter()
+        .flat_map(|path| CodeObject::all_in(path))
+        .collect()
 }
 
 on!(with_and_without_rdc_and_precompiled_headers: hip6, hip7);
@@ -39,20 +67,39 @@ fn with_and_without_rdc_and_precompiled_headers(hip: Hip) {
     );
     p.app.probe("b", "SCALE * __popc(*out)");
     for is_rdc in [false, true] {
-        p.app.settings(&format!("flags = {FLAGS:?}\nrdc = {is_rdc}"));
+        p.app
+            .settings(&format!("flags = {FLAGS:?}\nrdc = {is_rdc}"));
         let mut expected = None;
         for precompile in ["1", "0"] {
-            p.script_command("out").env("HIP_BUILD_PRECOMPILE", precompile).env("HIP_BUILD_CACHE", "off").ok();
-            let used = p.journal().steps.iter().filter(|step| step.role == "compile" && step.helper.is_some()).count();
+            p.script_command("out")
+                .env("HIP_BUILD_PRECOMPILE", precompile)
+                .env("HIP_BUILD_CACHE", "off")
+                .ok();
+            let used = p
+                .journal()
+                .steps
+                .iter()
+                .filter(|step| step.role == "compile" && step.helper.is_some())
+                .count();
             assert_eq!(used, if precompile == "1" { 6 } else { 0 });
-            let theirs: &Vec<CodeObject> = expected.get_or_insert_with(|| through_driver(&p, is_rdc));
+            let theirs: &Vec<CodeObject> =
+                expected.get_or_insert_with(|| through_driver(&p, is_rdc));
             let ours = p.code_objects();
-            assert_eq!((ours.len(), theirs.len()), if is_rdc { (2, 2) } else { (4, 4) });
+            assert_eq!(
+                (ours.len(), theirs.len()),
+                if is_rdc { (2, 2) } else { (4, 4) }
+            );
             for (ours, theirs) in ours.iter().zip(theirs) {
                 assert_eq!(ours.arch, theirs.arch);
                 let context = format!("{}, rdc {is_rdc}, precompile {precompile}", ours.arch);
-                assert!(ours.machine_code(hip) == theirs.machine_code(hip), "{context}");
-                assert!(precompile == "1" || ours == theirs, "not byte for byte: {context}");
+                assert!(
+                    ours.machine_code(hip) == theirs.machine_code(hip),
+                    "{context}"
+                );
+                assert!(
+                    precompile == "1" || ours == theirs,
+                    "not byte for byte: {context}"
+                );
             }
         }
     }

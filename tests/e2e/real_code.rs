@@ -11,7 +11,10 @@ fn ggml_with_its_common_header_named(hip: Hip) {
     ggml::write_package(&mut p.app, &sources, &ggml::precompile_setting());
     p.cargo("hip build --offload-arch gfx90a").ok();
     let steps = p.journal().steps;
-    let layers = steps.iter().filter(|step| step.role == "compile").map(|step| &*steps[step.helper.unwrap()].subject);
+    let layers = steps
+        .iter()
+        .filter(|step| step.role == "compile")
+        .map(|step| &*steps[step.helper.unwrap()].subject);
     assert_eq!(layers.collect::<Vec<_>>(), [ggml::COMMON_HEADER; 4]);
     p.verify();
 }

@@ -33,7 +33,10 @@ pub const EXPECTED: [i32; 6] = [0, 0, 54321, 54322, 102, 104];
 on!(of_every_kind: hip6, hip7);
 fn of_every_kind(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
-    p.app.source("a", &every_kind("a", 1)).source("b", &every_kind("b", 2)).prints(&[], &CALLS);
+    p.app
+        .source("a", &every_kind("a", 1))
+        .source("b", &every_kind("b", 2))
+        .prints(&[], &CALLS);
     for settings in ["", "rdc = true", "rdc = true\nhost-flags = [\"-O2\"]"] {
         p.app.settings(settings);
         assert_eq!(p.results(), EXPECTED, "{settings}");
@@ -45,13 +48,21 @@ fn a_name_that_one_arch_lacks_is_an_error_unless_listed(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
     let other = hip.archs[1];
     p.app
-        .source("a", &format!("#ifndef __{other}__\n__device__ int counter;\nPROBE(a, 5)\n#endif"))
+        .source(
+            "a",
+            &format!("#ifndef __{other}__\n__device__ int counter;\nPROBE(a, 5)\n#endif"),
+        )
         .prints(&[], &["a"]);
     for settings in ["", "rdc = true\nhost-flags = [\"-O2\"]"] {
         p.app.settings(settings);
-        p.run_script().fails_with(&["`a_kernel`", &format!("`counter` is missing for {other}"), "arch-specific"]);
+        p.run_script().fails_with(&[
+            "`a_kernel`",
+            &format!("`counter` is missing for {other}"),
+            "arch-specific",
+        ]);
     }
-    p.app.settings("arch-specific = [\"a_kernel\", \"counter\"]");
+    p.app
+        .settings("arch-specific = [\"a_kernel\", \"counter\"]");
     p.cargo("build").ok();
     assert_eq!(p.printed_on("gfx90a"), [5]);
 }
@@ -63,5 +74,6 @@ fn clangs_lost_static_variable_is_explained(hip: Hip) {
         "a",
         "static __device__ int x;\nPROBE(a, x)\nextern \"C\" int set(int to) { return hipMemcpyToSymbol(x, &to, 4); }",
     );
-    p.run_script().fails_with(&["bug in clang", "Move the host code's use above the kernel"]);
+    p.run_script()
+        .fails_with(&["bug in clang", "Move the host code's use above the kernel"]);
 }

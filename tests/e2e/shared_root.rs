@@ -5,7 +5,11 @@ use hip_tests::*;
 fn on_shared_root(p: &Project) -> Vec<String> {
     let steps = p.journal().steps;
     let is_root = |step: usize| steps[step].subject == "the headers that archs share";
-    steps.iter().filter(|step| step.helper.is_some_and(is_root)).map(|step| step.pass.clone()).collect()
+    steps
+        .iter()
+        .filter(|step| step.helper.is_some_and(is_root))
+        .map(|step| step.pass.clone())
+        .collect()
 }
 
 on!(each_arch_gets_the_drivers_code: hip5, hip6, hip7);
@@ -28,7 +32,8 @@ fn what_one_arch_lacks_is_still_an_error(hip: Hip) {
     // Layers that came from another test would not say what they were built on.
     p.app.settings("defines = { OWN_LAYERS = 1 }");
     p.app.source("a", "__global__ void read(hipTextureObject_t image, float *x) { *x = tex2D<float>(image, 0, 0); }");
-    p.run_script().fails_with(&["could not compile kernels/a.hip for gfx942", "unavailable"]);
+    p.run_script()
+        .fails_with(&["could not compile kernels/a.hip for gfx942", "unavailable"]);
     assert_eq!(on_shared_root(&p), ["gfx90a", "gfx942"]);
 }
 
@@ -36,8 +41,14 @@ on!(a_flags_macro_that_the_headers_change_stays_changed: hip7);
 fn a_flags_macro_that_the_headers_change_stays_changed(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
     // The C library's headers raise it.
-    p.app.settings("defines = { _XOPEN_SOURCE = 600 }\nflags = [\"-Werror\"]");
-    p.app.probe("a", "_XOPEN_SOURCE / 600 + _XOPEN_SOURCE / 700").prints(&[], &["a"]);
+    p.app
+        .settings("defines = { _XOPEN_SOURCE = 600 }\nflags = [\"-Werror\"]");
+    p.app
+        .probe("a", "_XOPEN_SOURCE / 600 + _XOPEN_SOURCE / 700")
+        .prints(&[], &["a"]);
     assert_eq!(p.results(), [2]);
-    assert_eq!((on_shared_root(&p), p.details().slow_paths), (vec!["gfx90a".into()], vec![]));
+    assert_eq!(
+        (on_shared_root(&p), p.details().slow_paths),
+        (vec!["gfx90a".into()], vec![])
+    );
 }

@@ -10,31 +10,61 @@ fn with_sys_crate(hip: Hip) -> Project {
         .source("a", "__device__ int other();\nPROBE(answer, other())")
         .source("b", "__device__ int other() { return 42; }")
         .write("src/lib.rs", "extern \"C\" { pub fn answer() -> i32; }");
-    p.app.plain_rust().depends_on(&["gpu"]).prints(&["gpu"], &["answer"]);
+    p.app
+        .plain_rust()
+        .depends_on(&["gpu"])
+        .prints(&["gpu"], &["answer"]);
     p
 }
 
 on!(dependents_of_every_kind_work: hip7);
 fn dependents_of_every_kind_work(hip: Hip) {
     let mut p = with_sys_crate(hip);
-    p.app.write("src/lib.rs", "#[no_mangle] pub extern \"C\" fn from_c() -> i32 { unsafe { gpu::answer() } }");
-    p.app.write("tests/it.rs", "#[test] fn it() { assert_eq!(unsafe { gpu::answer() }, 42); }");
-    p.app.write("main.c", "int from_c(void);\nint main(void) { return from_c(); }");
+    p.app.write(
+        "src/lib.rs",
+        "#[no_mangle] pub extern \"C\" fn from_c() -> i32 { unsafe { gpu::answer() } }",
+    );
+    p.app.write(
+        "tests/it.rs",
+        "#[test] fn it() { assert_eq!(unsafe { gpu::answer() }, 42); }",
+    );
+    p.app.write(
+        "main.c",
+        "int from_c(void);\nint main(void) { return from_c(); }",
+    );
     let (debug, c_program) = (p.target().join("debug"), p.root.join("c-program"));
-    let runtime =
-        hip.root().join("lib/libamdhip64.so").canonicalize().map_or("/usr/lib".into(), |path| path.with_file_name(""));
+    let runtime = hip
+        .root()
+        .join("lib/libamdhip64.so")
+        .canonicalize()
+        .map_or("/usr/lib".into(), |path| path.with_file_name(""));
 
-    for (linker, lto) in [("lld", "false"), ("bfd", "false"), ("lld", "true"), ("bfd", "\"thin\"")] {
+    for (linker, lto) in [
+        ("lld", "false"),
+        ("bfd", "false"),
+        ("lld", "true"),
+        ("bfd", "\"thin\""),
+    ] {
         // rustc takes the last of these, and RUSTFLAGS would rebuild hip-build.
-        p.app.script(&format!("println!(\"cargo:rustc-link-arg=-fuse-ld={linker}\");"));
-        p.app.tables(&format!("[lib]\ncrate-type = [\"cdylib\", \"staticlib\"]\n[profile.dev]\nlto = {lto}"));
+        p.app.script(&format!(
+            "println!(\"cargo:rustc-link-arg=-fuse-ld={linker}\");"
+        ));
+        p.app.tables(&format!(
+            "[lib]\ncrate-type = [\"cdylib\", \"staticlib\"]\n[profile.dev]\nlto = {lto}"
+        ));
         assert_eq!(p.results_of("hip build"), [42], "{linker}, LTO {lto}");
-        let comment = p.command("readelf").args(["-p", ".comment"]).arg(p.program()).ok();
+        let comment = p
+            .command("readelf")
+            .args(["-p", ".comment"])
+            .arg(p.program())
+            .ok();
         assert_eq!(comment.contains("LLD"), linker == "lld", "{comment}");
 
         for library in ["libapp.so", "libapp.a"] {
             let mut cc = p.command("cc");
-            cc.args(["main.c", "-Wl,--whole-archive"]).arg(debug.join(library)).arg("-Wl,--no-whole-archive");
+            cc.args(["main.c", "-Wl,--whole-archive"])
+                .arg(debug.join(library))
+                .arg("-Wl,--no-whole-archive");
             cc.args([
                 "-Wl,--allow-shlib-undefined",
                 "-Wl,--allow-multiple-definition",
@@ -44,7 +74,11 @@ fn dependents_of_every_kind_work(hip: Hip) {
                 "-o",
             ])
             .arg(&c_program);
-            cc.arg("-L").arg(&runtime).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&runtime).ok();
+            cc.arg("-L")
+                .arg(&runtime)
+                .args(["-Xlinker", "-rpath", "-Xlinker"])
+                .arg(&runtime)
+                .ok();
             assert_eq!(
                 p.on_stand_in(&c_program, "gfx90a").run().status.code(),
                 Some(42),
@@ -52,7 +86,11 @@ fn dependents_of_every_kind_work(hip: Hip) {
             );
         }
     }
-    assert!(p.cargo_on_stand_in("test --test it").ok().contains("1 passed"));
+    assert!(
+        p.cargo_on_stand_in("test --test it")
+            .ok()
+            .contains("1 passed")
+    );
 }
 
 on!(a_dependent_finds_a_private_runtime: hip7);
@@ -66,8 +104,13 @@ fn a_dependent_finds_a_private_runtime(hip: Hip) {
     super::rebuild::assert_fresh(&p, "hip build");
 
     let installed = p.root.join("installed");
-    p.cargo_command("hip install --debug --path . --root").arg(&installed).ok();
-    assert_eq!(p.on_stand_in(&installed.join("bin/app"), "gfx90a").ok(), "42\n");
+    p.cargo_command("hip install --debug --path . --root")
+        .arg(&installed)
+        .ok();
+    assert_eq!(
+        p.on_stand_in(&installed.join("bin/app"), "gfx90a").ok(),
+        "42\n"
+    );
 }
 
 on!(vendored_and_generated_sources_with_headers_from_other_crates: hip6);
@@ -110,14 +153,25 @@ fn a_rocm_library_is_linked_from_the_toolchains_prefix(hip: Hip) {
     let mut p = Project::new(hip);
     let prefix = p.root.join("rocm");
     p.command("cp").arg("-as").arg(hip.root()).arg(&prefix).ok();
-    p.app.write("blas.c", "int rocblas_answer(void) { return 7; }");
+    p.app
+        .write("blas.c", "int rocblas_answer(void) { return 7; }");
     p.command("cc")
-        .args(["-shared", "-fPIC", "-Wl,-soname,librocblas.so", "blas.c", "-o"])
+        .args([
+            "-shared",
+            "-fPIC",
+            "-Wl,-soname,librocblas.so",
+            "blas.c",
+            "-o",
+        ])
         .arg(prefix.join("lib/librocblas.so"))
         .ok();
     p.library("gpu").links().settings("link-libs = [\"rocblas\"]")
         .source("a", "extern \"C\" int rocblas_answer();\nPROBE(own, 30)\nextern \"C\" int both() { return own() + rocblas_answer(); }");
-    p.set("ROCM_PATH", prefix).app.plain_rust().depends_on(&["gpu"]).prints(&["gpu"], &["both"]);
+    p.set("ROCM_PATH", prefix)
+        .app
+        .plain_rust()
+        .depends_on(&["gpu"])
+        .prints(&["gpu"], &["both"]);
     assert_eq!(p.cargo_on_stand_in("run").ok(), "37\n");
     assert_eq!(p.results_of("hip build"), [37]);
 }

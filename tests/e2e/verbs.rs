@@ -10,12 +10,24 @@ fn flags_output_and_exit_codes_are_cargos(hip: Hip) {
         "fn main() { print!(\"{:?}\", &std::env::args().collect::<Vec<_>>()[1..]); std::process::exit(7) }",
     );
     let run = p.cargo("hip run -q --offload-arch gfx90a -- --offload-arch x --help");
-    assert_eq!((run.status.code(), &*run.stdout, &*run.stderr), (Some(7), r#"["--offload-arch", "x", "--help"]"#, ""));
+    assert_eq!(
+        (run.status.code(), &*run.stdout, &*run.stderr),
+        (Some(7), r#"["--offload-arch", "x", "--help"]"#, "")
+    );
 
     let mut edits = 2..;
     let mut build = |line: &str| {
-        p.app.source("a", &format!("PROBE(a, {}) // {}", edits.next().unwrap(), p.root.display()));
-        p.cargo_command(&format!("hip {line} --manifest-path app/Cargo.toml")).current_dir(&p.root).run()
+        p.app.source(
+            "a",
+            &format!(
+                "PROBE(a, {}) // {}",
+                edits.next().unwrap(),
+                p.root.display()
+            ),
+        );
+        p.cargo_command(&format!("hip {line} --manifest-path app/Cargo.toml"))
+            .current_dir(&p.root)
+            .run()
     };
     let plain = build("build -p app").messages();
     assert!(
@@ -24,12 +36,26 @@ fn flags_output_and_exit_codes_are_cargos(hip: Hip) {
             && !plain.contains(['\x1b', '\r']),
         "{plain}"
     );
-    assert!(build("--color always check --workspace").messages().contains("\x1b[32m\x1b[1m         HIP"));
-    assert!(build("build --verbose").messages().contains("--offload-arch=gfx90a"));
+    assert!(
+        build("--color always check --workspace")
+            .messages()
+            .contains("\x1b[32m\x1b[1m         HIP")
+    );
+    assert!(
+        build("build --verbose")
+            .messages()
+            .contains("--offload-arch=gfx90a")
+    );
     let json = build("build --message-format json").ok();
-    assert!(json.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["reason"].is_string()));
+    assert!(json.lines().all(|line| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["reason"].is_string()
+    }));
     for line in ["build --no-such-flag", "build -p none", "no-such-command"] {
-        assert_eq!(p.cargo(&format!("hip {line}")).status.code() == Some(1), line != "build -p none", "{line}");
+        assert_eq!(
+            p.cargo(&format!("hip {line}")).status.code() == Some(1),
+            line != "build -p none",
+            "{line}"
+        );
     }
     p.app.probe("a", "wrong");
     assert_eq!(p.cargo("hip build").status.code(), Some(101));
@@ -38,10 +64,24 @@ fn flags_output_and_exit_codes_are_cargos(hip: Hip) {
 on!(a_terminal_gets_both_bars_and_then_neither: hip7);
 fn a_terminal_gets_both_bars_and_then_neither(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
-    p.set("TERM", "xterm").set("NO_COLOR", "1").app.probe("a", "1").probe("b", "2");
+    p.set("TERM", "xterm")
+        .set("NO_COLOR", "1")
+        .app
+        .probe("a", "1")
+        .probe("b", "2");
     p.cargo("version").ok();
-    let screen = p.command("script").args(["-qec", "stty cols 100 rows 30; cargo hip build", "/dev/null"]).ok();
-    assert!(screen.contains("HIP [") && screen.contains("Building [") && screen.contains("[gfx90a]"), "{screen}");
+    let screen = p
+        .command("script")
+        .args([
+            "-qec",
+            "stty cols 100 rows 30; cargo hip build",
+            "/dev/null",
+        ])
+        .ok();
+    assert!(
+        screen.contains("HIP [") && screen.contains("Building [") && screen.contains("[gfx90a]"),
+        "{screen}"
+    );
     let last = screen.rsplit_once("Finished").unwrap().1;
     assert!(
         !last.contains("HIP [")
@@ -55,8 +95,14 @@ fn a_terminal_gets_both_bars_and_then_neither(hip: Hip) {
 on!(the_users_own_rustc_wrapper_still_runs: hip7);
 fn the_users_own_rustc_wrapper_still_runs(hip: Hip) {
     let p = Project::new(hip);
-    let wrapper = p.executable("wrapper", &format!("echo \"$@\" >>{:?}; exec \"$@\"", p.root.join("log")));
-    p.app.probe("a", "1").write(".cargo/config.toml", &format!("build.rustc-wrapper = {wrapper:?}"));
+    let wrapper = p.executable(
+        "wrapper",
+        &format!("echo \"$@\" >>{:?}; exec \"$@\"", p.root.join("log")),
+    );
+    p.app.probe("a", "1").write(
+        ".cargo/config.toml",
+        &format!("build.rustc-wrapper = {wrapper:?}"),
+    );
     p.cargo("hip build").ok();
     assert!(p.app.read("../log").contains("--crate-name app "));
 }
@@ -72,15 +118,26 @@ fn plan_explains_and_can_be_pasted(hip: Hip) {
     p.app.probe("a", "3");
     let script = p.cargo("hip plan").ok();
     let is_about_flags = |line: &&str| !line.contains("Where each flag");
-    insta::assert_snapshot!("plan-flags", script.lines().skip_while(is_about_flags).collect::<Vec<_>>().join("\n"));
+    insta::assert_snapshot!(
+        "plan-flags",
+        script
+            .lines()
+            .skip_while(is_about_flags)
+            .collect::<Vec<_>>()
+            .join("\n")
+    );
     assert!(
-        script.contains("since kernels/a.hip changed") && script.contains("b.hip [host]: fresh, since nothing changed"),
+        script.contains("since kernels/a.hip changed")
+            && script.contains("b.hip [host]: fresh, since nothing changed"),
         "{script}"
     );
 
     let linked = p.find("unit.gfx942.co").pop().unwrap();
     let before = std::fs::read(&linked).unwrap();
-    p.command("sh").args(["-c", "rm \"$0\"/*"]).arg(linked.parent().unwrap()).ok();
+    p.command("sh")
+        .args(["-c", "rm \"$0\"/*"])
+        .arg(linked.parent().unwrap())
+        .ok();
     p.command("sh").args(["-ec", &script]).current_dir("/").ok();
     assert!(std::fs::read(&linked).unwrap() == before);
 
@@ -91,29 +148,42 @@ fn plan_explains_and_can_be_pasted(hip: Hip) {
         .iter()
         .find(|flag| flag["flag"].as_str().unwrap().contains("preload"))
         .unwrap();
-    let reached = flag["steps"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|index| unit["steps"][index.as_u64().unwrap() as usize]["role"].as_str().unwrap());
+    let reached = flag["steps"].as_array().unwrap().iter().map(|index| {
+        unit["steps"][index.as_u64().unwrap() as usize]["role"]
+            .as_str()
+            .unwrap()
+    });
     assert_eq!(reached.collect::<Vec<_>>(), ["compile", "compile", "link"]);
 }
 
 on!(timings_are_one_page_with_names_escaped: hip7);
 fn timings_are_one_page_with_names_escaped(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
-    p.app.settings("rdc = true").source("<b>&", "").probe("a", "1");
+    p.app
+        .settings("rdc = true")
+        .source("<b>&", "")
+        .probe("a", "1");
     p.cargo("clippy").ok();
     p.app.probe("a", "2");
-    assert!(p.cargo("hip build --timings").messages().contains("hip-timing.html"));
+    assert!(
+        p.cargo("hip build --timings")
+            .messages()
+            .contains("hip-timing.html")
+    );
     let page = std::fs::read_to_string(p.target().join("cargo-timings/hip-timing.html")).unwrap();
-    for text in
-        ["&lt;b&gt;&amp;.hip", "step link ran critical", "step compile cached", "job 1", "3 ran, 5 from the cache"]
-    {
+    for text in [
+        "&lt;b&gt;&amp;.hip",
+        "step link ran critical",
+        "step compile cached",
+        "job 1",
+        "3 ran, 5 from the cache",
+    ] {
         assert!(page.contains(text), "{text}\n{page}");
     }
     assert!(
-        !page.contains("<b>") && !page.contains("http") && p.target().join("cargo-timings/cargo-timing.html").exists()
+        !page.contains("<b>")
+            && !page.contains("http")
+            && p.target().join("cargo-timings/cargo-timing.html").exists()
     );
 }
 
@@ -121,9 +191,23 @@ fn timings_are_one_page_with_names_escaped(hip: Hip) {
 fn every_command_has_help() {
     let help = |command: &str| {
         let mut tool = std::process::Command::new(built().join("cargo-hip"));
-        tool.arg("hip").args(command.split_whitespace()).arg("-h").env_remove("COLUMNS").ok()
+        tool.arg("hip")
+            .args(command.split_whitespace())
+            .arg("-h")
+            .env_remove("COLUMNS")
+            .ok()
     };
-    let commands = ["", "new", "init", "doctor", "inspect", "plan", "verify", "compile-commands", "cache"];
+    let commands = [
+        "",
+        "new",
+        "init",
+        "doctor",
+        "inspect",
+        "plan",
+        "verify",
+        "compile-commands",
+        "cache",
+    ];
     insta::assert_snapshot!("help", commands.map(help).join("\n"));
     assert!(help("test").contains("--offload-arch") && help("test").contains("--no-run"));
 }

@@ -35,15 +35,31 @@ on!(passes_with_and_without_rdc: hip5, hip6, hip7);
 fn passes_with_and_without_rdc(hip: Hip) {
     let mut p = Project::new(hip);
     with_sources(&p);
-    p.app.write("kernels/host_only.hip", "int host_only() { return 1; }");
+    p.app
+        .write("kernels/host_only.hip", "int host_only() { return 1; }");
     let compared = &p.verify()["units"][0]["compared"];
-    let counts = ["code_objects", "kernels", "host_objects", "registered_names", "diagnostics"];
-    assert_eq!(counts.map(|key| compared[key].as_u64().unwrap()), [2, 8, 3, 12, 2]);
+    let counts = [
+        "code_objects",
+        "kernels",
+        "host_objects",
+        "registered_names",
+        "diagnostics",
+    ];
+    assert_eq!(
+        counts.map(|key| compared[key].as_u64().unwrap()),
+        [2, 8, 3, 12, 2]
+    );
 
     p.app.remove("kernels/host_only.hip");
     // Without symbols, the addresses of local functions and tables are matched by what is there.
-    let linker = if hip.name == "hip6" { "--strip-all" } else { "--no-undefined" };
-    p.app.settings(&format!("rdc = true\nmllvm = [\"-align-all-functions=10\"]\noffload-linker = [{linker:?}]"));
+    let linker = if hip.name == "hip6" {
+        "--strip-all"
+    } else {
+        "--no-undefined"
+    };
+    p.app.settings(&format!(
+        "rdc = true\nmllvm = [\"-align-all-functions=10\"]\noffload-linker = [{linker:?}]"
+    ));
     assert_eq!(p.verify()["units"][0]["compared"]["code_objects"], 1);
 }
 
@@ -53,31 +69,47 @@ fn passes_with_thin_lto_and_the_new_driver(hip: Hip) {
     with_sources(&p);
     for settings in ["lto = \"thin\"", "flags = [\"--offload-new-driver\"]"] {
         p.app.settings(&format!("rdc = true\n{settings}"));
-        assert_eq!(p.verify()["units"][0]["compared"]["registered_names"], 12, "{settings}");
+        assert_eq!(
+            p.verify()["units"][0]["compared"]["registered_names"],
+            12,
+            "{settings}"
+        );
     }
 }
 
 on!(passes_a_compressed_module_with_defines_for_each_arch: hip7);
 fn passes_a_compressed_module_with_defines_for_each_arch(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
-    p.app.write("kernels/a.hip", "extern \"C\" __attribute__((global)) void set(int *x) { *x = VALUE; }");
+    p.app.write(
+        "kernels/a.hip",
+        "extern \"C\" __attribute__((global)) void set(int *x) { *x = VALUE; }",
+    );
     p.app.settings(
         "output = \"module\"\ncompress = true\ndefines = { VALUE = 1 }
          [[package.metadata.hip.override]]\narchs = [\"gfx942\"]\ndefines = { VALUE = 2 }",
     );
     let text = p.cargo("hip verify -j1").ok();
     assert!(
-        text.contains("the same as") && text.contains("2 kernels and 0 variables in 2 code objects for gfx90a, gfx942"),
+        text.contains("the same as")
+            && text.contains("2 kernels and 0 variables in 2 code objects for gfx90a, gfx942"),
         "{text}"
     );
 
     // It is the product that counts, and not what the steps wrote.
     let product = p.journal().product;
     let old = fs::read(&product).unwrap();
-    p.app.write("kernels/a.hip", "extern \"C\" __attribute__((global)) void set(int *x) { *x = VALUE + 2; }");
+    p.app.write(
+        "kernels/a.hip",
+        "extern \"C\" __attribute__((global)) void set(int *x) { *x = VALUE + 2; }",
+    );
     p.cargo("hip check").ok();
     fs::write(&product, old).unwrap();
-    assert_eq!(differences(&p), ["code set gfx90a", "code set gfx942"].map(String::from).into());
+    assert_eq!(
+        differences(&p),
+        ["code set gfx90a", "code set gfx942"]
+            .map(String::from)
+            .into()
+    );
 }
 
 /// Verification must fail. Each difference as its kind, name and pass, or without a name its kind and detail.
@@ -88,10 +120,22 @@ fn differences(p: &Project) -> BTreeSet<String> {
     let report: Value = serde_json::from_str(&run.stdout).unwrap();
     assert!(report["version"] == 1 && report["equal"] == false);
     let line = |difference: &Value| {
-        let keys = if difference["name"].is_null() { &["kind", "detail"][..] } else { &["kind", "name", "pass"] };
-        keys.iter().map(|key| difference[key].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        let keys = if difference["name"].is_null() {
+            &["kind", "detail"][..]
+        } else {
+            &["kind", "name", "pass"]
+        };
+        keys.iter()
+            .map(|key| difference[key].as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    report["units"][0]["differences"].as_array().unwrap().iter().map(line).collect()
+    report["units"][0]["differences"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
 }
 
 /// With `OTHER` defined, each part changes in one way.
@@ -122,7 +166,8 @@ const TWO_FACED: &str = r#"#include <hip/hip_runtime.h>
 on!(names_each_kind_of_difference: hip6);
 fn names_each_kind_of_difference(hip: Hip) {
     let mut p = Project::new(hip);
-    p.set("HIP_BUILD_PRECOMPILE", "0").wrap_compiler("exec $clang \"$@\" $(cat $root/extra-flags)");
+    p.set("HIP_BUILD_PRECOMPILE", "0")
+        .wrap_compiler("exec $clang \"$@\" $(cat $root/extra-flags)");
     let extra_flags = |flags: &str| fs::write(p.root.join("extra-flags"), flags).unwrap();
     p.app.write("kernels/a.hip", TWO_FACED);
     extra_flags("");
@@ -149,12 +194,20 @@ fn names_each_kind_of_difference(hip: Hip) {
     ] {
         assert!(found.contains(expected), "no `{expected}` in {found:#?}");
     }
-    assert!(!found.iter().any(|line| line.contains("same(") || line.starts_with("descriptor code")), "{found:#?}");
+    assert!(
+        !found
+            .iter()
+            .any(|line| line.contains("same(") || line.starts_with("descriptor code")),
+        "{found:#?}"
+    );
 
     extra_flags("-DBROKEN");
     let run = p.cargo("hip verify");
     assert_eq!(run.status.code(), Some(1));
-    for phrase in ["kernels/a.hip [gfx90a]\n    error: the driver failed where the build did not", "error: broken"] {
+    for phrase in [
+        "kernels/a.hip [gfx90a]\n    error: the driver failed where the build did not",
+        "error: broken",
+    ] {
         assert!(run.stdout.contains(phrase), "{}", run.stdout);
     }
 }
@@ -183,17 +236,23 @@ const SWAPPABLE: &str = r#"#include <hip/hip_runtime.h>
 on!(placement_is_no_difference_but_the_order_of_initialisers_is: hip7);
 fn placement_is_no_difference_but_the_order_of_initialisers_is(hip: Hip) {
     let mut p = Project::at(hip, "p", &["gfx1201"]);
-    p.set("HIP_BUILD_PRECOMPILE", "0").wrap_compiler("exec $clang \"$@\" $(cat $root/extra-flags)");
+    p.set("HIP_BUILD_PRECOMPILE", "0")
+        .wrap_compiler("exec $clang \"$@\" $(cat $root/extra-flags)");
     let file = p.root.join("extra-flags");
     let extra_flags = |flags: &str| fs::write(&file, flags).unwrap();
-    p.app.settings("host-flags = [\"-O2\"]").write("kernels/a.hip", SWAPPABLE);
+    p.app
+        .settings("host-flags = [\"-O2\"]")
+        .write("kernels/a.hip", SWAPPABLE);
     extra_flags("");
     p.cargo("hip check").ok();
 
     extra_flags("-DSWAPPED");
     p.verify();
     extra_flags("-DSWAPPED -DLATE_FIRST");
-    assert_eq!(differences(&p), ["host-symbol _GLOBAL__sub_I_a.hip host".to_owned()].into());
+    assert_eq!(
+        differences(&p),
+        ["host-symbol _GLOBAL__sub_I_a.hip host".to_owned()].into()
+    );
 }
 
 on!(never_passes_without_comparing: hip5);
@@ -203,9 +262,12 @@ fn never_passes_without_comparing(hip: Hip) {
     p.cargo("hip check").ok();
     let reference = p.find("reference").remove(0);
     fs::write(&reference, "damaged").unwrap();
-    p.cargo("hip verify").fails_with(&["is damaged", "cargo clean -p app"]);
+    p.cargo("hip verify")
+        .fails_with(&["is damaged", "cargo clean -p app"]);
     fs::remove_file(reference).unwrap();
-    p.cargo("hip verify").fails_with(&["records no reference commands", "cargo update hip-build"]);
+    p.cargo("hip verify")
+        .fails_with(&["records no reference commands", "cargo update hip-build"]);
     p.app.probe("a", "wrong");
-    p.cargo("hip verify").fails_with(&["the build failed, so there is nothing to verify"]);
+    p.cargo("hip verify")
+        .fails_with(&["the build failed, so there is nothing to verify"]);
 }

@@ -26,26 +26,74 @@ pub struct Source {
 
 /// Most of their compile time goes to headers.
 pub const LIGHT: &[Source] = &[
-    Source { name: "acc", kernel: "acc_f32" },
-    Source { name: "arange", kernel: "arange_f32" },
-    Source { name: "clamp", kernel: "op_clamp_kernel" },
-    Source { name: "diagmask", kernel: "diag_mask_inf_f32" },
-    Source { name: "scale", kernel: "scale_f32" },
-    Source { name: "softcap", kernel: "softcap_f32" },
-    Source { name: "tsembd", kernel: "timestep_embedding_f32" },
-    Source { name: "pad", kernel: "pad_f32" },
-    Source { name: "roll", kernel: "roll_f32_cuda" },
-    Source { name: "add-id", kernel: "add_id_kernel" },
-    Source { name: "opt-step-sgd", kernel: "opt_step_sgd_f32" },
-    Source { name: "pool2d", kernel: "pool2d_nchw_kernel" },
+    Source {
+        name: "acc",
+        kernel: "acc_f32",
+    },
+    Source {
+        name: "arange",
+        kernel: "arange_f32",
+    },
+    Source {
+        name: "clamp",
+        kernel: "op_clamp_kernel",
+    },
+    Source {
+        name: "diagmask",
+        kernel: "diag_mask_inf_f32",
+    },
+    Source {
+        name: "scale",
+        kernel: "scale_f32",
+    },
+    Source {
+        name: "softcap",
+        kernel: "softcap_f32",
+    },
+    Source {
+        name: "tsembd",
+        kernel: "timestep_embedding_f32",
+    },
+    Source {
+        name: "pad",
+        kernel: "pad_f32",
+    },
+    Source {
+        name: "roll",
+        kernel: "roll_f32_cuda",
+    },
+    Source {
+        name: "add-id",
+        kernel: "add_id_kernel",
+    },
+    Source {
+        name: "opt-step-sgd",
+        kernel: "opt_step_sgd_f32",
+    },
+    Source {
+        name: "pool2d",
+        kernel: "pool2d_nchw_kernel",
+    },
 ];
 
 /// Most of their compile time goes to generating code.
 pub const HEAVY: &[Source] = &[
-    Source { name: "template-instances/mmq-instance-q4_k", kernel: "mul_mat_q" },
-    Source { name: "template-instances/mmf-instance-ncols_8", kernel: "mul_mat_f" },
-    Source { name: "template-instances/fattn-mma-f16-instance-ncols1_4-ncols2_4", kernel: "flash_attn_ext_f16" },
-    Source { name: "template-instances/fattn-tile-instance-dkq128-dv128", kernel: "flash_attn_tile" },
+    Source {
+        name: "template-instances/mmq-instance-q4_k",
+        kernel: "mul_mat_q",
+    },
+    Source {
+        name: "template-instances/mmf-instance-ncols_8",
+        kernel: "mul_mat_f",
+    },
+    Source {
+        name: "template-instances/fattn-mma-f16-instance-ncols1_4-ncols2_4",
+        kernel: "flash_attn_ext_f16",
+    },
+    Source {
+        name: "template-instances/fattn-tile-instance-dkq128-dv128",
+        kernel: "flash_attn_tile",
+    },
 ];
 
 impl Source {
@@ -65,10 +113,15 @@ fn fetch() -> PathBuf {
     fs::write(dir.path().join("Cargo.toml"), manifest).unwrap();
 
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["metadata", "--format-version=1"]).current_dir(&dir);
+    cargo
+        .args(["metadata", "--format-version=1"])
+        .current_dir(&dir);
     let metadata = cargo.run().json();
     let packages = metadata["packages"].as_array().unwrap();
-    let package = packages.iter().find(|package| package["name"] == CRATE).unwrap();
+    let package = packages
+        .iter()
+        .find(|package| package["name"] == CRATE)
+        .unwrap();
     Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("llama.cpp/ggml")
 }
 
@@ -77,7 +130,10 @@ pub fn copy_into(dir: &Path) {
     static FETCHED: LazyLock<PathBuf> = LazyLock::new(fetch);
     fs::create_dir_all(dir).unwrap();
     let mut copy = Command::new("cp");
-    copy.args(["-rT", "--preserve=timestamps"]).arg(&*FETCHED).arg(dir.join("ggml")).ok();
+    copy.args(["-rT", "--preserve=timestamps"])
+        .arg(&*FETCHED)
+        .arg(dir.join("ggml"))
+        .ok();
 }
 
 /// The lines of `[package.metadata.hip]` that these sources need.
@@ -95,6 +151,8 @@ pub fn precompile_setting() -> String {
 pub fn write_package(package: &mut Package, sources: &[Source], more_settings: &str) {
     copy_into(&package.dir);
     package.settings(&format!("{more_settings}\n{}", settings(sources)));
-    package.script(&format!("build();\nprintln!(\"cargo::rustc-link-arg={LINK_ARG}\");"));
+    package.script(&format!(
+        "build();\nprintln!(\"cargo::rustc-link-arg={LINK_ARG}\");"
+    ));
     package.write("src/main.rs", "fn main() {}\n");
 }

@@ -20,15 +20,38 @@ pub struct Package {
 impl Package {
     pub(crate) fn new(dir: PathBuf, name: &str, archs: &[&'static str]) -> Self {
         let [package_keys, settings, dependencies, tail] = Default::default();
-        let package = Self { dir, name: name.into(), archs: archs.into(), package_keys, settings, dependencies, tail };
-        package.write("build.rs", "fn main() { hip_build::build(); }\n").write_manifest();
+        let package = Self {
+            dir,
+            name: name.into(),
+            archs: archs.into(),
+            package_keys,
+            settings,
+            dependencies,
+            tail,
+        };
+        package
+            .write("build.rs", "fn main() { hip_build::build(); }\n")
+            .write_manifest();
         package.write("kernels/probe.h", include_str!("../fixtures/probe.h"));
         package
     }
 
     fn write_manifest(&self) {
-        let Self { name, package_keys, settings, dependencies, tail, .. } = self;
-        let unless_in = |text: &str, key: &str, line: String| if text.starts_with(key) { String::new() } else { line };
+        let Self {
+            name,
+            package_keys,
+            settings,
+            dependencies,
+            tail,
+            ..
+        } = self;
+        let unless_in = |text: &str, key: &str, line: String| {
+            if text.starts_with(key) {
+                String::new()
+            } else {
+                line
+            }
+        };
         let version = unless_in(package_keys, "version", "version = \"0.1.0\"\n".into());
         let archs = unless_in(settings, "archs", format!("archs = {:?}\n", self.archs));
         let manifest = format!(
@@ -70,7 +93,9 @@ impl Package {
 
     /// On its siblings.
     pub fn depends_on(&mut self, names: &[&str]) -> &mut Self {
-        names.iter().fold(self, |package, name| package.dependency(&format!("{name} = {{ path = \"../{name}\" }}")))
+        names.iter().fold(self, |package, name| {
+            package.dependency(&format!("{name} = {{ path = \"../{name}\" }}"))
+        })
     }
 
     /// Makes it a package with no HIP of its own.
@@ -89,7 +114,10 @@ impl Package {
     /// As `cp -p` of an old file does.
     pub fn write_with_old_time(&self, path: &str, text: &str) -> &Self {
         let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
-        File::open(self.write(path, text).dir.join(path)).unwrap().set_modified(long_ago).unwrap();
+        File::open(self.write(path, text).dir.join(path))
+            .unwrap()
+            .set_modified(long_ago)
+            .unwrap();
         self
     }
 
@@ -104,7 +132,10 @@ impl Package {
 
     /// Writes `kernels/NAME.hip`, which can use what fixtures/probe.h defines.
     pub fn source(&self, name: &str, code: &str) -> &Self {
-        self.write(&format!("kernels/{name}.hip"), &format!("#include \"probe.h\"\n{code}\n"))
+        self.write(
+            &format!("kernels/{name}.hip"),
+            &format!("#include \"probe.h\"\n{code}\n"),
+        )
     }
 
     /// Writes a source whose C function `name` works `value` out on the GPU.
@@ -114,18 +145,29 @@ impl Package {
 
     /// The body of `main` in build.rs.
     pub fn script(&self, body: &str) -> &Self {
-        self.write("build.rs", &format!("#![allow(unused_imports)]\nuse hip_build::*;\nfn main() {{\n{body}\n}}\n"))
+        self.write(
+            "build.rs",
+            &format!("#![allow(unused_imports)]\nuse hip_build::*;\nfn main() {{\n{body}\n}}\n"),
+        )
     }
 
     /// Writes a program that names these crates, and prints what each C function returns.
     pub fn prints(&self, crates: &[&str], functions: &[&str]) -> &Self {
-        let uses: String = crates.iter().map(|name| format!("use {name} as _;\n")).collect();
+        let uses: String = crates
+            .iter()
+            .map(|name| format!("use {name} as _;\n"))
+            .collect();
         let call = |name: &&str| {
-            format!("{{ extern \"C\" {{ fn {name}() -> i32; }} println!(\"{{}}\", unsafe {{ {name}() }}); }}\n")
+            format!(
+                "{{ extern \"C\" {{ fn {name}() -> i32; }} println!(\"{{}}\", unsafe {{ {name}() }}); }}\n"
+            )
         };
         self.write(
             "src/main.rs",
-            &format!("{uses}fn main() {{\n{}}}\n", functions.iter().map(call).collect::<String>()),
+            &format!(
+                "{uses}fn main() {{\n{}}}\n",
+                functions.iter().map(call).collect::<String>()
+            ),
         )
     }
 }

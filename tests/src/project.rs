@@ -20,9 +20,16 @@ pub fn repository() -> &'static Path {
 /// The folder with cargo-hip, the stand-in and the build script, freshly built.
 pub fn built() -> &'static Path {
     static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
-        let dir = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+        let dir = std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .to_owned();
         let mut build = Command::new(env!("CARGO"));
-        build.args(["build", "--workspace"]).args(dir.ends_with("release").then_some("--release"));
+        build
+            .args(["build", "--workspace"])
+            .args(dir.ends_with("release").then_some("--release"));
         build.current_dir(repository()).ok();
         let _ = fs::remove_dir_all(dir.join("e2e/cache"));
         dir
@@ -35,10 +42,21 @@ fn seed() -> &'static Path {
     static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
         let dir = built().join("e2e/seed");
         let package = Package::new(dir.join("seed"), "seed", &[]);
-        package.script("").prints(&[], &[]).write("Cargo.toml", &(package.read("Cargo.toml") + "[workspace]\n"));
-        fs::copy(repository().join("Cargo.lock"), package.dir.join("Cargo.lock")).unwrap();
+        package.script("").prints(&[], &[]).write(
+            "Cargo.toml",
+            &(package.read("Cargo.toml") + "[workspace]\n"),
+        );
+        fs::copy(
+            repository().join("Cargo.lock"),
+            package.dir.join("Cargo.lock"),
+        )
+        .unwrap();
         let mut cargo = clean_command(env!("CARGO"));
-        cargo.arg("build").env("CARGO_TARGET_DIR", dir.join("target")).current_dir(&package.dir).ok();
+        cargo
+            .arg("build")
+            .env("CARGO_TARGET_DIR", dir.join("target"))
+            .current_dir(&package.dir)
+            .ok();
         dir.join("target")
     });
     &DIR
@@ -48,13 +66,23 @@ fn clean_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     let is_kept = |name: &str| {
         ["PATH", "HOME", "CARGO_HOME", "TMPDIR"].contains(&name)
-            || ["RUSTUP_", "CARGO_REGISTR", "CARGO_HTTP_", "CARGO_SOURCE_", "SSL_"]
-                .iter()
-                .any(|start| name.starts_with(start))
+            || [
+                "RUSTUP_",
+                "CARGO_REGISTR",
+                "CARGO_HTTP_",
+                "CARGO_SOURCE_",
+                "SSL_",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start))
             || name.to_lowercase().ends_with("_proxy")
     };
-    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
-    command.env("CARGO_NET_OFFLINE", "true").env("CARGO_INCREMENTAL", "0");
+    command
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)));
+    command
+        .env("CARGO_NET_OFFLINE", "true")
+        .env("CARGO_INCREMENTAL", "0");
     command
 }
 
@@ -78,15 +106,29 @@ impl Project {
     }
 
     pub fn at(hip: Hip, folder_name: &str, archs: &[&'static str]) -> Self {
-        let folder = tempfile::Builder::new().prefix("hip-test").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("hip-test")
+            .tempdir()
+            .unwrap();
         let root = folder.path().canonicalize().unwrap().join(folder_name);
         let app = Package::new(root.join("app"), "app", archs);
         app.prints(&[], &[]);
         fs::copy(repository().join("Cargo.lock"), app.dir.join("Cargo.lock")).unwrap();
-        let mut project = Self { hip, app, archs: archs.into(), environment: BTreeMap::new(), root, _folder: folder };
+        let mut project = Self {
+            hip,
+            app,
+            archs: archs.into(),
+            environment: BTreeMap::new(),
+            root,
+            _folder: folder,
+        };
         let path = std::env::var("PATH").unwrap();
-        project.set("PATH", format!("{}:{path}", built().display())).set("ROCM_PATH", hip.root());
-        project.set("CARGO_TARGET_DIR", project.target()).set("HIP_BUILD_CACHE", built().join("e2e/cache"));
+        project
+            .set("PATH", format!("{}:{path}", built().display()))
+            .set("ROCM_PATH", hip.root());
+        project
+            .set("CARGO_TARGET_DIR", project.target())
+            .set("HIP_BUILD_CACHE", built().join("e2e/cache"));
         project.set("STAND_IN_OBJDUMP", hip.tool("llvm-objdump"));
         project
     }
@@ -131,7 +173,11 @@ impl Project {
     /// `line` is split at its spaces.
     pub fn cargo_command(&self, line: &str) -> Command {
         if !self.target().exists() {
-            Command::new("cp").arg("-a").arg(seed()).arg(self.target()).ok();
+            Command::new("cp")
+                .arg("-a")
+                .arg(seed())
+                .arg(self.target())
+                .ok();
         }
         let mut command = self.command(env!("CARGO"));
         command.args(line.split(' '));
@@ -144,20 +190,38 @@ impl Project {
 
     /// Has what `cargo run` and `cargo test` start use the stand-in.
     pub fn cargo_on_stand_in(&self, line: &str) -> Command {
-        let variable = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", std::env::consts::ARCH.to_uppercase());
+        let variable = format!(
+            "CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER",
+            std::env::consts::ARCH.to_uppercase()
+        );
         let mut command = self.cargo_command(line);
-        command.env(variable, format!("env LD_PRELOAD={}", built().join("libhip_stand_in.so").display()));
+        command.env(
+            variable,
+            format!(
+                "env LD_PRELOAD={}",
+                built().join("libhip_stand_in.so").display()
+            ),
+        );
         command
     }
 
     /// The usual build script, as cargo would run it. That is quicker than cargo, where Rust plays no part.
     pub fn script_command(&self, out_dir: &str) -> Command {
-        let (mut command, host) =
-            (self.command(built().join("build-script")), format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
+        let (mut command, host) = (
+            self.command(built().join("build-script")),
+            format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
+        );
         fs::create_dir_all(self.root.join(out_dir)).unwrap();
-        command.envs([("TARGET", &*host), ("HOST", &host), ("CARGO_PKG_NAME", "app"), ("CARGO_PKG_VERSION", "0.1.0")]);
+        command.envs([
+            ("TARGET", &*host),
+            ("HOST", &host),
+            ("CARGO_PKG_NAME", "app"),
+            ("CARGO_PKG_VERSION", "0.1.0"),
+        ]);
         command.envs([("DEBUG", "true"), ("NUM_JOBS", "2")]);
-        command.env("CARGO_MANIFEST_DIR", &self.app.dir).env("OUT_DIR", self.root.join(out_dir));
+        command
+            .env("CARGO_MANIFEST_DIR", &self.app.dir)
+            .env("OUT_DIR", self.root.join(out_dir));
         command
     }
 
@@ -170,27 +234,43 @@ impl Project {
         if self.command("id").arg("-u").ok() != "0\n" {
             return command;
         }
-        self.through(&["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"], &command)
+        self.through(
+            &["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"],
+            &command,
+        )
     }
 
     /// The same command, started by another program.
     pub fn through(&self, starter: &[&str], command: &Command) -> Command {
         let mut outer = self.command(starter[0]);
-        outer.args(&starter[1..]).arg(command.get_program()).args(command.get_args());
-        outer.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        outer
+            .args(&starter[1..])
+            .arg(command.get_program())
+            .args(command.get_args());
+        outer.envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         outer
     }
 
     pub fn on_stand_in(&self, program: &Path, arch: &str) -> Command {
         let mut command = self.command(program);
-        command.env("LD_PRELOAD", built().join("libhip_stand_in.so")).env("STAND_IN_ARCH", arch);
+        command
+            .env("LD_PRELOAD", built().join("libhip_stand_in.so"))
+            .env("STAND_IN_ARCH", arch);
         command
     }
 
     /// The numbers that `app` prints on this GPU, as it was last built.
     #[track_caller]
     pub fn printed_on(&self, arch: &str) -> Vec<i32> {
-        self.on_stand_in(&self.program(), arch).ok().lines().map(|line| line.parse().unwrap()).collect()
+        self.on_stand_in(&self.program(), arch)
+            .ok()
+            .lines()
+            .map(|line| line.parse().unwrap())
+            .collect()
     }
 
     /// Builds with plain cargo, and gives the numbers, which must be the same for each arch.
@@ -203,7 +283,12 @@ impl Project {
     pub fn results_of(&self, build: &str) -> Vec<i32> {
         self.cargo(build).ok();
         let results = self.printed_on(self.archs[0]);
-        for arch in self.hip.runnable_archs().skip(1).filter(|arch| self.archs.contains(arch)) {
+        for arch in self
+            .hip
+            .runnable_archs()
+            .skip(1)
+            .filter(|arch| self.archs.contains(arch))
+        {
             assert_eq!(self.printed_on(arch), results, "on {arch}");
         }
         results
@@ -213,25 +298,45 @@ impl Project {
     #[track_caller]
     pub fn verify(&self) -> serde_json::Value {
         let report = self.cargo("hip verify --json").json();
-        let has_kernels = |unit: &serde_json::Value| unit["compared"]["kernels"].as_u64().unwrap() > 0;
-        assert!(report["units"].as_array().unwrap().iter().any(has_kernels), "no kernel was compared: {report:#}");
+        let has_kernels =
+            |unit: &serde_json::Value| unit["compared"]["kernels"].as_u64().unwrap() > 0;
+        assert!(
+            report["units"].as_array().unwrap().iter().any(has_kernels),
+            "no kernel was compared: {report:#}"
+        );
         report
     }
 
     pub fn find(&self, name_pattern: &str) -> Vec<PathBuf> {
-        Command::new("find").arg(&self.root).args(["-name", name_pattern]).ok().lines().map(PathBuf::from).collect()
+        Command::new("find")
+            .arg(&self.root)
+            .args(["-name", name_pattern])
+            .ok()
+            .lines()
+            .map(PathBuf::from)
+            .collect()
     }
 
     /// That of the unit that was built last.
     pub fn journal(&self) -> Journal {
-        let journals = self.find("journal").into_iter().filter_map(|path| Journal::decode(&fs::read(path).ok()?));
-        journals.max_by_key(|journal| journal.started).expect("a journal")
+        let journals = self
+            .find("journal")
+            .into_iter()
+            .filter_map(|path| Journal::decode(&fs::read(path).ok()?));
+        journals
+            .max_by_key(|journal| journal.started)
+            .expect("a journal")
     }
 
     /// Those of the unit that was built last.
     pub fn details(&self) -> Details {
-        let details = self.find(DETAILS_FILE).into_iter().filter_map(|path| Details::decode(&fs::read(path).ok()?));
-        details.max_by_key(|details| details.started).expect("details")
+        let details = self
+            .find(DETAILS_FILE)
+            .into_iter()
+            .filter_map(|path| Details::decode(&fs::read(path).ok()?));
+        details
+            .max_by_key(|details| details.started)
+            .expect("details")
     }
 
     /// The last build must have had exactly one.
@@ -245,15 +350,21 @@ impl Project {
     /// The header at which the layer for a source's first device compile ends.
     pub fn layer_of(&self, source: &str) -> String {
         let steps = self.journal().steps;
-        let step = steps.iter().find(|step| step.subject == source && step.role == "compile").unwrap();
-        step.helper.map_or("none".into(), |helper| steps[helper].subject.clone())
+        let step = steps
+            .iter()
+            .find(|step| step.subject == source && step.role == "compile")
+            .unwrap();
+        step.helper
+            .map_or("none".into(), |helper| steps[helper].subject.clone())
     }
 
     /// The steps with this outcome in the last run, precompiling aside, as in "compile kernels/a.hip host".
     pub fn steps(&self, outcome: &str) -> Vec<String> {
         let is_wanted = |step: &SavedStep| step.outcome == outcome && step.role != "precompile";
         let steps = self.journal().steps.into_iter().filter(is_wanted);
-        steps.map(|step| format!("{} {} {}", step.role, step.subject, step.pass)).collect()
+        steps
+            .map(|step| format!("{} {} {}", step.role, step.subject, step.pass))
+            .collect()
     }
 
     /// Those of the unit that was built last.
@@ -274,7 +385,9 @@ impl Project {
     /// Puts a script in the compiler's place, for scheduling and faults. It gets `$clang` and `$root`.
     pub fn wrap_compiler(&mut self, body: &str) {
         let (clang, root) = (self.hip.tool("clang++"), &self.root);
-        let script = format!("clang={clang:?} root={root:?}\ncase \"$*\" in *-###*) exec $clang \"$@\";; esac\n{body}");
+        let script = format!(
+            "clang={clang:?} root={root:?}\ncase \"$*\" in *-###*) exec $clang \"$@\";; esac\n{body}"
+        );
         self.set("HIPCXX", self.executable("wrapper/clang++", &script));
     }
 }

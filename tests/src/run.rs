@@ -23,9 +23,15 @@ pub trait Runs {
 impl Runs for Command {
     #[track_caller]
     fn run(&mut self) -> Run {
-        let output = self.output().unwrap_or_else(|error| panic!("cannot run {self:?}: {error}"));
+        let output = self
+            .output()
+            .unwrap_or_else(|error| panic!("cannot run {self:?}: {error}"));
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Run { status: output.status, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Run {
+            status: output.status,
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -33,7 +39,13 @@ impl Run {
     /// Its stdout. It must have succeeded.
     #[track_caller]
     pub fn ok(self) -> String {
-        assert!(self.status.success(), "{}\n{}\n{}", self.status, self.stdout, self.stderr);
+        assert!(
+            self.status.success(),
+            "{}\n{}\n{}",
+            self.status,
+            self.stdout,
+            self.stderr
+        );
         self.stdout
     }
 
@@ -53,10 +65,19 @@ impl Run {
     /// Its stderr, which must hold each phrase.
     #[track_caller]
     pub fn fails_with(self, phrases: &[&str]) -> String {
-        assert!(!self.status.success(), "it succeeded:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            !self.status.success(),
+            "it succeeded:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         assert!(!self.stderr.contains("panicked"), "{}", self.stderr);
         for phrase in phrases {
-            assert!(self.stderr.contains(phrase), "no `{phrase}` in:\n{}", self.stderr);
+            assert!(
+                self.stderr.contains(phrase),
+                "no `{phrase}` in:\n{}",
+                self.stderr
+            );
         }
         self.stderr
     }

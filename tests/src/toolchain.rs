@@ -12,24 +12,44 @@ pub struct Hip {
 
 pub fn toolchains_dir() -> PathBuf {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    let cache =
+        || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
     variable("HIP_TEST_TOOLCHAINS").unwrap_or_else(|| cache().join("cargo-hip/toolchains"))
 }
 
 impl Hip {
     pub fn named(name: &'static str) -> Self {
         let hip = match name {
-            "hip5" => Self { name, llvm: 15, archs: ["gfx90a", "gfx908"] },
-            "hip6" => Self { name, llvm: 19, archs: ["gfx90a", "gfx942"] },
-            "hip7" => Self { name, llvm: 22, archs: ["gfx90a", "gfx942"] },
+            "hip5" => Self {
+                name,
+                llvm: 15,
+                archs: ["gfx90a", "gfx908"],
+            },
+            "hip6" => Self {
+                name,
+                llvm: 19,
+                archs: ["gfx90a", "gfx942"],
+            },
+            "hip7" => Self {
+                name,
+                llvm: 22,
+                archs: ["gfx90a", "gfx942"],
+            },
             _ => panic!("no toolchain is named {name}"),
         };
-        assert!(hip.root().join("include/hip").exists(), "{name} is missing: run scripts/setup-toolchain.sh {name}");
+        assert!(
+            hip.root().join("include/hip").exists(),
+            "{name} is missing: run scripts/setup-toolchain.sh {name}"
+        );
         hip
     }
 
     pub fn root(&self) -> PathBuf {
-        if self.name == "hip5" { "/usr".into() } else { toolchains_dir().join(self.name) }
+        if self.name == "hip5" {
+            "/usr".into()
+        } else {
+            toolchains_dir().join(self.name)
+        }
     }
 
     pub fn tool(&self, name: &str) -> PathBuf {
@@ -43,8 +63,14 @@ impl Hip {
     /// Clang's own driver, for a toolchain in AMD's layout.
     pub fn driver(&self) -> std::process::Command {
         let mut command = std::process::Command::new(self.tool("clang++"));
-        command.arg(format!("--rocm-path={}", self.root().display())).arg("-isystem").arg(self.root().join("include"));
-        command.args(["-std=c++17", "-O3", "-fPIC"]).env_remove("HIP_PATH").env_remove("ROCM_PATH");
+        command
+            .arg(format!("--rocm-path={}", self.root().display()))
+            .arg("-isystem")
+            .arg(self.root().join("include"));
+        command
+            .args(["-std=c++17", "-O3", "-fPIC"])
+            .env_remove("HIP_PATH")
+            .env_remove("ROCM_PATH");
         command
     }
 }

@@ -14,7 +14,15 @@ use crate::units::{Unit, children};
 /// Below a target directory: a triple, a profile, `build`, a package, and room for a layout with more levels.
 const DEEPEST: usize = 7;
 /// Large, and with no build script's output in them.
-const NOT_SEARCHED: [&str; 7] = ["incremental", ".fingerprint", "hip-cache", "doc", "tmp", "package", "hip"];
+const NOT_SEARCHED: [&str; 7] = [
+    "incremental",
+    ".fingerprint",
+    "hip-cache",
+    "doc",
+    "tmp",
+    "package",
+    "hip",
+];
 
 #[derive(Default)]
 pub struct BuildTree {
@@ -46,12 +54,15 @@ impl BuildTree {
         for unit in &self.units {
             let tripwire = unit.dir.join(TRIPWIRE);
             let has_changed = unit.journal.watched.iter().any(|(path, old)| {
-                old.changed > unit.journal.started || path.metadata().ok().map(|now| stamp(&now)) != Some(*old)
+                old.changed > unit.journal.started
+                    || path.metadata().ok().map(|now| stamp(&now)) != Some(*old)
             });
             // Each link there points to where a file would have been read, had it existed.
             if has_changed || children(&tripwire).any(|link| link.exists()) {
                 // Without the folder, cargo reruns the script anyway.
-                File::open(&tripwire).ok().map_or(Ok(()), |folder| folder.set_modified(SystemTime::now()))?;
+                File::open(&tripwire)
+                    .ok()
+                    .map_or(Ok(()), |folder| folder.set_modified(SystemTime::now()))?;
             }
         }
         Ok(())
@@ -62,9 +73,17 @@ impl BuildTree {
         let is_private = |unit: &Unit| unit.dir.with_file_name(runtime::LINKS_FOLDER).is_dir();
         let private: Vec<&Unit> = self.units.iter().filter(|unit| is_private(unit)).collect();
         let uses_it = |dir: &&Utf8PathBuf| {
-            private.iter().any(|unit| dir.parent().is_some_and(|profile| unit.dir.starts_with(profile)))
+            private.iter().any(|unit| {
+                dir.parent()
+                    .is_some_and(|profile| unit.dir.starts_with(profile))
+            })
         };
-        for path in self.link_dirs.iter().filter(uses_it).flat_map(|dir| children(dir)) {
+        for path in self
+            .link_dirs
+            .iter()
+            .filter(uses_it)
+            .flat_map(|dir| children(dir))
+        {
             if matches!(path.extension(), None | Some("so")) && lacks_rpath(&path) == Some(true) {
                 let _ = std::fs::remove_file(path);
             }
@@ -75,16 +94,22 @@ impl BuildTree {
 /// Whether the program needs a HIP runtime that is in none of the loader's usual places, and does not say where it is.
 fn lacks_rpath(path: &Utf8Path) -> Option<bool> {
     let data = &ReadCache::new(File::open(path).ok()?);
-    let sections = FileHeader64::<LE>::parse(data).ok()?.sections(LE, data).ok()?;
+    let sections = FileHeader64::<LE>::parse(data)
+        .ok()?
+        .sections(LE, data)
+        .ok()?;
     let (entries, names) = sections.dynamic(LE, data).ok()??;
     let names = sections.strings(LE, data, names).ok()?;
     let texts = |tags: &'static [u32]| {
-        let tagged = entries.iter().filter(move |entry| entry.tag32(LE).is_some_and(|tag| tags.contains(&tag)));
+        let tagged = entries
+            .iter()
+            .filter(move |entry| entry.tag32(LE).is_some_and(|tag| tags.contains(&tag)));
         tagged.filter_map(move |entry| std::str::from_utf8(names.get(entry.val32(LE)?).ok()?).ok())
     };
     let needed = texts(&[DT_NEEDED]).find(|name| name.starts_with(runtime::LIBRARY))?;
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    let mut dirs =
-        texts(&[DT_RPATH, DT_RUNPATH]).flat_map(|list| list.split(':')).chain([&multiarch, "/usr/lib64", "/usr/lib"]);
+    let mut dirs = texts(&[DT_RPATH, DT_RUNPATH])
+        .flat_map(|list| list.split(':'))
+        .chain([&multiarch, "/usr/lib64", "/usr/lib"]);
     Some(!dirs.any(|dir| Utf8Path::new(dir).join(needed).exists()))
 }

@@ -29,8 +29,12 @@ pub fn wait(child: &mut Child) -> std::io::Result<ExitStatus> {
     };
     // SAFETY: zeroes are a valid `sigaction`.
     let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
-    (action.sa_sigaction, action.sa_flags) = (forward as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
-    let before = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT].map(|signal| replace(signal, &action));
+    (action.sa_sigaction, action.sa_flags) = (
+        forward as *const () as usize,
+        libc::SA_SIGINFO | libc::SA_RESTART,
+    );
+    let before =
+        [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT].map(|signal| replace(signal, &action));
     let status = child.wait();
     for (signal, old) in before {
         replace(signal, &old);
@@ -40,10 +44,18 @@ pub fn wait(child: &mut Child) -> std::io::Result<ExitStatus> {
 
 /// Ends as the child did. A shell stops a loop only for a process that a signal really ended.
 pub fn end_like(status: ExitStatus) -> ExitCode {
-    let Some(signal) = status.signal() else { return (status.code().unwrap_or(1) as u8).into() };
+    let Some(signal) = status.signal() else {
+        return (status.code().unwrap_or(1) as u8).into();
+    };
     // SAFETY: these calls take no pointers but to a live local.
     unsafe {
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::setrlimit(
+            libc::RLIMIT_CORE,
+            &libc::rlimit {
+                rlim_cur: 0,
+                rlim_max: 0,
+            },
+        );
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }

@@ -71,17 +71,29 @@ struct Check {
 
 impl Check {
     fn new(name: &'static str, status: Status, detail: impl Into<String>) -> Self {
-        Self { name, status, detail: detail.into(), cure: None }
+        Self {
+            name,
+            status,
+            detail: detail.into(),
+            cure: None,
+        }
     }
 
     fn cure(self, cure: impl Into<String>) -> Self {
-        Self { cure: Some(cure.into()), ..self }
+        Self {
+            cure: Some(cure.into()),
+            ..self
+        }
     }
 
     fn failed(name: &'static str, error: &hip_build::Error) -> Self {
         let text = error.to_string();
-        let cures: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("  help: ")).collect();
-        Self::new(name, Status::Error, text.lines().next().unwrap_or_default()).cure(cures.join(", "))
+        let cures: Vec<&str> = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("  help: "))
+            .collect();
+        Self::new(name, Status::Error, text.lines().next().unwrap_or_default())
+            .cure(cures.join(", "))
     }
 }
 
@@ -94,14 +106,29 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         checks.push(Check::failed("GPUs", &error));
         Vec::new()
     });
-    let named = options.offload_arch.iter().flat_map(|list| list.split(',')).map(checked_arch);
-    let choices = [named.collect::<Result<_, _>>()?, gpus.clone(), vec!["gfx90a".to_owned()]];
-    let archs = choices.into_iter().find(|archs| !archs.is_empty()).unwrap_or_default();
+    let named = options
+        .offload_arch
+        .iter()
+        .flat_map(|list| list.split(','))
+        .map(checked_arch);
+    let choices = [
+        named.collect::<Result<_, _>>()?,
+        gpus.clone(),
+        vec!["gfx90a".to_owned()],
+    ];
+    let archs = choices
+        .into_iter()
+        .find(|archs| !archs.is_empty())
+        .unwrap_or_default();
     match &toolchain {
         Ok(toolchain) => checks.extend(trial::run(toolchain, &archs)?),
         Err(error) => checks.push(Check::failed("toolchain", error)),
     }
-    let tried = finder.tried.into_iter().map(|it| Tried { wanted: it.wanted, path: it.path.into(), found: it.found });
+    let tried = finder.tried.into_iter().map(|it| Tried {
+        wanted: it.wanted,
+        path: it.path.into(),
+        found: it.found,
+    });
     let report = Report {
         version: 1,
         ok: checks.iter().all(|check| check.status != Status::Error),
@@ -121,29 +148,50 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 fn describe(toolchain: &Toolchain) -> Description {
     let (facts, (major, minor, patch)) = (Facts::of(toolchain), toolchain.version());
     let answer = Command::new(toolchain.compiler())
-        .args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "--print-supported-cpus"])
+        .args([
+            "--target=amdgcn-amd-amdhsa",
+            "-nogpulib",
+            "--print-supported-cpus",
+        ])
         .output();
-    let answer = answer.map(|output| [output.stdout, output.stderr].concat()).unwrap_or_default();
+    let answer = answer
+        .map(|output| [output.stdout, output.stderr].concat())
+        .unwrap_or_default();
     let answer = String::from_utf8_lossy(&answer);
     let has_library = |arch: &&str| {
         let version = arch.strip_prefix("gfx").unwrap_or_default();
-        [version.to_owned(), version.replace('-', "_")].iter().any(|name| has_isa(&facts.device_libs, name))
+        [version.to_owned(), version.replace('-', "_")]
+            .iter()
+            .any(|name| has_isa(&facts.device_libs, name))
     };
     Description {
         root: toolchain.root().display().to_string(),
         hip_version: format!("{major}.{minor}.{patch}"),
         compiler: toolchain.compiler().display().to_string(),
-        compiler_version: answer.lines().find(|line| line.contains("clang version")).unwrap_or("unknown").to_owned(),
+        compiler_version: answer
+            .lines()
+            .find(|line| line.contains("clang version"))
+            .unwrap_or("unknown")
+            .to_owned(),
         runtime_directory: toolchain.lib_dir().map(|dir| dir.display().to_string()),
-        runtime_version: toolchain.lib_dir().map(|_| runtime::version(toolchain).to_string()),
-        supported_archs: answer.lines().map(str::trim).filter(has_library).map(str::to_owned).collect(),
+        runtime_version: toolchain
+            .lib_dir()
+            .map(|_| runtime::version(toolchain).to_string()),
+        supported_archs: answer
+            .lines()
+            .map(str::trim)
+            .filter(has_library)
+            .map(str::to_owned)
+            .collect(),
         device_libraries: facts.device_libs.to_string(),
         chosen_by: facts.chosen_by,
     }
 }
 
 fn has_isa(device_libs: &Utf8Path, version: &str) -> bool {
-    device_libs.join(format!("oclc_isa_version_{version}.bc")).exists()
+    device_libs
+        .join(format!("oclc_isa_version_{version}.bc"))
+        .exists()
 }
 
 fn as_text(report: &Report) -> String {
@@ -156,22 +204,54 @@ fn as_text(report: &Report) -> String {
         } else {
             "it is the first of the places below".into()
         };
-        let runtime = toolchain.runtime_version.as_ref().zip(toolchain.runtime_directory.as_ref());
+        let runtime = toolchain
+            .runtime_version
+            .as_ref()
+            .zip(toolchain.runtime_directory.as_ref());
         let rows = [
-            ("HIP", format!("{} in {}, since {reason}", toolchain.hip_version, toolchain.root)),
-            ("compiler", format!("{} ({})", toolchain.compiler, toolchain.compiler_version)),
+            (
+                "HIP",
+                format!(
+                    "{} in {}, since {reason}",
+                    toolchain.hip_version, toolchain.root
+                ),
+            ),
+            (
+                "compiler",
+                format!("{} ({})", toolchain.compiler, toolchain.compiler_version),
+            ),
             ("device libraries", toolchain.device_libraries.clone()),
-            ("runtime", runtime.map_or("none".into(), |(version, dir)| format!("{version} in {dir}"))),
+            (
+                "runtime",
+                runtime.map_or("none".into(), |(version, dir)| {
+                    format!("{version} in {dir}")
+                }),
+            ),
             ("supported archs", toolchain.supported_archs.join(" ")),
         ];
-        text += &(heading("Toolchain") + &rows.map(|(name, value)| format!("  {name:<17} {value}\n")).concat() + "\n");
+        text += &(heading("Toolchain")
+            + &rows
+                .map(|(name, value)| format!("  {name:<17} {value}\n"))
+                .concat()
+            + "\n");
     }
     text += &heading("Places tried");
-    for Tried { wanted, path, found } in &report.tried {
-        text += &format!("  {wanted:<17} {:<6} {path}\n", if *found { "found" } else { "no" });
+    for Tried {
+        wanted,
+        path,
+        found,
+    } in &report.tried
+    {
+        text += &format!(
+            "  {wanted:<17} {:<6} {path}\n",
+            if *found { "found" } else { "no" }
+        );
     }
-    let gpus =
-        if report.gpus.is_empty() { "none, so a build must name its archs".into() } else { report.gpus.join(" ") };
+    let gpus = if report.gpus.is_empty() {
+        "none, so a build must name its archs".into()
+    } else {
+        report.gpus.join(" ")
+    };
     text += &format!("\n{}  {gpus}\n\n{}", heading("GPUs"), heading("Checks"));
     for check in &report.checks {
         let status = match check.status {
@@ -179,8 +259,17 @@ fn as_text(report: &Report) -> String {
             Status::Warning => style("warning").yellow(),
             Status::Error => style("error").red(),
         };
-        text += &format!("  {status:<8} {}: {}\n", check.name, check.detail.replace('\n', "\n           "));
-        text.extend(check.cure.iter().map(|cure| format!("           help: {cure}\n")));
+        text += &format!(
+            "  {status:<8} {}: {}\n",
+            check.name,
+            check.detail.replace('\n', "\n           ")
+        );
+        text.extend(
+            check
+                .cure
+                .iter()
+                .map(|cure| format!("           help: {cure}\n")),
+        );
     }
     text
 }

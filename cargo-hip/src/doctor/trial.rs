@@ -17,18 +17,35 @@ int main() { trial<<<1, 1>>>(nullptr); }
 
 pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-    let dir = Utf8Path::from_path(scratch.path()).context("the temporary folder's path is not UTF-8")?;
+    let dir =
+        Utf8Path::from_path(scratch.path()).context("the temporary folder's path is not UTF-8")?;
     std::fs::write(dir.join("trial.hip"), PROGRAM)?;
-    let words = |list: &[&str]| list.iter().map(|word| (*word).to_owned()).collect::<Vec<_>>();
-    let attempt = |command: Vec<String>| match process::run(&command, &[], dir, &dir.join("command"), None) {
-        Ok(finished) => (finished.status.success(), finished.log),
-        Err(error) => (false, error.to_string()),
+    let words = |list: &[&str]| {
+        list.iter()
+            .map(|word| (*word).to_owned())
+            .collect::<Vec<_>>()
     };
+    let attempt =
+        |command: Vec<String>| match process::run(&command, &[], dir, &dir.join("command"), None) {
+            Ok(finished) => (finished.status.success(), finished.log),
+            Err(error) => (false, error.to_string()),
+        };
 
     let mut compile = Facts::of(toolchain).command;
-    compile.extend(std::env::var("HIPFLAGS").ok().and_then(|flags| shell_words(&flags)).unwrap_or_default());
+    compile.extend(
+        std::env::var("HIPFLAGS")
+            .ok()
+            .and_then(|flags| shell_words(&flags))
+            .unwrap_or_default(),
+    );
     compile.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
-    let (compiles, log) = attempt([compile, words(&["-std=c++17", "-O3", "-fPIC", "-H", "-c", "trial.hip"])].concat());
+    let (compiles, log) = attempt(
+        [
+            compile,
+            words(&["-std=c++17", "-O3", "-fPIC", "-H", "-c", "trial.hip"]),
+        ]
+        .concat(),
+    );
     let mut checks = Vec::from_iter(headers(toolchain, &log));
     if !compiles {
         let cure = installation_cure(&log).unwrap_or(
@@ -37,10 +54,18 @@ pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
         checks.push(Check::new("compile", Status::Error, first_errors(&log)).cure(cure));
         return Ok(checks);
     }
-    checks.push(Check::new("compile", Status::Ok, format!("a kernel compiles and links for {}", archs.join(", "))));
+    checks.push(Check::new(
+        "compile",
+        Status::Ok,
+        format!("a kernel compiles and links for {}", archs.join(", ")),
+    ));
 
     let Some(lib_dir) = toolchain.lib_dir().and_then(Utf8Path::from_path) else {
-        let detail = format!("there is no {} in {}", runtime::LIBRARY, toolchain.root().display());
+        let detail = format!(
+            "there is no {} in {}",
+            runtime::LIBRARY,
+            toolchain.root().display()
+        );
         checks.push(
             Check::new("link", Status::Error, detail)
                 .cure("install the HIP runtime (`hip-runtime-amd`, or `libamdhip64-dev` on Debian and Ubuntu)"),
@@ -73,23 +98,39 @@ pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
 }
 
 fn first_errors(log: &str) -> String {
-    let errors: Vec<&str> =
-        log.lines().filter(|line| line.contains("error") && !line.starts_with(['.', ' '])).take(3).collect();
-    if errors.is_empty() { log.trim().to_owned() } else { errors.join("\n") }
+    let errors: Vec<&str> = log
+        .lines()
+        .filter(|line| line.contains("error") && !line.starts_with(['.', ' ']))
+        .take(3)
+        .collect();
+    if errors.is_empty() {
+        log.trim().to_owned()
+    } else {
+        errors.join("\n")
+    }
 }
 
 /// `-H` lists each header after a row of dots.
 fn headers(toolchain: &Toolchain, log: &str) -> Option<Check> {
-    let listed =
-        log.lines().filter(|line| line.starts_with('.')).map(|line| Path::new(line.trim_start_matches('.').trim()));
-    let own = toolchain.include_dir().join("hip/hip_runtime.h").canonicalize().ok();
-    let read = listed.into_iter().find(|path| path.ends_with("hip/hip_runtime.h"))?;
+    let listed = log
+        .lines()
+        .filter(|line| line.starts_with('.'))
+        .map(|line| Path::new(line.trim_start_matches('.').trim()));
+    let own = toolchain
+        .include_dir()
+        .join("hip/hip_runtime.h")
+        .canonicalize()
+        .ok();
+    let read = listed
+        .into_iter()
+        .find(|path| path.ends_with("hip/hip_runtime.h"))?;
     Some(if read.canonicalize().ok() != own {
         Check::new("headers", Status::Error, format!("{} is read in place of this toolchain's", read.display()))
             .cure("another HIP shadows this one: take its folder out of CPATH and HIPFLAGS, or remove that HIP")
-    } else if toolchain.root() != Path::new("/usr") && Path::new("/usr/include/hip/hip_runtime.h").exists() {
-        let detail =
-            "this toolchain's are used. The distribution's HIP in /usr/include would shadow them in other tools";
+    } else if toolchain.root() != Path::new("/usr")
+        && Path::new("/usr/include/hip/hip_runtime.h").exists()
+    {
+        let detail = "this toolchain's are used. The distribution's HIP in /usr/include would shadow them in other tools";
         Check::new("headers", Status::Ok, detail)
     } else {
         Check::new("headers", Status::Ok, "this toolchain's are used")
@@ -99,20 +140,36 @@ fn headers(toolchain: &Toolchain, log: &str) -> Option<Check> {
 fn loader(program: &Utf8Path, lib_dir: &Utf8Path) -> Check {
     // With this variable, the loader lists the libraries and runs nothing.
     let trace = |extra_dirs: &str| {
-        let path = [extra_dirs, &std::env::var("LD_LIBRARY_PATH").unwrap_or_default()].join(":");
+        let path = [
+            extra_dirs,
+            &std::env::var("LD_LIBRARY_PATH").unwrap_or_default(),
+        ]
+        .join(":");
         let output = Command::new(program)
             .env("LD_TRACE_LOADED_OBJECTS", "1")
             .env("LD_LIBRARY_PATH", path.trim_matches(':'))
             .output();
-        output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+        output
+            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
+            .unwrap_or_default()
     };
-    let private =
-        runtime::private_dirs(lib_dir, runtime::LIBRARY).iter().map(|dir| dir.as_str()).collect::<Vec<_>>().join(":");
+    let private = runtime::private_dirs(lib_dir, runtime::LIBRARY)
+        .iter()
+        .map(|dir| dir.as_str())
+        .collect::<Vec<_>>()
+        .join(":");
     let with_rpath = trace(&private);
-    let missing: Vec<&str> = with_rpath.lines().filter_map(|line| line.trim().strip_suffix(" => not found")).collect();
+    let missing: Vec<&str> = with_rpath
+        .lines()
+        .filter_map(|line| line.trim().strip_suffix(" => not found"))
+        .collect();
     if !missing.is_empty() {
-        return Check::new("loader", Status::Error, format!("the loader cannot find {}", missing.join(", ")))
-            .cure("install what is missing, or add its folder to LD_LIBRARY_PATH");
+        return Check::new(
+            "loader",
+            Status::Error,
+            format!("the loader cannot find {}", missing.join(", ")),
+        )
+        .cure("install what is missing, or add its folder to LD_LIBRARY_PATH");
     }
     let plain = trace("");
     let found = plain
@@ -124,15 +181,25 @@ fn loader(program: &Utf8Path, lib_dir: &Utf8Path) -> Check {
          LD_LIBRARY_PATH or /etc/ld.so.conf.d"
     );
     match found.map(|(path, _)| Path::new(path)) {
-        Some(path) if path.canonicalize().ok() == lib_dir.join(runtime::LIBRARY).canonicalize().ok() => {
+        Some(path)
+            if path.canonicalize().ok() == lib_dir.join(runtime::LIBRARY).canonicalize().ok() =>
+        {
             Check::new("loader", Status::Ok, "any program finds the runtime")
         }
         Some(other) => Check::new(
             "loader",
             Status::Warning,
-            format!("a program with no rpath gets another runtime, {}", other.display()),
+            format!(
+                "a program with no rpath gets another runtime, {}",
+                other.display()
+            ),
         )
         .cure(cure),
-        None => Check::new("loader", Status::Warning, "a program with no rpath cannot find the runtime").cure(cure),
+        None => Check::new(
+            "loader",
+            Status::Warning,
+            "a program with no rpath cannot find the runtime",
+        )
+        .cure(cure),
     }
 }

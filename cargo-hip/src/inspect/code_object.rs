@@ -54,7 +54,13 @@ pub struct Kernel {
 impl CodeObject {
     pub fn read(bytes: Vec<u8>) -> Result<Self> {
         let (arch, kernels) = describe(&bytes).context("it has a corrupt code object")?;
-        Ok(Self { arch, code_object_version: bytes[8].saturating_add(2), size: bytes.len(), kernels, bytes })
+        Ok(Self {
+            arch,
+            code_object_version: bytes[8].saturating_add(2),
+            size: bytes.len(),
+            kernels,
+            bytes,
+        })
     }
 }
 
@@ -62,12 +68,21 @@ fn describe(bytes: &[u8]) -> Result<(String, Vec<Kernel>)> {
     let file = ElfFile64::<LE>::parse(bytes)?;
     let content = |symbol: object::read::elf::ElfSymbol64<'_, '_, LE>| {
         let section = file.section_by_index(symbol.section_index()?).ok()?;
-        Some((symbol.name().ok()?.to_owned(), section.data_range(symbol.address(), symbol.size()).ok()??))
+        Some((
+            symbol.name().ok()?.to_owned(),
+            section.data_range(symbol.address(), symbol.size()).ok()??,
+        ))
     };
-    let symbols: HashMap<String, &[u8]> = file.dynamic_symbols().chain(file.symbols()).filter_map(content).collect();
+    let symbols: HashMap<String, &[u8]> = file
+        .dynamic_symbols()
+        .chain(file.symbols())
+        .filter_map(content)
+        .collect();
 
     let (mut arch, mut kernels) = (None, Vec::new());
-    let notes = file.sections().find_map(|section| section.elf_section_header().notes(LE, bytes).transpose());
+    let notes = file
+        .sections()
+        .find_map(|section| section.elf_section_header().notes(LE, bytes).transpose());
     // lld writes one note for each LTO partition.
     for note in notes.context("it has no metadata")?? {
         let note = note?;
@@ -76,11 +91,22 @@ fn describe(bytes: &[u8]) -> Result<(String, Vec<Kernel>)> {
         }
         let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), DEEPEST)?;
         // As in "amdgcn-amd-amdhsa--gfx90a:xnack+".
-        let target = metadata["amdhsa.target"].as_str().and_then(|triple| triple.splitn(5, '-').nth(4));
-        let target = target.context("its metadata names no GPU, as before code object version 4")?;
-        ensure!(target.chars().all(|c| c.is_ascii_alphanumeric() || ":+-".contains(c)), "{target:?} is not a GPU");
+        let target = metadata["amdhsa.target"]
+            .as_str()
+            .and_then(|triple| triple.splitn(5, '-').nth(4));
+        let target =
+            target.context("its metadata names no GPU, as before code object version 4")?;
+        ensure!(
+            target
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || ":+-".contains(c)),
+            "{target:?} is not a GPU"
+        );
         for entry in metadata["amdhsa.kernels"].as_array().into_iter().flatten() {
-            kernels.push(kernel(entry, target, &symbols).context("a kernel lacks its name, code or descriptor")?);
+            kernels.push(
+                kernel(entry, target, &symbols)
+                    .context("a kernel lacks its name, code or descriptor")?,
+            );
         }
         arch = Some(target.to_owned());
     }
@@ -89,10 +115,17 @@ fn describe(bytes: &[u8]) -> Result<(String, Vec<Kernel>)> {
 }
 
 fn kernel(entry: &Value, arch: &str, symbols: &HashMap<String, &[u8]>) -> Option<Kernel> {
-    let optional = |key: &str| entry[key].as_u64().and_then(|value| u32::try_from(value).ok());
+    let optional = |key: &str| {
+        entry[key]
+            .as_u64()
+            .and_then(|value| u32::try_from(value).ok())
+    };
     let number = |key: &str| optional(key).unwrap_or(0);
     let symbol = entry[".name"].as_str()?;
-    let (code, descriptor) = (symbols.get(symbol)?, symbols.get(entry[".symbol"].as_str()?)?);
+    let (code, descriptor) = (
+        symbols.get(symbol)?,
+        symbols.get(entry[".symbol"].as_str()?)?,
+    );
     let word = |at: usize| Some(u32::from_le_bytes(*descriptor.get(at..)?.first_chunk()?));
     let demand = Demand {
         vgpr_blocks: (word(48)? & 63) + 1,
@@ -119,7 +152,8 @@ fn kernel(entry: &Value, arch: &str, symbols: &HashMap<String, &[u8]>) -> Option
         kernarg_preload: word(56)? >> 16 & 127,
         wavefront_size: demand.wavefront_size,
         max_workgroup_size: demand.workgroup_size,
-        max_workgroups: ["x", "y", "z"].map(|axis| optional(&format!(".max_num_workgroups_{axis}"))),
+        max_workgroups: ["x", "y", "z"]
+            .map(|axis| optional(&format!(".max_num_workgroups_{axis}"))),
         uniform_block: number(".uniform_work_group_size") == 1,
         code_bytes: code.len(),
         occupancy: occupancy::waves_per_simd(arch, &demand),
@@ -129,9 +163,15 @@ fn kernel(entry: &Value, arch: &str, symbols: &HashMap<String, &[u8]>) -> Option
 
 /// Without the suffix that makes a `static` kernel's name unique, which changes with the package's version.
 pub fn demangle(symbol: &str) -> String {
-    let plain =
-        [".", "__intern__", "__anon__"].iter().fold(symbol, |name, mark| name.split(mark).next().unwrap_or(name));
-    let parsed = cpp_demangle::Symbol::new(plain).ok().filter(|_| plain.starts_with("_Z"));
-    let name = parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned());
-    name.trim_start_matches("void ").replace(char::is_control, "?")
+    let plain = [".", "__intern__", "__anon__"]
+        .iter()
+        .fold(symbol, |name, mark| name.split(mark).next().unwrap_or(name));
+    let parsed = cpp_demangle::Symbol::new(plain)
+        .ok()
+        .filter(|_| plain.starts_with("_Z"));
+    let name = parsed
+        .and_then(|parsed| parsed.demangle().ok())
+        .unwrap_or_else(|| symbol.to_owned());
+    name.trim_start_matches("void ")
+        .replace(char::is_control, "?")
 }

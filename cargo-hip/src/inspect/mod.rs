@@ -62,7 +62,10 @@ pub fn run(options: &Options) -> Result<()> {
         extract(&code_objects, dir)?;
     }
     if let Some(old) = &options.diff {
-        let changes = report::changes(&only_archs(read(old)?, &options.selection.offload_arch)?, &code_objects);
+        let changes = report::changes(
+            &only_archs(read(old)?, &options.selection.offload_arch)?,
+            &code_objects,
+        );
         match options.json {
             true => terminal::print_json(&json!({ "version": 1, "changes": changes }))?,
             false => terminal::print(&report::changes_text(&changes))?,
@@ -74,7 +77,10 @@ pub fn run(options: &Options) -> Result<()> {
     } else {
         terminal::print(&report::table(&code_objects))?;
     }
-    options.deny.iter().try_for_each(|&denied| deny(&code_objects, denied))
+    options
+        .deny
+        .iter()
+        .try_for_each(|&denied| deny(&code_objects, denied))
 }
 
 fn read(path: &Utf8Path) -> Result<Vec<CodeObject>> {
@@ -84,10 +90,16 @@ fn read(path: &Utf8Path) -> Result<Vec<CodeObject>> {
         let found = container::unpack(&std::fs::read(path)?)?;
         match (found.code_objects.is_empty(), found.has_bitcode) {
             (true, true) => {
-                bail!("its device code is still bitcode\n  help: inspect the program that it is linked into")
+                bail!(
+                    "its device code is still bitcode\n  help: inspect the program that it is linked into"
+                )
             }
             (true, false) => bail!("it holds no AMD GPU code"),
-            _ => found.code_objects.into_iter().map(CodeObject::read).collect(),
+            _ => found
+                .code_objects
+                .into_iter()
+                .map(CodeObject::read)
+                .collect(),
         }
     };
     unpack().with_context(|| format!("cannot inspect {path}"))
@@ -96,19 +108,35 @@ fn read(path: &Utf8Path) -> Result<Vec<CodeObject>> {
 fn of_package(selection: &Selection) -> Result<Vec<CodeObject>> {
     let mut code_objects = Vec::new();
     for unit in selection.build()?.units {
-        ensure!(!unit.journal.product.as_str().is_empty(), "{} did not build", unit.title());
+        ensure!(
+            !unit.journal.product.as_str().is_empty(),
+            "{} did not build",
+            unit.title()
+        );
         code_objects.extend(read(&unit.journal.product)?);
     }
     Ok(code_objects)
 }
 
 fn only_archs(mut code_objects: Vec<CodeObject>, lists: &[String]) -> Result<Vec<CodeObject>> {
-    let present = report::by_arch(&code_objects).into_keys().collect::<Vec<_>>().join(", ");
-    let wanted: Vec<String> =
-        lists.iter().flat_map(|list| list.split([',', ';', ' '])).map(str::to_lowercase).collect();
-    let matches = |code: &CodeObject, arch: &String| code.arch == *arch || code.arch.starts_with(&format!("{arch}:"));
+    let present = report::by_arch(&code_objects)
+        .into_keys()
+        .collect::<Vec<_>>()
+        .join(", ");
+    let wanted: Vec<String> = lists
+        .iter()
+        .flat_map(|list| list.split([',', ';', ' ']))
+        .map(str::to_lowercase)
+        .collect();
+    let matches = |code: &CodeObject, arch: &String| {
+        code.arch == *arch || code.arch.starts_with(&format!("{arch}:"))
+    };
     code_objects.retain(|code| wanted.is_empty() || wanted.iter().any(|arch| matches(code, arch)));
-    ensure!(!code_objects.is_empty(), "the file has no code for {}, only for {present}", wanted.join(", "));
+    ensure!(
+        !code_objects.is_empty(),
+        "the file has no code for {}, only for {present}",
+        wanted.join(", ")
+    );
     Ok(code_objects)
 }
 
@@ -117,7 +145,12 @@ fn extract(code_objects: &[CodeObject], dir: &Utf8Path) -> Result<()> {
     let mut taken = HashSet::new();
     for code in code_objects {
         let names = (1..).map(|number| format!("{}-{number}.hsaco", code.arch.replace(':', "_")));
-        let path = dir.join(names.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default());
+        let path = dir.join(
+            names
+                .into_iter()
+                .find(|name| taken.insert(name.clone()))
+                .unwrap_or_default(),
+        );
         std::fs::write(&path, &code.bytes).with_context(|| format!("cannot write {path}"))?;
         terminal::status("Wrote", path.as_str());
     }
@@ -125,51 +158,82 @@ fn extract(code_objects: &[CodeObject], dir: &Utf8Path) -> Result<()> {
 }
 
 fn disassemble(code_objects: &[CodeObject], name: &str) -> Result<()> {
-    let all = || code_objects.iter().flat_map(|code| code.kernels.iter().map(move |kernel| (code, kernel)));
-    let is_exact =
-        |kernel: &Kernel| kernel.symbol == name || kernel.name == name || kernel.name.split('(').next() == Some(name);
+    let all = || {
+        code_objects
+            .iter()
+            .flat_map(|code| code.kernels.iter().map(move |kernel| (code, kernel)))
+    };
+    let is_exact = |kernel: &Kernel| {
+        kernel.symbol == name || kernel.name == name || kernel.name.split('(').next() == Some(name)
+    };
     let has_exact = all().any(|(_, kernel)| is_exact(kernel));
-    let chosen: Vec<_> =
-        all().filter(|(_, kernel)| is_exact(kernel) || (!has_exact && kernel.name.contains(name))).collect();
-    ensure!(!chosen.is_empty(), "no kernel's name holds `{name}`\n  help: `cargo hip inspect` lists them");
+    let chosen: Vec<_> = all()
+        .filter(|(_, kernel)| is_exact(kernel) || (!has_exact && kernel.name.contains(name)))
+        .collect();
+    ensure!(
+        !chosen.is_empty(),
+        "no kernel's name holds `{name}`\n  help: `cargo hip inspect` lists them"
+    );
 
-    let toolchain = Finder::new(&cargo::script_environment(), None).toolchain(std::env::consts::ARCH);
-    let beside_clang = toolchain.ok().and_then(|toolchain| toolchain.compiler().canonicalize().ok());
-    let objdump = beside_clang.map(|clang| clang.with_file_name("llvm-objdump")).filter(|path| path.exists());
+    let toolchain =
+        Finder::new(&cargo::script_environment(), None).toolchain(std::env::consts::ARCH);
+    let beside_clang = toolchain
+        .ok()
+        .and_then(|toolchain| toolchain.compiler().canonicalize().ok());
+    let objdump = beside_clang
+        .map(|clang| clang.with_file_name("llvm-objdump"))
+        .filter(|path| path.exists());
     for (code, kernel) in chosen {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, &code.bytes)?;
         let output = Command::new(objdump.as_deref().unwrap_or("llvm-objdump".as_ref()))
-            .args(["--no-show-raw-insn", &format!("--disassemble-symbols={}", kernel.symbol)])
+            .args([
+                "--no-show-raw-insn",
+                &format!("--disassemble-symbols={}", kernel.symbol),
+            ])
             .arg(file.path())
             .output()
             .context("cannot run llvm-objdump, from the toolchain or from PATH")?;
         let text = String::from_utf8_lossy(&output.stdout);
-        let instructions: String =
-            text.lines().filter(|line| line.starts_with('\t')).map(|line| format!("{line}\n")).collect();
+        let instructions: String = text
+            .lines()
+            .filter(|line| line.starts_with('\t'))
+            .map(|line| format!("{line}\n"))
+            .collect();
         ensure!(
             output.status.success() && !instructions.is_empty(),
             "llvm-objdump cannot read the code for {}: {}\n  help: set ROCM_PATH to a toolchain that knows this GPU",
             code.arch,
             String::from_utf8_lossy(&output.stderr).trim()
         );
-        terminal::print(&format!("; {} [{}]\n{instructions}\n", kernel.name, code.arch))?;
+        terminal::print(&format!(
+            "; {} [{}]\n{instructions}\n",
+            kernel.name, code.arch
+        ))?;
     }
     Ok(())
 }
 
 fn deny(code_objects: &[CodeObject], denied: Denied) -> Result<()> {
     let offence = |kernel: &Kernel| match denied {
-        Denied::Spills => (kernel.vgpr_spills > 0 || kernel.sgpr_spills > 0)
-            .then(|| format!("spills {} VGPRs and {} SGPRs", kernel.vgpr_spills, kernel.sgpr_spills)),
+        Denied::Spills => (kernel.vgpr_spills > 0 || kernel.sgpr_spills > 0).then(|| {
+            format!(
+                "spills {} VGPRs and {} SGPRs",
+                kernel.vgpr_spills, kernel.sgpr_spills
+            )
+        }),
         Denied::Scratch => (kernel.scratch_bytes > 0 || kernel.dynamic_stack)
             .then(|| format!("uses {} bytes of scratch memory", kernel.scratch_bytes)),
     };
     let mut lines = String::new();
     for (arch, kernels) in report::by_arch(code_objects) {
-        lines.extend(
-            kernels.iter().filter_map(|kernel| Some(format!("\n  --> {} [{arch}] {}", kernel.name, offence(kernel)?))),
-        );
+        lines.extend(kernels.iter().filter_map(|kernel| {
+            Some(format!(
+                "\n  --> {} [{arch}] {}",
+                kernel.name,
+                offence(kernel)?
+            ))
+        }));
     }
     ensure!(lines.is_empty(), "kernels have what --deny forbids{lines}");
     Ok(())

@@ -29,14 +29,25 @@ fn limits(processor: &str) -> Option<Limits> {
         name if name.starts_with("10") || name.starts_with("11") => (16, 512, 8, 4),
         _ => return None,
     };
-    let lds_bytes = if processor == "gfx950" { 160 << 10 } else { 64 << 10 };
-    Some(Limits { waves, vgprs, vgpr_allocation, vgprs_per_block, lds_bytes })
+    let lds_bytes = if processor == "gfx950" {
+        160 << 10
+    } else {
+        64 << 10
+    };
+    Some(Limits {
+        waves,
+        vgprs,
+        vgpr_allocation,
+        vgprs_per_block,
+        lds_bytes,
+    })
 }
 
 pub fn waves_per_simd(arch: &str, demand: &Demand) -> Option<u32> {
-    let limits = limits(arch.split(':').next()?).filter(|_| [32, 64].contains(&demand.wavefront_size))?;
-    let by_vgprs =
-        limits.vgprs / (demand.vgpr_blocks * limits.vgprs_per_block).next_multiple_of(limits.vgpr_allocation);
+    let limits =
+        limits(arch.split(':').next()?).filter(|_| [32, 64].contains(&demand.wavefront_size))?;
+    let by_vgprs = limits.vgprs
+        / (demand.vgpr_blocks * limits.vgprs_per_block).next_multiple_of(limits.vgpr_allocation);
 
     let has_pairs = arch.starts_with("gfx1");
     let by_sgprs = match demand.sgprs {
@@ -47,7 +58,11 @@ pub fn waves_per_simd(arch: &str, demand: &Demand) -> Option<u32> {
         _ => 7,
     };
 
-    let units = if has_pairs && demand.uses_both_cus { 2 } else { 1 };
+    let units = if has_pairs && demand.uses_both_cus {
+        2
+    } else {
+        1
+    };
     let simds = if has_pairs { 2 * units } else { 4 };
     let by_lds = units * limits.lds_bytes / demand.lds_bytes.max(1);
     let with_group_of = |waves: u32| {
@@ -55,7 +70,11 @@ pub fn waves_per_simd(arch: &str, demand: &Demand) -> Option<u32> {
         let by_barriers = if waves > 1 { 16 * units } else { u32::MAX };
         ((limits.waves * simds / waves).min(by_barriers).min(by_lds) * waves).div_ceil(simds)
     };
-    let by_groups =
-        (1..=demand.workgroup_size.clamp(1, 1024).div_ceil(demand.wavefront_size)).map(with_group_of).max()?;
+    let by_groups = (1..=demand
+        .workgroup_size
+        .clamp(1, 1024)
+        .div_ceil(demand.wavefront_size))
+        .map(with_group_of)
+        .max()?;
     Some(by_groups.min(by_vgprs).min(by_sgprs).clamp(1, limits.waves))
 }

@@ -23,10 +23,19 @@ pub struct Additions {
 
 impl Additions {
     pub fn new(options: &Options, own_source: &[(&str, &str)]) -> Result<Self> {
-        let named =
-            options.offload_arch.iter().flat_map(|list| list.split([',', ';', ' '])).filter(|arch| !arch.is_empty());
+        let named = options
+            .offload_arch
+            .iter()
+            .flat_map(|list| list.split([',', ';', ' ']))
+            .filter(|arch| !arch.is_empty());
         let mut archs = named
-            .map(|arch| if arch == "native" { Ok(arch.to_owned()) } else { checked_arch(arch) })
+            .map(|arch| {
+                if arch == "native" {
+                    Ok(arch.to_owned())
+                } else {
+                    checked_arch(arch)
+                }
+            })
             .collect::<Result<Vec<_>, _>>()?;
         if archs.is_empty() {
             archs = gpus::detect(&crate::cargo::script_environment(), gpus::TOPOLOGY.as_ref())?;
@@ -51,28 +60,45 @@ impl Additions {
 
     /// `wants_bindings` is for a package that gets our sample kernel.
     pub fn apply(&self, text: &str, wants_bindings: bool) -> Result<String> {
-        let (mark, body) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
+        let (mark, body) = text
+            .strip_prefix('\u{feff}')
+            .map_or(("", text), |rest| ("\u{feff}", rest));
         let mut document: DocumentMut = body.parse().context("cannot parse Cargo.toml")?;
         let dependencies = table_at(document.as_table_mut(), &["build-dependencies"])?;
-        dependencies.entry("hip-build").or_insert(value(self.dependency.clone()));
+        dependencies
+            .entry("hip-build")
+            .or_insert(value(self.dependency.clone()));
         let hip = table_at(document.as_table_mut(), &["package", "metadata", "hip"])?;
         if !self.archs.iter().any(|(key, _)| hip.contains_key(key)) {
-            self.archs.iter().for_each(|(key, list)| drop(hip.insert(key, value(list.clone()))));
+            self.archs
+                .iter()
+                .for_each(|(key, list)| drop(hip.insert(key, value(list.clone()))));
         }
         if wants_bindings {
             hip.entry("bindings").or_insert(value(true));
         }
         let edited = format!("{mark}{document}");
-        Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+        Ok(if text.contains("\r\n") {
+            edited.replace("\r\n", "\n").replace('\n', "\r\n")
+        } else {
+            edited
+        })
     }
 }
 
 fn by_path(path: &Utf8Path) -> Result<InlineTable> {
-    let Some(dir) = [path.join("hip-build"), path.to_owned()].into_iter().find(|dir| dir.join("Cargo.toml").is_file())
+    let Some(dir) = [path.join("hip-build"), path.to_owned()]
+        .into_iter()
+        .find(|dir| dir.join("Cargo.toml").is_file())
     else {
-        bail!("hip-build's source is not in {path}\n  help: name its folder, git URL or version with --hip-build")
+        bail!(
+            "hip-build's source is not in {path}\n  help: name its folder, git URL or version with --hip-build"
+        )
     };
-    Ok(InlineTable::from_iter([("path", dir.canonicalize_utf8()?.as_str())]))
+    Ok(InlineTable::from_iter([(
+        "path",
+        dir.canonicalize_utf8()?.as_str(),
+    )]))
 }
 
 fn table_at<'a>(root: &'a mut Table, path: &[&str]) -> Result<&'a mut dyn TableLike> {
@@ -80,9 +106,15 @@ fn table_at<'a>(root: &'a mut Table, path: &[&str]) -> Result<&'a mut dyn TableL
     for key in path {
         let mut new = Table::new();
         new.set_implicit(true);
-        let item = table.entry(key).or_insert(if is_inline { value(InlineTable::new()) } else { Item::Table(new) });
+        let item = table.entry(key).or_insert(if is_inline {
+            value(InlineTable::new())
+        } else {
+            Item::Table(new)
+        });
         is_inline = item.is_inline_table();
-        table = item.as_table_like_mut().with_context(|| format!("`{key}` in Cargo.toml is not a table"))?;
+        table = item
+            .as_table_like_mut()
+            .with_context(|| format!("`{key}` in Cargo.toml is not a table"))?;
     }
     Ok(table)
 }
@@ -92,24 +124,44 @@ mod tests {
     use super::*;
 
     fn additions() -> Additions {
-        Additions::new(&Options { offload_arch: vec!["gfx90A".into()], hip_build: None }, &[("git", "file:///a \"b\"")])
-            .unwrap()
+        Additions::new(
+            &Options {
+                offload_arch: vec!["gfx90A".into()],
+                hip_build: None,
+            },
+            &[("git", "file:///a \"b\"")],
+        )
+        .unwrap()
     }
 
     #[test]
     fn keeps_comments_line_ends_and_what_is_set() {
         let old = "\u{feff}# Mine.\r\n[package]\r\nname   = 'a' # Odd.\r\n";
         let new = additions().apply(old, true).unwrap();
-        assert!(new.starts_with(old) && !new.replace("\r\n", "").contains('\n'), "{new:?}");
+        assert!(
+            new.starts_with(old) && !new.replace("\r\n", "").contains('\n'),
+            "{new:?}"
+        );
         let document: DocumentMut = new[3..].parse().unwrap();
-        assert_eq!(document["build-dependencies"]["hip-build"]["git"].as_str(), Some("file:///a \"b\""));
-        assert_eq!(document["package"]["metadata"]["hip"]["archs"][0].as_str(), Some("gfx90a"));
+        assert_eq!(
+            document["build-dependencies"]["hip-build"]["git"].as_str(),
+            Some("file:///a \"b\"")
+        );
+        assert_eq!(
+            document["package"]["metadata"]["hip"]["archs"][0].as_str(),
+            Some("gfx90a")
+        );
         assert_eq!(additions().apply(&new, true).unwrap(), new);
     }
 
     #[test]
     fn adds_to_an_inline_table() {
-        let new = additions().apply("[package]\nmetadata = { other = 1 }\n", true).unwrap();
-        assert_eq!(new.parse::<DocumentMut>().unwrap()["package"]["metadata"]["hip"]["bindings"].as_bool(), Some(true));
+        let new = additions()
+            .apply("[package]\nmetadata = { other = 1 }\n", true)
+            .unwrap();
+        assert_eq!(
+            new.parse::<DocumentMut>().unwrap()["package"]["metadata"]["hip"]["bindings"].as_bool(),
+            Some(true)
+        );
     }
 }

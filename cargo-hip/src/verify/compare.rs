@@ -18,18 +18,35 @@ pub fn code_objects(ours: &Contents, theirs: &Contents) -> Vec<Finding> {
     };
     let mut findings = Pair { ours, theirs }.items(kind);
     for (name, our_fields) in &ours.metadata.kernels {
-        let Some(their_fields) = theirs.metadata.kernels.get(name) else { continue };
+        let Some(their_fields) = theirs.metadata.kernels.get(name) else {
+            continue;
+        };
         let details = fields(our_fields, their_fields);
-        findings.extend(details.into_iter().map(|detail| Finding::new(Kind::Metadata, detail).about(name)));
+        findings.extend(
+            details
+                .into_iter()
+                .map(|detail| Finding::new(Kind::Metadata, detail).about(name)),
+        );
     }
-    let lists_kernel = |contents: &Contents, name: &String| contents.metadata.kernels.contains_key(name);
-    for name in ours.metadata.kernels.keys().chain(theirs.metadata.kernels.keys()) {
+    let lists_kernel =
+        |contents: &Contents, name: &String| contents.metadata.kernels.contains_key(name);
+    for name in ours
+        .metadata
+        .kernels
+        .keys()
+        .chain(theirs.metadata.kernels.keys())
+    {
         if lists_kernel(ours, name) != lists_kernel(theirs, name) {
-            findings.push(Finding::new(Kind::Metadata, only_in(lists_kernel(ours, name))).about(name));
+            findings
+                .push(Finding::new(Kind::Metadata, only_in(lists_kernel(ours, name))).about(name));
         }
     }
     let general = fields(&ours.metadata.general, &theirs.metadata.general);
-    findings.extend(general.into_iter().map(|detail| Finding::new(Kind::Metadata, detail)));
+    findings.extend(
+        general
+            .into_iter()
+            .map(|detail| Finding::new(Kind::Metadata, detail)),
+    );
     findings
 }
 
@@ -37,21 +54,39 @@ pub fn host_objects(ours: &Contents, theirs: &Contents) -> Vec<Finding> {
     let (our_names, their_names) = (ours.registered_names(), theirs.registered_names());
     let mut findings = Vec::new();
     for name in our_names.symmetric_difference(&their_names) {
-        findings.push(Finding::new(Kind::RegisteredName, only_in(our_names.contains(name))).about(name));
+        findings.push(
+            Finding::new(Kind::RegisteredName, only_in(our_names.contains(name))).about(name),
+        );
     }
-    findings.extend(
-        Pair { ours, theirs }.items(|item| if item.name.is_some() { Kind::HostSymbol } else { Kind::HostData }),
-    );
+    findings.extend(Pair { ours, theirs }.items(|item| {
+        if item.name.is_some() {
+            Kind::HostSymbol
+        } else {
+            Kind::HostData
+        }
+    }));
     let general = fields(&ours.metadata.general, &theirs.metadata.general);
-    findings.extend(general.into_iter().map(|detail| Finding::new(Kind::HostData, detail)));
+    findings.extend(
+        general
+            .into_iter()
+            .map(|detail| Finding::new(Kind::HostData, detail)),
+    );
     findings
 }
 
 fn fields(ours: &Fields, theirs: &Fields) -> Vec<String> {
     let keys: BTreeSet<&String> = ours.keys().chain(theirs.keys()).collect();
-    let value = |fields: &Fields, key: &str| fields.get(key).map_or("absent".into(), |value| shorten(value));
-    let differing = keys.into_iter().filter(|key| ours.get(*key) != theirs.get(*key));
-    differing.map(|key| contrast(key, &value(ours, key), &value(theirs, key))).collect()
+    let value = |fields: &Fields, key: &str| {
+        fields
+            .get(key)
+            .map_or("absent".into(), |value| shorten(value))
+    };
+    let differing = keys
+        .into_iter()
+        .filter(|key| ours.get(*key) != theirs.get(*key));
+    differing
+        .map(|key| contrast(key, &value(ours, key), &value(theirs, key)))
+        .collect()
 }
 
 fn contrast(what: &str, ours: &str, theirs: &str) -> String {
@@ -78,9 +113,16 @@ impl Pair<'_> {
         let mut by_name: BTreeMap<Option<&str>, [Namesakes<'_>; 2]> = BTreeMap::new();
         for (side, contents) in [self.ours, self.theirs].into_iter().enumerate() {
             // Unnamed zeros cannot be told from padding. They still count where something refers to them.
-            for item in contents.items.iter().filter(|item| item.name.is_some() || !item.is_all_zeros()) {
+            for item in contents
+                .items
+                .iter()
+                .filter(|item| item.name.is_some() || !item.is_all_zeros())
+            {
                 let namesakes = &mut by_name.entry(item.name.as_deref()).or_default()[side];
-                namesakes.entry(contents.digest(item)).or_default().push(item);
+                namesakes
+                    .entry(contents.digest(item))
+                    .or_default()
+                    .push(item);
             }
         }
 
@@ -89,18 +131,29 @@ impl Pair<'_> {
             let (ours, theirs) = (unmatched(ours, theirs), unmatched(theirs, ours));
             let Some(name) = name else {
                 for (items, is_ours) in [(ours, true), (theirs, false)] {
-                    let detail = |item: &Item| format!("{} is {}", describe(item), only_in(is_ours));
-                    findings.extend(items.into_iter().map(|item| Finding::new(kind(item), detail(item))));
+                    let detail =
+                        |item: &Item| format!("{} is {}", describe(item), only_in(is_ours));
+                    findings.extend(
+                        items
+                            .into_iter()
+                            .map(|item| Finding::new(kind(item), detail(item))),
+                    );
                 }
                 continue;
             };
-            let mut report = |item: &Item, detail: String| findings.push(Finding::new(kind(item), detail).about(name));
+            let mut report = |item: &Item, detail: String| {
+                findings.push(Finding::new(kind(item), detail).about(name))
+            };
             for (our_item, their_item) in ours.iter().zip(&theirs) {
                 for detail in self.differences(our_item, their_item) {
                     report(our_item, detail);
                 }
             }
-            for item in ours.iter().skip(theirs.len()).chain(theirs.iter().skip(ours.len())) {
+            for item in ours
+                .iter()
+                .skip(theirs.len())
+                .chain(theirs.iter().skip(ours.len()))
+            {
                 report(item, only_in(ours.len() > theirs.len()).into());
             }
         }
@@ -112,7 +165,10 @@ impl Pair<'_> {
             return vec![contrast("its section", &ours.section, &theirs.section)];
         }
         let attributes = |item: &Item| -> Fields {
-            item.attributes.iter().map(|(label, value)| (format!("its {label}"), value.clone())).collect()
+            item.attributes
+                .iter()
+                .map(|(label, value)| (format!("its {label}"), value.clone()))
+                .collect()
         };
         let mut details = fields(&attributes(ours), &attributes(theirs));
         if !self.registers_in_another_order(ours, theirs) {
@@ -126,7 +182,10 @@ impl Pair<'_> {
         if !ours.is_registering_function() {
             return false;
         }
-        let (mut our_calls, mut their_calls) = (self.ours.registrations(ours), self.theirs.registrations(theirs));
+        let (mut our_calls, mut their_calls) = (
+            self.ours.registrations(ours),
+            self.theirs.registrations(theirs),
+        );
         let is_same_order = our_calls == their_calls;
         our_calls.sort_unstable();
         their_calls.sort_unstable();
@@ -135,19 +194,41 @@ impl Pair<'_> {
 
     fn first_difference_in_content(&self, ours: &Item, theirs: &Item) -> Option<String> {
         if ours.size != theirs.size {
-            return Some(contrast("its size", &ours.size.to_string(), &theirs.size.to_string()));
+            return Some(contrast(
+                "its size",
+                &ours.size.to_string(),
+                &theirs.size.to_string(),
+            ));
         }
         if ours.bytes != theirs.bytes {
-            let same = ours.bytes.iter().zip(&theirs.bytes).take_while(|(a, b)| a == b).count();
+            let same = ours
+                .bytes
+                .iter()
+                .zip(&theirs.bytes)
+                .take_while(|(a, b)| a == b)
+                .count();
             return Some(format!("its bytes differ, first at offset {same:#x}"));
         }
-        let fields = |item: &Item| item.references.iter().map(|it| (it.offset, it.kind)).collect::<Vec<_>>();
+        let fields = |item: &Item| {
+            item.references
+                .iter()
+                .map(|it| (it.offset, it.kind))
+                .collect::<Vec<_>>()
+        };
         if fields(ours) != fields(theirs) {
             return Some("it holds addresses at other offsets, or of other kinds".into());
         }
-        let (a, b) = ours.references.iter().zip(&theirs.references).find(|(a, b)| !self.is_same_address(a, b))?;
+        let (a, b) = ours
+            .references
+            .iter()
+            .zip(&theirs.references)
+            .find(|(a, b)| !self.is_same_address(a, b))?;
         let what = format!("the address at offset {:#x}", a.offset);
-        Some(contrast(&what, &describe_target(self.ours, a.target), &describe_target(self.theirs, b.target)))
+        Some(contrast(
+            &what,
+            &describe_target(self.ours, a.target),
+            &describe_target(self.theirs, b.target),
+        ))
     }
 
     fn is_same_address(&self, ours: &Reference, theirs: &Reference) -> bool {
@@ -167,7 +248,12 @@ impl Pair<'_> {
 fn unmatched<'a>(items: &Namesakes<'a>, others: &Namesakes<'_>) -> Vec<&'a Item> {
     let mut unmatched = Vec::new();
     for (digest, equals) in items {
-        unmatched.extend(equals.iter().skip(others.get(digest).map_or(0, Vec::len)).copied());
+        unmatched.extend(
+            equals
+                .iter()
+                .skip(others.get(digest).map_or(0, Vec::len))
+                .copied(),
+        );
     }
     // Namesakes are paired in this order.
     unmatched.sort_by_key(|item| (item.size, &item.bytes));

@@ -71,11 +71,20 @@ impl Contents {
         }
         // An item is known by its name if no other has it, and otherwise by what it holds.
         let has_own_name = |item: &Item| item.name.as_deref().is_some_and(|name| uses[name] == 1);
-        let known_by_content: Vec<usize> = (0..items.len()).filter(|&index| !has_own_name(&items[index])).collect();
+        let known_by_content: Vec<usize> = (0..items.len())
+            .filter(|&index| !has_own_name(&items[index]))
+            .collect();
         let identities = items.iter().map(|item| hash(&item.name)).collect();
-        let mut contents = Self { items, metadata, identities };
+        let mut contents = Self {
+            items,
+            metadata,
+            identities,
+        };
         for _ in 0..IDENTITY_DEPTH {
-            let digests: Vec<u64> = known_by_content.iter().map(|&at| contents.digest(&contents.items[at])).collect();
+            let digests: Vec<u64> = known_by_content
+                .iter()
+                .map(|&at| contents.digest(&contents.items[at]))
+                .collect();
             for (&index, digest) in known_by_content.iter().zip(digests) {
                 contents.identities[index] = digest;
             }
@@ -85,21 +94,42 @@ impl Contents {
 
     /// Equal for two items that are the same in every way.
     pub fn digest(&self, item: &Item) -> u64 {
-        let references: Vec<_> = item.references.iter().map(|it| (it.offset, it.kind, self.key(it.target))).collect();
-        hash((&item.name, &item.section, &item.attributes, item.size, &item.bytes, references))
+        let references: Vec<_> = item
+            .references
+            .iter()
+            .map(|it| (it.offset, it.kind, self.key(it.target)))
+            .collect();
+        hash((
+            &item.name,
+            &item.section,
+            &item.attributes,
+            item.size,
+            &item.bytes,
+            references,
+        ))
     }
 
     /// Equal for the same place in two objects.
     pub fn key(&self, target: Target) -> (Option<u64>, i64) {
-        (target.item.map(|index| self.identities[index]), target.offset)
+        (
+            target.item.map(|index| self.identities[index]),
+            target.offset,
+        )
     }
 
     /// The device names that a host object has the runtime look up.
     pub fn registered_names(&self) -> BTreeSet<String> {
-        let registers = |item: &&Item| item.is_registering_function() || ENTRY_SECTIONS.contains(&&*item.section);
-        let references = self.items.iter().filter(registers).flat_map(|item| &item.references);
+        let registers = |item: &&Item| {
+            item.is_registering_function() || ENTRY_SECTIONS.contains(&&*item.section)
+        };
+        let references = self
+            .items
+            .iter()
+            .filter(registers)
+            .flat_map(|item| &item.references);
         let targets = references.filter_map(|reference| Some(&self.items[reference.target.item?]));
-        let names = targets.filter(|item| item.name.is_none() || item.section == ".llvm.rodata.offloading");
+        let names =
+            targets.filter(|item| item.name.is_none() || item.section == ".llvm.rodata.offloading");
         names.filter_map(Item::text).map(str::to_owned).collect()
     }
 
@@ -107,7 +137,11 @@ impl Contents {
     pub fn registrations(&self, function: &Item) -> Vec<u64> {
         let (mut calls, mut addresses) = (Vec::new(), BTreeSet::new());
         for reference in &function.references {
-            let name = reference.target.item.and_then(|index| self.items[index].name.as_deref()).unwrap_or_default();
+            let name = reference
+                .target
+                .item
+                .and_then(|index| self.items[index].name.as_deref())
+                .unwrap_or_default();
             // The image's handle is loaded once, before whichever call comes first.
             if !name.starts_with("__hip_gpubin_handle") {
                 addresses.insert(self.key(reference.target));
@@ -128,7 +162,10 @@ fn sort_keep_alive_lists(items: &mut [Item]) {
             continue;
         }
         let mut references = std::mem::take(&mut items[index].references);
-        let offsets: Vec<u64> = references.iter().map(|reference| reference.offset).collect();
+        let offsets: Vec<u64> = references
+            .iter()
+            .map(|reference| reference.offset)
+            .collect();
         references.sort_by_key(|reference| reference.target.item.map(|target| &items[target].name));
         for (reference, offset) in references.iter_mut().zip(offsets) {
             reference.offset = offset;
@@ -139,12 +176,16 @@ fn sort_keep_alive_lists(items: &mut [Item]) {
 
 impl Item {
     pub fn is_registering_function(&self) -> bool {
-        self.name.as_deref().is_some_and(|name| REGISTERING.contains(&name))
+        self.name
+            .as_deref()
+            .is_some_and(|name| REGISTERING.contains(&name))
     }
 
     /// If it is a string.
     pub fn text(&self) -> Option<&str> {
-        let text = std::str::from_utf8(&self.bytes).ok()?.trim_end_matches('\0');
+        let text = std::str::from_utf8(&self.bytes)
+            .ok()?
+            .trim_end_matches('\0');
         let is_readable = text.chars().all(|c| !c.is_control() || c.is_whitespace());
         (is_readable && !text.is_empty() && self.references.is_empty()).then_some(text)
     }

@@ -35,7 +35,13 @@ pub fn compare(jobs: &[Job], outcomes: &[Outcome], dir: &Utf8Path) -> (usize, Ve
             differences.push(Finding::new(Kind::Diagnostic, detail).of(job));
         }
     }
-    (printed.values().filter(|[_, theirs]| theirs.is_some()).count(), differences)
+    (
+        printed
+            .values()
+            .filter(|[_, theirs]| theirs.is_some())
+            .count(),
+        differences,
+    )
 }
 
 fn headlines(log: &str, dir: &Utf8Path) -> Vec<String> {
@@ -49,7 +55,11 @@ fn headline(line: &str, dir: &Utf8Path) -> Option<String> {
         return None;
     }
     let start = |severity: &&str| {
-        if line.starts_with(severity) { Some(0) } else { Some(line.find(&format!(": {severity}"))? + 2) }
+        if line.starts_with(severity) {
+            Some(0)
+        } else {
+            Some(line.find(&format!(": {severity}"))? + 2)
+        }
     };
     let (prefix, message) = line.split_at(SEVERITIES.iter().filter_map(start).min()?);
     let prefix = prefix.trim_end_matches(": ");
@@ -64,7 +74,9 @@ fn headline(line: &str, dir: &Utf8Path) -> Option<String> {
 
 /// A precompiled header names `./a.h` and `src/../a.h` by their full path.
 fn one_spelling(file: &str, dir: &Utf8Path) -> Utf8PathBuf {
-    let Ok(path) = dir.join(file).canonicalize_utf8() else { return file.into() };
+    let Ok(path) = dir.join(file).canonicalize_utf8() else {
+        return file.into();
+    };
     let dir = dir.canonicalize_utf8().unwrap_or_else(|_| dir.to_owned());
     path.strip_prefix(dir).unwrap_or(&path).to_owned()
 }
@@ -84,7 +96,11 @@ mod tests {
              ld.lld-19: warning: odd\n\
              2 warnings generated when compiling for gfx90a.\n"
         );
-        let expected = ["build.rs:3:9: warning: unused [-Wunused]", "build.rs:4:1: remark: error: no", "warning: odd"];
+        let expected = [
+            "build.rs:3:9: warning: unused [-Wunused]",
+            "build.rs:4:1: remark: error: no",
+            "warning: odd",
+        ];
         assert_eq!(headlines(&log, dir), expected);
     }
 }

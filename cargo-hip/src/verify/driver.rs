@@ -64,8 +64,13 @@ impl Driver<'_> {
                 Input::File(path) => Some(path.as_path()),
                 Input::OutputOf(earlier) => outcomes[*earlier].output(),
             };
-            let Some(path) = path else { return Ok(Outcome::Skipped) };
-            command.push(self.prepare_input(job, path, &format!("{index}-{number}.o"))?.into_string());
+            let Some(path) = path else {
+                return Ok(Outcome::Skipped);
+            };
+            command.push(
+                self.prepare_input(job, path, &format!("{index}-{number}.o"))?
+                    .into_string(),
+            );
         }
         command.extend(job.last_words.iter().cloned());
 
@@ -74,9 +79,15 @@ impl Driver<'_> {
         environment.push(("TMPDIR".into(), self.scratch.to_string()));
         let finished = process::run(&command, &environment, self.dir, &output, None)?;
         if finished.status.success() {
-            Ok(Outcome::Built { output, log: finished.log })
+            Ok(Outcome::Built {
+                output,
+                log: finished.log,
+            })
         } else {
-            Ok(Outcome::Failed { ending: finished.status.to_string(), log: finished.log })
+            Ok(Outcome::Failed {
+                ending: finished.status.to_string(),
+                log: finished.log,
+            })
         }
     }
 
@@ -98,9 +109,17 @@ fn bundle(entries: &[String], content: &[u8]) -> Vec<u8> {
     /// An offset, a size and the length of the name.
     const ENTRY_HEADER: usize = 24;
     let mut bytes = [BUNDLE, &(entries.len() as u64).to_le_bytes()].concat();
-    let start = bytes.len() + entries.iter().map(|name| ENTRY_HEADER + name.len()).sum::<usize>();
+    let start = bytes.len()
+        + entries
+            .iter()
+            .map(|name| ENTRY_HEADER + name.len())
+            .sum::<usize>();
     for (index, name) in entries.iter().enumerate() {
-        let size = if index + 1 == entries.len() { content.len() } else { 0 };
+        let size = if index + 1 == entries.len() {
+            content.len()
+        } else {
+            0
+        };
         for field in [start, size, name.len()] {
             bytes.extend((field as u64).to_le_bytes());
         }
@@ -121,7 +140,9 @@ pub fn in_parallel<T: Sync, R: Send>(
         let mut results = Vec::new();
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(task) = tasks.get(index) else { return results };
+            let Some(task) = tasks.get(index) else {
+                return results;
+            };
             let result = work(task);
             if result.is_err() {
                 next.store(tasks.len(), Ordering::Relaxed);
@@ -130,9 +151,13 @@ pub fn in_parallel<T: Sync, R: Send>(
         }
     };
     let mut results: Vec<(usize, Result<R>)> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads.min(tasks.len())).map(|_| scope.spawn(worker)).collect();
+        let workers: Vec<_> = (0..threads.min(tasks.len()))
+            .map(|_| scope.spawn(worker))
+            .collect();
         let joined = workers.into_iter().map(|worker| worker.join());
-        joined.flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        joined
+            .flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()

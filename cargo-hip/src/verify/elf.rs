@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader, Rela, SectionHeader};
-use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolIndex, elf};
+use object::{
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolIndex, elf,
+};
 
 use super::contents::{Contents, Item, Reference, Target};
 use super::metadata::Metadata;
@@ -55,11 +57,17 @@ impl Section {
 
     fn bytes_in(&self, range: &Range<u64>) -> &[u8] {
         let offset = |address: u64| address.wrapping_sub(self.range.start) as usize;
-        self.bytes.get(offset(range.start)..offset(range.end)).unwrap_or_default()
+        self.bytes
+            .get(offset(range.start)..offset(range.end))
+            .unwrap_or_default()
     }
 
     fn item(&self) -> Item {
-        Item { section: self.name.clone(), is_code: self.is_code(), ..Item::default() }
+        Item {
+            section: self.name.clone(),
+            is_code: self.is_code(),
+            ..Item::default()
+        }
     }
 }
 
@@ -95,53 +103,113 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read_sections(&mut self) -> Result<()> {
-        const TYPES: [u32; 5] =
-            [elf::SHT_PROGBITS, elf::SHT_NOBITS, elf::SHT_INIT_ARRAY, elf::SHT_FINI_ARRAY, elf::SHT_PREINIT_ARRAY];
+        const TYPES: [u32; 5] = [
+            elf::SHT_PROGBITS,
+            elf::SHT_NOBITS,
+            elf::SHT_INIT_ARRAY,
+            elf::SHT_FINI_ARRAY,
+            elf::SHT_PREINIT_ARRAY,
+        ];
         for section in self.file.sections() {
-            let (header, name) = (section.elf_section_header(), String::from_utf8_lossy(section.name_bytes()?));
+            let (header, name) = (
+                section.elf_section_header(),
+                String::from_utf8_lossy(section.name_bytes()?),
+            );
             let (index, flags) = (section.index().0, header.sh_flags(LE));
             // Unwind tables follow from the code, and are full of distances between their own entries.
             let is_wanted = TYPES.contains(&header.sh_type(LE)) && !name.starts_with(".eh_frame");
             if !is_wanted || flags & u64::from(elf::SHF_ALLOC) == 0 {
                 continue;
             }
-            let start = if self.is_linked { section.address() } else { (index as u64).wrapping_mul(SECTION_SPACING) };
-            let range = start..start.checked_add(section.size()).context("a section is too large")?;
+            let start = if self.is_linked {
+                section.address()
+            } else {
+                (index as u64).wrapping_mul(SECTION_SPACING)
+            };
+            let range = start
+                ..start
+                    .checked_add(section.size())
+                    .context("a section is too large")?;
             let (name, bytes) = (section_stem(&name), section.data()?.to_vec());
-            self.sections.insert(index, Section { name, flags, alignment: section.align(), range, bytes });
+            self.sections.insert(
+                index,
+                Section {
+                    name,
+                    flags,
+                    alignment: section.align(),
+                    range,
+                    bytes,
+                },
+            );
         }
         Ok(())
     }
 
     fn address_of(&self, symbol: &ElfSymbol64<'_, '_, LE>) -> Option<u64> {
         let section = self.sections.get(&symbol.section_index()?.0)?;
-        if self.is_linked { Some(symbol.address()) } else { section.range.start.checked_add(symbol.address()) }
+        if self.is_linked {
+            Some(symbol.address())
+        } else {
+            section.range.start.checked_add(symbol.address())
+        }
     }
 
     fn read_symbols(&mut self) -> Result<()> {
         let is_stripped = self.file.symbols().next().is_none();
-        for symbol in if is_stripped { self.file.dynamic_symbols() } else { self.file.symbols() } {
-            let (raw, name) = (symbol.elf_symbol(), String::from_utf8_lossy(symbol.name_bytes()?));
-            let is_label = symbol.is_local() && [".L", "$", "GCC_except_table"].iter().any(|it| name.starts_with(it));
-            if is_label || name.is_empty() || [elf::STT_SECTION, elf::STT_FILE].contains(&raw.st_type()) {
+        for symbol in if is_stripped {
+            self.file.dynamic_symbols()
+        } else {
+            self.file.symbols()
+        } {
+            let (raw, name) = (
+                symbol.elf_symbol(),
+                String::from_utf8_lossy(symbol.name_bytes()?),
+            );
+            let is_label = symbol.is_local()
+                && [".L", "$", "GCC_except_table"]
+                    .iter()
+                    .any(|it| name.starts_with(it));
+            if is_label
+                || name.is_empty()
+                || [elf::STT_SECTION, elf::STT_FILE].contains(&raw.st_type())
+            {
                 continue;
             }
-            let mut item = Item { size: symbol.size(), ..Item::default() };
+            let mut item = Item {
+                size: symbol.size(),
+                ..Item::default()
+            };
             let mut attributes = symbol_attributes(raw);
             if let Some(SectionIndex(index)) = symbol.section_index() {
-                let Some(start) = self.address_of(&symbol) else { continue };
-                let range = start..start.checked_add(symbol.size()).context("a symbol is too large")?;
+                let Some(start) = self.address_of(&symbol) else {
+                    continue;
+                };
+                let range = start
+                    ..start
+                        .checked_add(symbol.size())
+                        .context("a symbol is too large")?;
                 let section = &self.sections[&index];
-                item = Item { size: item.size, ..section.item() };
+                item = Item {
+                    size: item.size,
+                    ..section.item()
+                };
                 attributes.push(("section's flags", format!("{:#x}", section.flags)));
                 attributes.push(("section's alignment", section.alignment.to_string()));
-                self.places.push(Place { item: self.items.len(), section: index, range });
+                self.places.push(Place {
+                    item: self.items.len(),
+                    section: index,
+                    range,
+                });
             } else if symbol.is_undefined() {
                 item.section = "undefined".into();
             } else {
                 attributes.push(("value", symbol.address().to_string()));
             }
-            let name = if symbol.is_local() { without_numbers(&name) } else { name.into_owned() };
+            let name = if symbol.is_local() {
+                without_numbers(&name)
+            } else {
+                name.into_owned()
+            };
             // Every string literal in device code is called this.
             item.name = (name != ".str").then_some(name);
             item.attributes = attributes;
@@ -154,7 +222,9 @@ impl Reader<'_> {
     fn read_relocations(&mut self) -> Result<()> {
         for section in self.file.sections() {
             let header = section.elf_section_header();
-            let Some((relocations, _)) = header.rela(LE, self.file.data())? else { continue };
+            let Some((relocations, _)) = header.rela(LE, self.file.data())? else {
+                continue;
+            };
             let target = header.sh_info(LE) as usize;
             if self.is_linked && header.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0 {
                 self.read_dynamic_relocations(relocations)?;
@@ -166,31 +236,55 @@ impl Reader<'_> {
     }
 
     fn read_dynamic_relocations(&mut self, relocations: &[elf::Rela64<LE>]) -> Result<()> {
-        let named = self.items.iter().enumerate().filter_map(|(index, item)| Some((item.name.as_deref()?, index)));
+        let named = self
+            .items
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| Some((item.name.as_deref()?, index)));
         let by_name: HashMap<&str, usize> = named.collect();
         let symbols = self.file.elf_dynamic_symbol_table();
         for relocation in relocations {
             let (kind, addend) = (relocation.r_type(LE, false), relocation.r_addend(LE));
             let pointer = match relocation.symbol(LE, false) {
                 Some(index) if kind != R_AMDGPU_RELATIVE64 => {
-                    let name = String::from_utf8_lossy(symbols.symbol_name(LE, symbols.symbol(index)?)?);
-                    let item = by_name.get(&*name).with_context(|| format!("`{name}` is not among its symbols"))?;
-                    Pointer { kind, base: Base::Item(*item), addend }
+                    let name =
+                        String::from_utf8_lossy(symbols.symbol_name(LE, symbols.symbol(index)?)?);
+                    let item = by_name
+                        .get(&*name)
+                        .with_context(|| format!("`{name}` is not among its symbols"))?;
+                    Pointer {
+                        kind,
+                        base: Base::Item(*item),
+                        addend,
+                    }
                 }
-                _ => Pointer { kind, base: Base::Address(addend as u64), addend: 0 },
+                _ => Pointer {
+                    kind,
+                    base: Base::Address(addend as u64),
+                    addend: 0,
+                },
             };
             self.pointers.insert(relocation.r_offset(LE), pointer);
         }
         Ok(())
     }
 
-    fn read_static_relocations(&mut self, relocations: &[elf::Rela64<LE>], section: usize) -> Result<()> {
+    fn read_static_relocations(
+        &mut self,
+        relocations: &[elf::Rela64<LE>],
+        section: usize,
+    ) -> Result<()> {
         let section = &self.sections[&section];
         // x86 counts from the end of the instruction, which is most often the end of the field.
-        let is_x86_code = self.file.elf_header().e_machine(LE) == elf::EM_X86_64 && section.is_code();
+        let is_x86_code =
+            self.file.elf_header().e_machine(LE) == elf::EM_X86_64 && section.is_code();
         for relocation in relocations {
             let (kind, addend) = (relocation.r_type(LE, false), relocation.r_addend(LE));
-            let mut pointer = Pointer { kind, base: Base::Address(0), addend };
+            let mut pointer = Pointer {
+                kind,
+                base: Base::Address(0),
+                addend,
+            };
             if let Some(index) = relocation.symbol(LE, false) {
                 let symbol = self.file.symbol_by_index(index)?;
                 if let Some(&item) = self.item_of_symbol.get(&index) {
@@ -198,45 +292,84 @@ impl Reader<'_> {
                 } else if let Some(address) = self.address_of(&symbol) {
                     let mut inside = 0;
                     if symbol.elf_symbol().st_type() == elf::STT_SECTION {
-                        let is_relative = is_x86_code && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&kind);
-                        inside = addend.saturating_add(if is_relative { 4 } else { 0 }).max(0);
+                        let is_relative = is_x86_code
+                            && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&kind);
+                        inside = addend
+                            .saturating_add(if is_relative { 4 } else { 0 })
+                            .max(0);
                     }
                     pointer.base = Base::Address(address.wrapping_add_signed(inside));
                     pointer.addend = addend.wrapping_sub(inside);
                 }
             }
-            self.pointers.insert(section.range.start.wrapping_add(relocation.r_offset(LE)), pointer);
+            self.pointers.insert(
+                section.range.start.wrapping_add(relocation.r_offset(LE)),
+                pointer,
+            );
         }
         Ok(())
     }
 
     /// Those that the linker wrote into code and into kernel descriptors.
     fn read_resolved_addresses(&mut self) {
-        let to = |address: u64| Pointer { kind: 0, base: Base::Address(address), addend: 0 };
-        for section in self.sections.values_mut().filter(|section| section.is_code()) {
+        let to = |address: u64| Pointer {
+            kind: 0,
+            base: Base::Address(address),
+            addend: 0,
+        };
+        for section in self
+            .sections
+            .values_mut()
+            .filter(|section| section.is_code())
+        {
             let start = section.range.start;
             for address in pc_relative::find(&section.bytes) {
                 let at = start + address.literals[0].start as u64;
-                self.pointers.insert(at, to(start.wrapping_add_signed(address.target)));
+                self.pointers
+                    .insert(at, to(start.wrapping_add_signed(address.target)));
                 for literal in address.literals {
                     section.bytes[literal].fill(0);
                 }
             }
         }
         for place in &self.places {
-            let is_descriptor = self.items[place.item].name.as_ref().is_some_and(|name| name.ends_with(".kd"));
-            let Some(section) = self.sections.get_mut(&place.section).filter(|_| is_descriptor) else { continue };
+            let is_descriptor = self.items[place.item]
+                .name
+                .as_ref()
+                .is_some_and(|name| name.ends_with(".kd"));
+            let Some(section) = self
+                .sections
+                .get_mut(&place.section)
+                .filter(|_| is_descriptor)
+            else {
+                continue;
+            };
             let offset = place.range.start.wrapping_sub(section.range.start) as usize;
-            let field = section.bytes.get_mut(offset..).and_then(|descriptor| descriptor.get_mut(ENTRY_OFFSET));
-            let Some(field) = field.and_then(|field| field.first_chunk_mut()) else { continue };
-            let entry = place.range.start.wrapping_add_signed(i64::from_le_bytes(std::mem::take(field)));
-            self.pointers.insert(place.range.start + ENTRY_OFFSET.start as u64, to(entry));
+            let field = section
+                .bytes
+                .get_mut(offset..)
+                .and_then(|descriptor| descriptor.get_mut(ENTRY_OFFSET));
+            let Some(field) = field.and_then(|field| field.first_chunk_mut()) else {
+                continue;
+            };
+            let entry = place
+                .range
+                .start
+                .wrapping_add_signed(i64::from_le_bytes(std::mem::take(field)));
+            self.pointers
+                .insert(place.range.start + ENTRY_OFFSET.start as u64, to(entry));
         }
     }
 
     /// Makes items of what lies between the symbols. A new one starts wherever something points.
     fn add_unnamed_items(&mut self) {
-        let address = |pointer: &Pointer| if let Base::Address(address) = pointer.base { Some(address) } else { None };
+        let address = |pointer: &Pointer| {
+            if let Base::Address(address) = pointer.base {
+                Some(address)
+            } else {
+                None
+            }
+        };
         let targets: BTreeSet<u64> = self.pointers.values().filter_map(address).collect();
         for (index, gap) in self.gaps() {
             let mut starts: Vec<u64> = targets.range(gap.start + 1..gap.end).copied().collect();
@@ -251,11 +384,16 @@ impl Reader<'_> {
     /// Each with the index of its section. None is empty.
     fn gaps(&mut self) -> Vec<(usize, Range<u64>)> {
         self.places.sort_by_key(|place| place.range.start);
-        let mut rest: BTreeMap<usize, Range<u64>> =
-            self.sections.iter().map(|(index, section)| (*index, section.range.clone())).collect();
+        let mut rest: BTreeMap<usize, Range<u64>> = self
+            .sections
+            .iter()
+            .map(|(index, section)| (*index, section.range.clone()))
+            .collect();
         let mut gaps = Vec::new();
         for place in self.places.iter().filter(|place| !place.range.is_empty()) {
-            let Some(rest) = rest.get_mut(&place.section) else { continue };
+            let Some(rest) = rest.get_mut(&place.section) else {
+                continue;
+            };
             gaps.push((place.section, rest.start..place.range.start.min(rest.end)));
             rest.start = rest.start.max(place.range.end);
         }
@@ -269,7 +407,10 @@ impl Reader<'_> {
         let bytes = section.bytes_in(&range);
         // The padding at its end depends on what comes next.
         let length = if !section.is_code() {
-            bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)
+            bytes
+                .iter()
+                .rposition(|&byte| byte != 0)
+                .map_or(0, |last| last + 1)
         } else if self.is_linked {
             pc_relative::length_without_padding(bytes)
         } else if is_pointed_at {
@@ -277,25 +418,53 @@ impl Reader<'_> {
         } else {
             0
         };
-        let last_pointer = self.pointers.range(range.clone()).next_back().map(|(at, _)| at + 1);
+        let last_pointer = self
+            .pointers
+            .range(range.clone())
+            .next_back()
+            .map(|(at, _)| at + 1);
         let end = (range.start + length as u64).max(last_pointer.unwrap_or(0));
         if end > range.start || is_pointed_at {
-            self.places.push(Place { item: self.items.len(), section: index, range: range.start..end });
-            self.items.push(Item { size: end - range.start, ..section.item() });
+            self.places.push(Place {
+                item: self.items.len(),
+                section: index,
+                range: range.start..end,
+            });
+            self.items.push(Item {
+                size: end - range.start,
+                ..section.item()
+            });
         }
     }
 
     fn finish(mut self) -> Vec<Item> {
         // Of several names for one address, every object must pick the same one.
-        self.places.sort_by_key(|place| (place.range.start, place.range.end, &self.items[place.item].name));
-        let can_be_pointed_at = |place: &&Place| !place.range.is_empty() || self.items[place.item].name.is_none();
-        let starts: BTreeMap<u64, usize> =
-            self.places.iter().filter(can_be_pointed_at).map(|place| (place.range.start, place.item)).collect();
+        self.places.sort_by_key(|place| {
+            (
+                place.range.start,
+                place.range.end,
+                &self.items[place.item].name,
+            )
+        });
+        let can_be_pointed_at =
+            |place: &&Place| !place.range.is_empty() || self.items[place.item].name.is_none();
+        let starts: BTreeMap<u64, usize> = self
+            .places
+            .iter()
+            .filter(can_be_pointed_at)
+            .map(|place| (place.range.start, place.item))
+            .collect();
         for place in &self.places {
             let item = &mut self.items[place.item];
-            item.bytes = self.sections[&place.section].bytes_in(&place.range).to_vec();
+            item.bytes = self.sections[&place.section]
+                .bytes_in(&place.range)
+                .to_vec();
             for (at, pointer) in self.pointers.range(place.range.clone()) {
-                item.references.push(pointer.resolve(at - place.range.start, &starts, self.is_linked));
+                item.references.push(pointer.resolve(
+                    at - place.range.start,
+                    &starts,
+                    self.is_linked,
+                ));
             }
         }
         self.items
@@ -308,8 +477,16 @@ impl Pointer {
         let kind = self.kind;
         let address = match self.base {
             Base::Item(item) => {
-                let target = Target { item: Some(item), offset: self.addend };
-                return Reference { offset, kind, target, before: None };
+                let target = Target {
+                    item: Some(item),
+                    offset: self.addend,
+                };
+                return Reference {
+                    offset,
+                    kind,
+                    target,
+                    before: None,
+                };
             }
             Base::Address(address) => address,
         };
@@ -317,18 +494,45 @@ impl Pointer {
             item,
             offset: (address.wrapping_sub(start) as i64).wrapping_add(self.addend),
         };
-        let target = starts.range(..=address).next_back().map_or(from(0, None), |(at, item)| from(*at, Some(*item)));
-        let next = starts.range(address.saturating_add(1)..).next().filter(|_| is_linked);
-        Reference { offset, kind, target, before: next.map(|(at, item)| from(*at, Some(*item))) }
+        let target = starts
+            .range(..=address)
+            .next_back()
+            .map_or(from(0, None), |(at, item)| from(*at, Some(*item)));
+        let next = starts
+            .range(address.saturating_add(1)..)
+            .next()
+            .filter(|_| is_linked);
+        Reference {
+            offset,
+            kind,
+            target,
+            before: next.map(|(at, item)| from(*at, Some(*item))),
+        }
     }
 }
 
 fn symbol_attributes(symbol: &elf::Sym64<LE>) -> Vec<(&'static str, String)> {
-    let word = |words: &[&str], value: u8| words.get(usize::from(value)).map_or(value.to_string(), |&it| it.into());
+    let word = |words: &[&str], value: u8| {
+        words
+            .get(usize::from(value))
+            .map_or(value.to_string(), |&it| it.into())
+    };
     vec![
-        ("binding", word(&["local", "global", "weak"], symbol.st_bind())),
-        ("visibility", word(&["default", "internal", "hidden", "protected"], symbol.st_visibility())),
-        ("type", word(&["none", "object", "function"], symbol.st_type())),
+        (
+            "binding",
+            word(&["local", "global", "weak"], symbol.st_bind()),
+        ),
+        (
+            "visibility",
+            word(
+                &["default", "internal", "hidden", "protected"],
+                symbol.st_visibility(),
+            ),
+        ),
+        (
+            "type",
+            word(&["none", "object", "function"], symbol.st_type()),
+        ),
     ]
 }
 
@@ -350,7 +554,9 @@ fn without_numbers(name: &str) -> String {
 fn section_stem(name: &str) -> String {
     match name.split_once("..L") {
         Some((stem, _)) => stem.to_owned(),
-        None if name.starts_with(".init_array") || name.starts_with(".fini_array") => name.to_owned(),
+        None if name.starts_with(".init_array") || name.starts_with(".fini_array") => {
+            name.to_owned()
+        }
         None => without_numbers(name),
     }
 }

@@ -25,7 +25,12 @@ impl Metadata {
         // lld writes a note for each LTO partition, and they repeat what is not about a kernel.
         let mut general: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
         for section in file.sections() {
-            for note in section.elf_section_header().notes(LE, file.data())?.into_iter().flatten() {
+            for note in section
+                .elf_section_header()
+                .notes(LE, file.data())?
+                .into_iter()
+                .flatten()
+            {
                 let note = note?;
                 if note.n_type(LE) != METADATA_NOTE || note.name() != b"AMDGPU" {
                     continue;
@@ -40,16 +45,26 @@ impl Metadata {
                 }
             }
         }
-        let joined = general.into_iter().map(|(key, values)| (key, Vec::from_iter(values).join(", ")));
+        let joined = general
+            .into_iter()
+            .map(|(key, values)| (key, Vec::from_iter(values).join(", ")));
         let (mut general, header) = (Fields::from_iter(joined), file.elf_header());
         general.insert("the ELF machine".into(), header.e_machine(LE).to_string());
         general.insert("the ELF flags".into(), format!("{:#x}", header.e_flags(LE)));
-        general.insert("the ELF ABI version".into(), header.e_ident().abi_version.to_string());
+        general.insert(
+            "the ELF ABI version".into(),
+            header.e_ident().abi_version.to_string(),
+        );
         Ok(Self { kernels, general })
     }
 }
 
 fn fields(map: &Value) -> impl Iterator<Item = (String, String)> {
     let entries = map.as_map().into_iter().flatten();
-    entries.map(|(key, value)| (key.as_str().map_or_else(|| key.to_string(), str::to_owned), value.to_string()))
+    entries.map(|(key, value)| {
+        (
+            key.as_str().map_or_else(|| key.to_string(), str::to_owned),
+            value.to_string(),
+        )
+    })
 }

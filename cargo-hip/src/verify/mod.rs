@@ -35,13 +35,23 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let selected = options.selection.build()?;
-    ensure!(selected.succeeded, "the build failed, so there is nothing to verify");
-    let references = selected.units.iter().map(read_reference).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        selected.succeeded,
+        "the build failed, so there is nothing to verify"
+    );
+    let references = selected
+        .units
+        .iter()
+        .map(read_reference)
+        .collect::<Result<Vec<_>>>()?;
     if references.iter().all(|reference| reference.jobs.is_empty()) {
         bail!("there is nothing to compare: this build has only OpenMP sources");
     }
 
-    let threads = options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let threads = options
+        .jobs
+        .or(std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
     let mut reports = Vec::new();
     for (unit, reference) in selected.units.iter().zip(&references) {
         if !options.selection.quiet {
@@ -54,9 +64,12 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
     let is_equal = reports.iter().all(UnitReport::is_equal);
     let printed = if options.json {
-        terminal::print_json(&serde_json::json!({ "version": 1, "equal": is_equal, "units": reports }))
+        terminal::print_json(
+            &serde_json::json!({ "version": 1, "equal": is_equal, "units": reports }),
+        )
     } else {
-        terminal::print(&reports.iter().map(UnitReport::text).collect::<String>()).map_err(Into::into)
+        terminal::print(&reports.iter().map(UnitReport::text).collect::<String>())
+            .map_err(Into::into)
     };
     // A closed pipe counts as success in `main`, and must not hide a difference.
     if !is_equal {
@@ -67,7 +80,10 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
 fn read_reference(unit: &Unit) -> Result<Reference> {
     let (title, package) = (unit.title(), &unit.journal.package);
-    ensure!(!unit.journal.product.as_str().is_empty(), "{title} did not build, so there is nothing to verify");
+    ensure!(
+        !unit.journal.product.as_str().is_empty(),
+        "{title} did not build, so there is nothing to verify"
+    );
     let path = unit.dir.join(reference::FILE);
     let version = env!("CARGO_PKG_VERSION");
     ensure!(

@@ -25,8 +25,16 @@ pub struct Address {
 }
 
 pub fn find(code: &[u8]) -> Vec<Address> {
-    let words: Vec<u32> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    (0..words.len()).filter_map(|index| address_at(&words, index)).collect()
+    let words: Vec<u32> = code
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(u32::from_le_bytes)
+        .collect();
+    (0..words.len())
+        .filter_map(|index| address_at(&words, index))
+        .collect()
 }
 
 fn address_at(words: &[u32], at: usize) -> Option<Address> {
@@ -36,7 +44,14 @@ fn address_at(words: &[u32], at: usize) -> Option<Address> {
     let register = (words[at] & DESTINATION) >> 16;
     let literal_of = |instruction: u32, register: u32, from: usize| {
         let wanted = instruction | register << 16 | register;
-        Some(from + words.iter().skip(from).take(MOST_BETWEEN + 1).position(|&word| word == wanted)? + 1)
+        Some(
+            from + words
+                .iter()
+                .skip(from)
+                .take(MOST_BETWEEN + 1)
+                .position(|&word| word == wanted)?
+                + 1,
+        )
     };
     let (low, high) = match literal_of(ADD_WIDE, register, at + 1) {
         Some(low) => (low, low + 1),
@@ -48,13 +63,21 @@ fn address_at(words: &[u32], at: usize) -> Option<Address> {
     let distance = (u64::from(*words.get(high)?) << 32 | u64::from(*words.get(low)?)) as i64;
     let next_instruction = ((at + 1) * WORD) as i64;
     let literals = [low, high].map(|index| index * WORD..(index + 1) * WORD);
-    Some(Address { literals, target: next_instruction.wrapping_add(distance) })
+    Some(Address {
+        literals,
+        target: next_instruction.wrapping_add(distance),
+    })
 }
 
 /// The length of `code` without the `s_nop` and `s_code_end` that fill the space between functions.
 pub fn length_without_padding(code: &[u8]) -> usize {
     const PADDING: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
-    let padding = code.as_rchunks().1.iter().rev().take_while(|word| PADDING.contains(&u32::from_le_bytes(**word)));
+    let padding = code
+        .as_rchunks()
+        .1
+        .iter()
+        .rev()
+        .take_while(|word| PADDING.contains(&u32::from_le_bytes(**word)));
     code.len() - padding.count() * WORD
 }
 
@@ -71,7 +94,10 @@ mod tests {
     fn reads_what_clang_22_writes_for_each_generation() {
         let gfx90a = [0xbe841c00, 0x8004ff04, 0xffffef78, 0x8205ff05, 0xffffffff];
         let gfx1030 = [0xbe841f00, 0x8004ff04, 0xffffef78, 0x8205ff05, 0xffffffff];
-        let gfx1201 = [0xbe804700, 0xbf88ff9e, 0xbe810f01, 0x8000ff00, 0xffffef78, 0xbf88ff9e, 0x8201ff01, 0xffffffff];
+        let gfx1201 = [
+            0xbe804700, 0xbf88ff9e, 0xbe810f01, 0x8000ff00, 0xffffef78, 0xbf88ff9e, 0x8201ff01,
+            0xffffffff,
+        ];
         let gfx1250 = [0xbe804700, 0xa980fe00, 0xffffef78, 0xffffffff];
         for code in [&gfx90a[..], &gfx1030, &gfx1201, &gfx1250] {
             assert_eq!(targets(code), [4 - 0x1088]);

@@ -17,7 +17,10 @@ impl<'a> Files<'a> {
         let mut files = HashMap::new();
         for path in images.iter().map(|image| image.file.as_path()) {
             if !files.contains_key(path) {
-                files.insert(path, std::fs::read(path).with_context(|| format!("cannot read {path}"))?);
+                files.insert(
+                    path,
+                    std::fs::read(path).with_context(|| format!("cannot read {path}"))?,
+                );
             }
         }
         Ok(Self(files))
@@ -34,7 +37,8 @@ impl<'a> Files<'a> {
                 continue;
             };
             if !in_archives.contains_key(&image.file) {
-                let found = bundles_in_archive(bytes).with_context(|| format!("{} is damaged", image.file))?;
+                let found = bundles_in_archive(bytes)
+                    .with_context(|| format!("{} is damaged", image.file))?;
                 in_archives.insert(&image.file, found);
             }
             bundles.push(in_archives[&image.file].get(symbol.as_str()).copied());
@@ -48,9 +52,16 @@ fn bundles_in_archive(archive: &[u8]) -> Result<HashMap<&str, &[u8]>> {
     let mut bundles = HashMap::new();
     for member in ArchiveFile::parse(archive)?.members() {
         let file = ElfFile64::<LE>::parse(member?.data(archive)?)?;
-        let Some(section) = file.section_by_name(".hip_fatbin") else { continue };
-        for symbol in file.symbols().filter(|symbol| symbol.section_index() == Some(section.index())) {
-            let bytes = section.data_range(symbol.address(), symbol.size())?.context("a bundle is cut short")?;
+        let Some(section) = file.section_by_name(".hip_fatbin") else {
+            continue;
+        };
+        for symbol in file
+            .symbols()
+            .filter(|symbol| symbol.section_index() == Some(section.index()))
+        {
+            let bytes = section
+                .data_range(symbol.address(), symbol.size())?
+                .context("a bundle is cut short")?;
             bundles.insert(symbol.name()?, bytes);
         }
     }

@@ -53,22 +53,39 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(kind: Kind, detail: impl Into<String>) -> Self {
-        Self { kind, symbol: None, name: None, detail: detail.into() }
+        Self {
+            kind,
+            symbol: None,
+            name: None,
+            detail: detail.into(),
+        }
     }
 
     pub fn about(self, symbol: &str) -> Self {
         let name = demangle(symbol.strip_suffix(".kd").unwrap_or(symbol));
-        Self { symbol: Some(symbol.to_owned()), name: Some(name), ..self }
+        Self {
+            symbol: Some(symbol.to_owned()),
+            name: Some(name),
+            ..self
+        }
     }
 
     pub fn of(self, job: &Job) -> Difference {
         let source = job.inputs.is_empty().then(|| job.subject.clone());
-        Difference { source, pass: job.pass.clone(), finding: self }
+        Difference {
+            source,
+            pass: job.pass.clone(),
+            finding: self,
+        }
     }
 }
 
 pub fn only_in(is_ours: bool) -> &'static str {
-    if is_ours { "only in the build" } else { "only from the driver" }
+    if is_ours {
+        "only in the build"
+    } else {
+        "only from the driver"
+    }
 }
 
 #[derive(Serialize)]
@@ -95,19 +112,29 @@ pub struct Compared {
 
 impl Compared {
     pub fn of_code_object(contents: &Contents, arch: &str) -> Self {
-        let data = contents.items.iter().filter(|item| !item.is_code && item.size > 0);
+        let data = contents
+            .items
+            .iter()
+            .filter(|item| !item.is_code && item.size > 0);
         let is_variable = |name: &&str| !name.ends_with(".kd") && !name.starts_with("__hip_cuid_");
         Self {
             archs: BTreeSet::from([arch.to_owned()]),
             code_objects: 1,
             kernels: contents.metadata.kernels.len(),
-            variables: data.filter_map(|item| item.name.as_deref()).filter(is_variable).count(),
+            variables: data
+                .filter_map(|item| item.name.as_deref())
+                .filter(is_variable)
+                .count(),
             ..Self::default()
         }
     }
 
     pub fn of_host_object(contents: &Contents) -> Self {
-        Self { host_objects: 1, registered_names: contents.registered_names().len(), ..Self::default() }
+        Self {
+            host_objects: 1,
+            registered_names: contents.registered_names().len(),
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -127,7 +154,11 @@ impl Compared {
             count(self.kernels, "kernel"),
             count(self.variables, "variable"),
             count(self.code_objects, "code object"),
-            if archs.is_empty() { archs } else { format!(" for {archs}") },
+            if archs.is_empty() {
+                archs
+            } else {
+                format!(" for {archs}")
+            },
             count(self.registered_names, "registered name"),
             count(self.host_objects, "host object"),
             count(self.diagnostics, "diagnostic"),
@@ -151,7 +182,11 @@ impl UnitReport {
 
     pub fn text(&self) -> String {
         let verdict = if !self.is_equal() {
-            style(format!("{} from clang's driver", count(self.differences.len(), "difference"))).red()
+            style(format!(
+                "{} from clang's driver",
+                count(self.differences.len(), "difference")
+            ))
+            .red()
         } else if self.compared.code_objects + self.compared.host_objects == 0 {
             style("nothing to compare".into()).yellow()
         } else {
@@ -159,14 +194,29 @@ impl UnitReport {
         };
         let mut text = format!("{} ({}): {}\n", self.package, self.unit, verdict.bold());
         let mut last_heading = String::new();
-        for Difference { source, pass, finding } in &self.differences {
-            let heading = format!("  {} [{pass}]\n", source.as_deref().unwrap_or("the device link"));
+        for Difference {
+            source,
+            pass,
+            finding,
+        } in &self.differences
+        {
+            let heading = format!(
+                "  {} [{pass}]\n",
+                source.as_deref().unwrap_or("the device link")
+            );
             if heading != last_heading {
                 text += &heading;
                 last_heading = heading;
             }
-            let name = finding.name.as_ref().map_or(String::new(), |name| format!(" `{name}`"));
-            text += &format!("    {}{name}: {}\n", finding.kind.label(), finding.detail.replace('\n', "\n      "));
+            let name = finding
+                .name
+                .as_ref()
+                .map_or(String::new(), |name| format!(" `{name}`"));
+            text += &format!(
+                "    {}{name}: {}\n",
+                finding.kind.label(),
+                finding.detail.replace('\n', "\n      ")
+            );
         }
         text += &self.compared.text();
         for omission in &self.not_compared {

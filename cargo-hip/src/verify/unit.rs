@@ -14,22 +14,41 @@ use super::{compare, diagnostics, elf, product};
 use crate::inspect::container;
 
 pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Result<UnitReport> {
-    let scratch = tempfile::Builder::new().prefix("cargo-hip-verify").tempdir();
+    let scratch = tempfile::Builder::new()
+        .prefix("cargo-hip-verify")
+        .tempdir();
     let scratch = scratch.context("cannot create a temporary folder")?;
     let scratch_dir = std::path::absolute(scratch.path())?;
-    let scratch_dir = Utf8Path::from_path(&scratch_dir).context("the temporary folder's path is not UTF-8")?;
+    let scratch_dir =
+        Utf8Path::from_path(&scratch_dir).context("the temporary folder's path is not UTF-8")?;
     // Read first, since another build may replace them while the driver runs.
     let files = product::Files::read(&reference.images)?;
-    let images: Vec<_> = reference.images.iter().zip(files.bundles(&reference.images)?).collect();
-    let outcomes = Driver { reference, dir: &journal.dir, scratch: scratch_dir }.run(threads)?;
+    let images: Vec<_> = reference
+        .images
+        .iter()
+        .zip(files.bundles(&reference.images)?)
+        .collect();
+    let outcomes = Driver {
+        reference,
+        dir: &journal.dir,
+        scratch: scratch_dir,
+    }
+    .run(threads)?;
 
-    let built = Built { jobs: &reference.jobs, outcomes: &outcomes };
-    let hosts = in_parallel(&reference.host_objects, threads, |object| built.compare_host_object(object))?;
+    let built = Built {
+        jobs: &reference.jobs,
+        outcomes: &outcomes,
+    };
+    let hosts = in_parallel(&reference.host_objects, threads, |object| {
+        built.compare_host_object(object)
+    })?;
     let registering: BTreeSet<&str> = (reference.host_objects.iter().zip(&hosts))
         .filter(|(_, part)| part.compared.registered_names > 0)
         .map(|(object, _)| reference.jobs[object.job].subject.as_str())
         .collect();
-    let devices = in_parallel(&images, threads, |(image, bundle)| built.compare_image(image, *bundle, &registering))?;
+    let devices = in_parallel(&images, threads, |(image, bundle)| {
+        built.compare_image(image, *bundle, &registering)
+    })?;
 
     let mut report = UnitReport {
         package: journal.package.clone(),
@@ -62,7 +81,8 @@ struct Part {
 
 impl Part {
     fn add(&mut self, job: &Job, findings: impl IntoIterator<Item = Finding>) {
-        self.differences.extend(findings.into_iter().map(|finding| finding.of(job)));
+        self.differences
+            .extend(findings.into_iter().map(|finding| finding.of(job)));
     }
 }
 
@@ -80,7 +100,9 @@ impl Built<'_> {
 
     fn compare_host_object(&self, object: &HostObject) -> Result<Part> {
         let (job, mut part) = (&self.jobs[object.job], Part::default());
-        let Some(output) = self.outcomes[object.job].output() else { return Ok(part) };
+        let Some(output) = self.outcomes[object.job].output() else {
+            return Ok(part);
+        };
         let (ours, theirs) = (read_host_object(&object.path)?, read_host_object(output)?);
         part.add(job, compare::host_objects(&ours, &theirs));
         part.compared = Compared::of_host_object(&theirs);
@@ -88,31 +110,50 @@ impl Built<'_> {
     }
 
     /// `registering` has the sources whose host code, as the driver builds it, needs device code.
-    fn compare_image(&self, image: &Image, bundle: Option<&[u8]>, registering: &BTreeSet<&str>) -> Result<Part> {
+    fn compare_image(
+        &self,
+        image: &Image,
+        bundle: Option<&[u8]>,
+        registering: &BTreeSet<&str>,
+    ) -> Result<Part> {
         let mut part = Part::default();
         let ours = match bundle {
             Some(bytes) => {
-                container::unpack(bytes).with_context(|| format!("cannot read {}", image.file))?.code_objects
+                container::unpack(bytes)
+                    .with_context(|| format!("cannot read {}", image.file))?
+                    .code_objects
             }
             None => Vec::new(),
         };
         for (column, &index) in image.jobs.iter().enumerate() {
             let job = &self.jobs[index];
-            let Some(output) = self.outcomes[index].output() else { continue };
+            let Some(output) = self.outcomes[index].output() else {
+                continue;
+            };
             let is_link = !job.inputs.is_empty();
             if bundle.is_none() && !is_link && !registering.contains(job.subject.as_str()) {
                 continue;
             }
             if ours.len() != image.jobs.len() {
-                let detail = format!("the product has {} of its {} code objects", ours.len(), image.jobs.len());
+                let detail = format!(
+                    "the product has {} of its {} code objects",
+                    ours.len(),
+                    image.jobs.len()
+                );
                 part.add(job, [Finding::new(Kind::CodeObject, detail)]);
                 continue;
             }
-            let ours = elf::read(&ours[column]).with_context(|| format!("{} has a corrupt code object", image.file))?;
-            let theirs = read_code_object(output)
-                .with_context(|| format!("the driver made no code object of {} for {}", job.subject, job.pass))?;
+            let ours = elf::read(&ours[column])
+                .with_context(|| format!("{} has a corrupt code object", image.file))?;
+            let theirs = read_code_object(output).with_context(|| {
+                format!(
+                    "the driver made no code object of {} for {}",
+                    job.subject, job.pass
+                )
+            })?;
             part.add(job, compare::code_objects(&ours, &theirs));
-            part.compared.add(Compared::of_code_object(&theirs, &job.pass));
+            part.compared
+                .add(Compared::of_code_object(&theirs, &job.pass));
         }
         Ok(part)
     }
@@ -126,5 +167,10 @@ fn read_host_object(path: &Utf8Path) -> Result<Contents> {
 /// Some drivers bundle it even when told not to.
 fn read_code_object(path: &Utf8Path) -> Result<Contents> {
     let found = container::unpack(&std::fs::read(path)?)?;
-    elf::read(found.code_objects.first().context("its output holds none")?)
+    elf::read(
+        found
+            .code_objects
+            .first()
+            .context("its output holds none")?,
+    )
 }

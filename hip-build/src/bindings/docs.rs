@@ -17,11 +17,18 @@ pub struct Place {
 impl Place {
     pub fn of(ir: &Ir<'_>, node: &Node<'_>) -> Self {
         let file = ir.node(node.field("file")).text("filename");
-        Self { file: file.trim_start_matches("./").to_owned(), line: node.number("line") }
+        Self {
+            file: file.trim_start_matches("./").to_owned(),
+            line: node.number("line"),
+        }
     }
 
     pub fn path(&self, package: &Package) -> Utf8PathBuf {
-        self.file.strip_prefix("OUT_DIR/").map_or(package.dir.join(&self.file), |rest| package.out_dir.join(rest))
+        self.file
+            .strip_prefix("OUT_DIR/")
+            .map_or(package.dir.join(&self.file), |rest| {
+                package.out_dir.join(rest)
+            })
     }
 }
 
@@ -32,37 +39,64 @@ pub struct Comments<'a> {
 
 impl<'a> Comments<'a> {
     pub fn new(package: &'a Package) -> Self {
-        Self { package, files: HashMap::new() }
+        Self {
+            package,
+            files: HashMap::new(),
+        }
     }
 
     /// The comment as Rust attributes, in which any text is safe.
     pub fn attributes(&mut self, place: &Place) -> String {
         // clang also counts a lone carriage return as the end of a line.
         let with_line_feeds = |text: String| text.replace("\r\n", "\n").replace('\r', "\n");
-        let read = || fsutil::read_text(&place.path(self.package)).map(with_line_feeds).unwrap_or_default();
+        let read = || {
+            fsutil::read_text(&place.path(self.package))
+                .map(with_line_feeds)
+                .unwrap_or_default()
+        };
         let text = self.files.entry(place.file.clone()).or_insert_with(read);
-        let above: Vec<&str> = text.lines().take((place.line as usize).saturating_sub(1)).collect();
-        as_markdown(&comment_at_end(&above)).iter().map(|line| format!("#[doc = {:?}]\n", format!(" {line}"))).collect()
+        let above: Vec<&str> = text
+            .lines()
+            .take((place.line as usize).saturating_sub(1))
+            .collect();
+        as_markdown(&comment_at_end(&above))
+            .iter()
+            .map(|line| format!("#[doc = {:?}]\n", format!(" {line}")))
+            .collect()
     }
 }
 
 fn comment_at_end<'a>(mut lines: &[&'a str]) -> Vec<&'a str> {
     // The compiler gives the line of the name, and `template <…>` or `__global__ void` may stand above that.
     let is_start_of_declaration = |line: &str| {
-        line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '[') && !line.contains([';', '{', '}', '/'])
+        line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '[')
+            && !line.contains([';', '{', '}', '/'])
     };
-    while let Some((_, rest)) = lines.split_last().filter(|(last, _)| is_start_of_declaration(last.trim())) {
+    while let Some((_, rest)) = lines
+        .split_last()
+        .filter(|(last, _)| is_start_of_declaration(last.trim()))
+    {
         lines = rest;
     }
     let trimmed = || lines.iter().rev().map(|line| line.trim());
     let mut comment: Vec<&str> = if trimmed().next().is_some_and(|last| last.ends_with("*/")) {
-        let count = trimmed().position(|line| line.contains("/*")).map_or(0, |at| at + 1);
+        let count = trimmed()
+            .position(|line| line.contains("/*"))
+            .map_or(0, |at| at + 1);
         let block: Vec<&str> = trimmed().take(count).collect();
-        let is_doc = block.last().is_some_and(|first| first.starts_with("/**") || first.starts_with("/*!"));
-        let bare = |line: &'a str| line.trim_end_matches("*/").trim_start_matches("/*").trim_start_matches(['*', '!']);
+        let is_doc = block
+            .last()
+            .is_some_and(|first| first.starts_with("/**") || first.starts_with("/*!"));
+        let bare = |line: &'a str| {
+            line.trim_end_matches("*/")
+                .trim_start_matches("/*")
+                .trim_start_matches(['*', '!'])
+        };
         block.into_iter().filter(|_| is_doc).map(bare).collect()
     } else {
-        trimmed().map_while(|line| line.strip_prefix("///").or(line.strip_prefix("//!"))).collect()
+        trimmed()
+            .map_while(|line| line.strip_prefix("///").or(line.strip_prefix("//!")))
+            .collect()
     };
     comment.reverse();
     comment
@@ -71,8 +105,14 @@ fn comment_at_end<'a>(mut lines: &[&'a str]) -> Vec<&'a str> {
 /// rustdoc would take fenced or indented text for Rust, and run it as a test.
 fn as_markdown(lines: &[&str]) -> Vec<String> {
     let (mut markdown, mut is_fenced) = (Vec::new(), false);
-    for line in lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end()) {
-        if ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence)) {
+    for line in lines
+        .iter()
+        .map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end())
+    {
+        if ["```", "~~~"]
+            .iter()
+            .any(|fence| line.trim_start().starts_with(fence))
+        {
             is_fenced = !is_fenced;
             markdown.push(if is_fenced { "```text" } else { "```" }.to_owned());
         } else if !line.is_empty() || !markdown.is_empty() {
@@ -80,7 +120,12 @@ fn as_markdown(lines: &[&str]) -> Vec<String> {
         }
     }
     markdown.extend(is_fenced.then(|| "```".to_owned()));
-    markdown.truncate(markdown.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1));
+    markdown.truncate(
+        markdown
+            .iter()
+            .rposition(|line| !line.is_empty())
+            .map_or(0, |last| last + 1),
+    );
     markdown
 }
 
@@ -94,10 +139,20 @@ mod tests {
 
     #[test]
     fn takes_only_a_doc_comment_that_touches_the_declaration() {
-        assert_eq!(doc("int x;\n/// One.\n///\n/// Two.\ntemplate <class T>\n__global__ void"), "One.\n\nTwo.");
+        assert_eq!(
+            doc("int x;\n/// One.\n///\n/// Two.\ntemplate <class T>\n__global__ void"),
+            "One.\n\nTwo."
+        );
         assert_eq!(doc("/**\n * One.\n * Two.\n */"), "One.\nTwo.");
         assert_eq!(doc("/** One. */"), "One.");
-        for text in ["/// Far.\n\n", "/// Other.\nint x;", "// Plain.", "/* Plain. */", "int x; /** Trailing. */", ""] {
+        for text in [
+            "/// Far.\n\n",
+            "/// Other.\nint x;",
+            "// Plain.",
+            "/* Plain. */",
+            "int x; /** Trailing. */",
+            "",
+        ] {
             assert_eq!(doc(text), "", "{text}");
         }
     }

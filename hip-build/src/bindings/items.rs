@@ -28,8 +28,18 @@ pub struct Item {
 impl Item {
     /// The device name of a `static` one has a suffix, which the host's lacks.
     pub fn host_symbol(&self) -> &str {
-        let marks = [".static.", ".intern.", ".anon.", "__static__", "__intern__", "__anon__"];
-        let suffix = marks.iter().find_map(|mark| self.symbol.rfind(mark)).filter(|_| self.symbol.starts_with("_Z"));
+        let marks = [
+            ".static.",
+            ".intern.",
+            ".anon.",
+            "__static__",
+            "__intern__",
+            "__anon__",
+        ];
+        let suffix = marks
+            .iter()
+            .find_map(|mark| self.symbol.rfind(mark))
+            .filter(|_| self.symbol.starts_with("_Z"));
         &self.symbol[..suffix.unwrap_or(self.symbol.len())]
     }
 
@@ -40,9 +50,20 @@ impl Item {
 }
 
 /// `is_users` tells the project's declarations from those of the toolchain's libraries.
-pub fn read(ir: &Ir<'_>, source: usize, types: &mut Types, is_users: impl Fn(&Place) -> bool) -> Vec<Item> {
-    let kernels = ir.kernels.iter().map(|(symbol, reference)| (symbol, *reference));
-    let variables = ir.variables.iter().map(|(symbol, reference)| (symbol, ir.node(reference).field("var")));
+pub fn read(
+    ir: &Ir<'_>,
+    source: usize,
+    types: &mut Types,
+    is_users: impl Fn(&Place) -> bool,
+) -> Vec<Item> {
+    let kernels = ir
+        .kernels
+        .iter()
+        .map(|(symbol, reference)| (symbol, *reference));
+    let variables = ir
+        .variables
+        .iter()
+        .map(|(symbol, reference)| (symbol, ir.node(reference).field("var")));
     let mut items = Vec::new();
     for (symbol, reference) in kernels.chain(variables) {
         let node = ir.node(reference);
@@ -51,38 +72,70 @@ pub fn read(ir: &Ir<'_>, source: usize, types: &mut Types, is_users: impl Fn(&Pl
         if !is_users(&place) || symbol.starts_with("_ZZ") {
             continue;
         }
-        let parameters = ir.list(ir.node(node.field("type")).field("types")).into_iter().skip(1).collect::<Vec<_>>();
-        let mut converter = Converter { ir, types: Some(types) };
+        let parameters = ir
+            .list(ir.node(node.field("type")).field("types"))
+            .into_iter()
+            .skip(1)
+            .collect::<Vec<_>>();
+        let mut converter = Converter {
+            ir,
+            types: Some(types),
+        };
         let signature = match node.kind {
             "Subprogram" => kernel(&mut converter, reference, &parameters),
             _ => variable(&mut converter, symbol, &node),
         };
         let (modules, name) = names::of_declaration(ir, &node, 0);
-        let suffix = parameters.iter().map(|parameter| format!("_{}", names::of_type(ir, parameter, 0))).collect();
-        items.push(Item { symbol: symbol.clone(), modules, name, suffix, signature, place, sources: vec![source] });
+        let suffix = parameters
+            .iter()
+            .map(|parameter| format!("_{}", names::of_type(ir, parameter, 0)))
+            .collect();
+        items.push(Item {
+            symbol: symbol.clone(),
+            modules,
+            name,
+            suffix,
+            signature,
+            place,
+            sources: vec![source],
+        });
     }
     items
 }
 
-fn kernel<'a>(converter: &mut Converter<'a, '_>, function: &'a str, types: &[&'a str]) -> Result<Signature, String> {
+fn kernel<'a>(
+    converter: &mut Converter<'a, '_>,
+    function: &'a str,
+    types: &[&'a str],
+) -> Result<Signature, String> {
     let mut parameters = Vec::new();
     for (index, reference) in types.iter().enumerate() {
-        let name = Some(converter.ir.parameter_name(function, index)).filter(|name| !name.is_empty());
+        let name =
+            Some(converter.ir.parameter_name(function, index)).filter(|name| !name.is_empty());
         let name = name.unwrap_or_else(|| format!("arg{index}"));
-        let of_type = converter.convert(reference).map_err(|what| format!("its parameter `{name}` is {what}"))?;
+        let of_type = converter
+            .convert(reference)
+            .map_err(|what| format!("its parameter `{name}` is {what}"))?;
         parameters.push((name, of_type));
     }
     Ok(Signature::Kernel(parameters))
 }
 
-fn variable<'a>(converter: &mut Converter<'a, '_>, symbol: &str, node: &Node<'a>) -> Result<Signature, String> {
+fn variable<'a>(
+    converter: &mut Converter<'a, '_>,
+    symbol: &str,
+    node: &Node<'a>,
+) -> Result<Signature, String> {
     if symbol.ends_with(".managed") {
         return Err("it is `__managed__`".into());
     }
     if types::is_const(converter.ir, node.field("type")) {
         return Err(CONSTANT.into());
     }
-    converter.convert(node.field("type")).map(Signature::Variable).map_err(|what| format!("it is {what}"))
+    converter
+        .convert(node.field("type"))
+        .map(Signature::Variable)
+        .map_err(|what| format!("it is {what}"))
 }
 
 /// Kernels may have its value compiled in. That is no surprise, so it gets no warning.

@@ -27,23 +27,39 @@ fn parse(text: &str) -> Result<Settings> {
         Error::new(format!("cannot parse Cargo.toml: {}", error.message()))
             .at(position(text, error.span().unwrap_or(0..0)))
     })?;
-    let mut settings = Settings { keep_default_sources: true, ..Settings::default() };
+    let mut settings = Settings {
+        keep_default_sources: true,
+        ..Settings::default()
+    };
     let package = document.get_ref().get("package");
-    let Some(value) = package.and_then(|package| package.get_ref().get("metadata")?.get_ref().get("hip")) else {
+    let Some(value) =
+        package.and_then(|package| package.get_ref().get("metadata")?.get_ref().get("hip"))
+    else {
         return Ok(settings);
     };
-    let table = Entry { text, path: TABLE.to_owned(), key: "hip", key_span: value.span(), value };
+    let table = Entry {
+        text,
+        path: TABLE.to_owned(),
+        key: "hip",
+        key_span: value.span(),
+        value,
+    };
     for entry in table.entries()? {
         match entry.key {
             "name" => settings.name = Some(entry.string()?),
-            "sources" => (settings.globs, settings.keep_default_sources) = (entry.strings()?, false),
+            "sources" => {
+                (settings.globs, settings.keep_default_sources) = (entry.strings()?, false)
+            }
             "exclude" => settings.exclude = entry.strings()?,
             "openmp-sources" => settings.openmp_sources = entry.strings()?,
             "archs" => settings.archs = entry.strings()?,
             "optional-archs" => settings.optional_archs = entry.strings()?,
             "supported-archs" => settings.supported_archs = entry.strings()?,
             "rdc" => settings.rdc = Some(entry.boolean()?),
-            "output" => settings.output = Some(entry.choice([("static", Output::Static), ("module", Output::Module)])?),
+            "output" => {
+                settings.output =
+                    Some(entry.choice([("static", Output::Static), ("module", Output::Module)])?)
+            }
             "code-objects" => settings.code_objects = Some(entry.boolean()?),
             "bindings" => settings.bindings = Some(entry.boolean()?),
             "bindings-snapshot" => settings.bindings_snapshot = Some(entry.string()?),
@@ -59,7 +75,9 @@ fn parse(text: &str) -> Result<Settings> {
             "wavefront-size" => settings.wavefront_size = Some(entry.number()?),
             "code-object-version" => settings.code_object_version = Some(entry.number()?),
             "compress" => settings.compress = Some(entry.boolean()?),
-            "precompile" if entry.value.get_ref().is_array() => settings.precompile_headers = entry.strings()?,
+            "precompile" if entry.value.get_ref().is_array() => {
+                settings.precompile_headers = entry.strings()?
+            }
             "precompile" => {
                 let what = "true, false or a list of headers, such as [\"src/common.h\"]";
                 settings.precompile = Some(entry.boolean().map_err(|_| entry.expected(what))?);
@@ -68,7 +86,8 @@ fn parse(text: &str) -> Result<Settings> {
             "import" => settings.import = entry.strings()?,
             "arch-specific" => settings.arch_specific = entry.strings()?,
             "override" => {
-                let tables = entry.items("a list of tables, written [[package.metadata.hip.override]]")?;
+                let tables =
+                    entry.items("a list of tables, written [[package.metadata.hip.override]]")?;
                 settings.overrides = tables.iter().map(read_override).collect::<Result<_>>()?;
             }
             _ => read_tuning(&entry, &mut settings.tuning, UNIT_KEYS)?,
@@ -93,7 +112,11 @@ fn read_tuning(entry: &Entry<'_>, tuning: &mut Tuning, other_keys: &str) -> Resu
     match entry.key {
         "defines" => {
             for define in entry.entries()? {
-                tuning.defines.push(define.origin().gives(format!("{}={}", define.key, define.scalar()?)));
+                tuning.defines.push(define.origin().gives(format!(
+                    "{}={}",
+                    define.key,
+                    define.scalar()?
+                )));
             }
         }
         "flags" => tuning.flags = entry.strings()?,
@@ -102,10 +125,19 @@ fn read_tuning(entry: &Entry<'_>, tuning: &mut Tuning, other_keys: &str) -> Resu
         "mllvm" => tuning.mllvm = entry.strings()?,
         "opt-level" => tuning.opt_level = Some(entry.origin().gives(entry.scalar()?)),
         unknown => {
-            let known = other_keys.split_whitespace().chain(TUNING_KEYS.split_whitespace());
+            let known = other_keys
+                .split_whitespace()
+                .chain(TUNING_KEYS.split_whitespace());
             return Err(Error::new(format!("unknown key `{unknown}`"))
-                .at(format_args!("{}, {}", position(entry.text, entry.key_span.clone()), entry.path))
-                .help(format!("the nearest valid key is `{}`", nearest(unknown, known).unwrap_or_default())));
+                .at(format_args!(
+                    "{}, {}",
+                    position(entry.text, entry.key_span.clone()),
+                    entry.path
+                ))
+                .help(format!(
+                    "the nearest valid key is `{}`",
+                    nearest(unknown, known).unwrap_or_default()
+                )));
         }
     }
     Ok(())
@@ -113,7 +145,13 @@ fn read_tuning(entry: &Entry<'_>, tuning: &mut Tuning, other_keys: &str) -> Resu
 
 fn position(text: &str, span: Range<usize>) -> String {
     let before = text.get(..span.start).unwrap_or(text);
-    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+    let column = before
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .count()
+        + 1;
     format!("Cargo.toml:{}:{column}", before.matches('\n').count() + 1)
 }
 
@@ -128,7 +166,11 @@ struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     fn origin(&self) -> Origin {
-        Origin::new(format_args!("{}, {}", position(self.text, self.value.span()), self.path))
+        Origin::new(format_args!(
+            "{}, {}",
+            position(self.text, self.value.span()),
+            self.path
+        ))
     }
 
     fn expected(&self, what: &str) -> Error {
@@ -136,8 +178,11 @@ impl<'a> Entry<'a> {
     }
 
     fn entries(&self) -> Result<Vec<Entry<'a>>> {
-        let table =
-            self.value.get_ref().as_table().ok_or_else(|| self.expected("a table, such as { NAME = \"1\" }"))?;
+        let table = self
+            .value
+            .get_ref()
+            .as_table()
+            .ok_or_else(|| self.expected("a table, such as { NAME = \"1\" }"))?;
         let entries = table.iter().map(|(key, value)| Entry {
             text: self.text,
             path: format!("{}.{}", self.path, key.get_ref()),
@@ -149,22 +194,43 @@ impl<'a> Entry<'a> {
     }
 
     fn items(&self, what: &str) -> Result<Vec<Entry<'a>>> {
-        let array = self.value.get_ref().as_array().ok_or_else(|| self.expected(what))?;
-        Ok(array.iter().map(|value| Entry { value, ..self.clone() }).collect())
+        let array = self
+            .value
+            .get_ref()
+            .as_array()
+            .ok_or_else(|| self.expected(what))?;
+        Ok(array
+            .iter()
+            .map(|value| Entry {
+                value,
+                ..self.clone()
+            })
+            .collect())
     }
 
     fn strings(&self) -> Result<Vec<Given>> {
         let what = "a list of strings, such as [\"a\", \"b\"]";
-        self.items(what)?.iter().map(|item| item.string().map_err(|_| item.expected(what))).collect()
+        self.items(what)?
+            .iter()
+            .map(|item| item.string().map_err(|_| item.expected(what)))
+            .collect()
     }
 
     fn string(&self) -> Result<Given> {
-        let text = self.value.get_ref().as_str().ok_or_else(|| self.expected("a string"))?;
+        let text = self
+            .value
+            .get_ref()
+            .as_str()
+            .ok_or_else(|| self.expected("a string"))?;
         Ok(self.origin().gives(text.to_owned()))
     }
 
     fn boolean(&self) -> Result<Given<bool>> {
-        let value = self.value.get_ref().as_bool().ok_or_else(|| self.expected("true or false, without quotes"))?;
+        let value = self
+            .value
+            .get_ref()
+            .as_bool()
+            .ok_or_else(|| self.expected("true or false, without quotes"))?;
         Ok(self.origin().gives(value))
     }
 
@@ -175,19 +241,26 @@ impl<'a> Entry<'a> {
 
     fn number(&self) -> Result<Given<u32>> {
         let value = self.integer().and_then(|value| value.try_into().ok());
-        Ok(self.origin().gives(value.ok_or_else(|| self.expected("a whole number, without quotes"))?))
+        Ok(self
+            .origin()
+            .gives(value.ok_or_else(|| self.expected("a whole number, without quotes"))?))
     }
 
     // Not booleans: `NAME = false` could mean either 0 or undefined.
     fn scalar(&self) -> Result<String> {
         let text = self.value.get_ref().as_str().map(str::to_owned);
-        text.or_else(|| Some(self.integer()?.to_string())).ok_or_else(|| self.expected("a string or a whole number"))
+        text.or_else(|| Some(self.integer()?.to_string()))
+            .ok_or_else(|| self.expected("a string or a whole number"))
     }
 
     fn choice<T: Copy>(&self, choices: [(&str, T); 2]) -> Result<Given<T>> {
-        let chosen = choices.iter().find(|(name, _)| self.value.get_ref().as_str() == Some(name));
+        let chosen = choices
+            .iter()
+            .find(|(name, _)| self.value.get_ref().as_str() == Some(name));
         let what = format!("\"{}\" or \"{}\"", choices[0].0, choices[1].0);
-        Ok(self.origin().gives(chosen.ok_or_else(|| self.expected(&what))?.1))
+        Ok(self
+            .origin()
+            .gives(chosen.ok_or_else(|| self.expected(&what))?.1))
     }
 }
 
@@ -196,7 +269,9 @@ mod tests {
     use super::*;
 
     fn error(table: &str) -> String {
-        parse(&format!("[{TABLE}]\n{table}")).unwrap_err().to_string()
+        parse(&format!("[{TABLE}]\n{table}"))
+            .unwrap_err()
+            .to_string()
     }
 
     #[test]
@@ -211,15 +286,23 @@ mod tests {
 
     #[test]
     fn a_wrong_type_names_its_place_and_the_right_type() {
-        assert!(error("archs = [\"gfx90a\", 942]").contains("--> Cargo.toml:2:20, package.metadata.hip.archs"));
+        assert!(
+            error("archs = [\"gfx90a\", 942]")
+                .contains("--> Cargo.toml:2:20, package.metadata.hip.archs")
+        );
         assert!(error("rdc = \"true\"").starts_with("`rdc` must be true or false"));
         assert!(error("lto = \"fat\"").starts_with("`lto` must be \"full\" or \"thin\""));
-        assert!(error("defines = { A = false }").starts_with("`A` must be a string or a whole number"));
+        assert!(
+            error("defines = { A = false }").starts_with("`A` must be a string or a whole number")
+        );
     }
 
     #[test]
     fn every_suggested_key_is_read() {
-        for key in UNIT_KEYS.split_whitespace().chain(TUNING_KEYS.split_whitespace()) {
+        for key in UNIT_KEYS
+            .split_whitespace()
+            .chain(TUNING_KEYS.split_whitespace())
+        {
             assert!(error(&format!("{key} = 1.5")).contains("must be"), "{key}");
         }
     }

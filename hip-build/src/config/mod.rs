@@ -68,9 +68,15 @@ pub struct Override {
 impl Override {
     /// Without a source, only an override for every file applies. Without an arch, the pass is the host's.
     pub fn applies(&self, source: Option<&Source>, arch: Option<&TargetId>) -> bool {
-        self.files.as_ref().is_none_or(|files| source.is_some_and(|source| files.contains(&source.label)))
+        self.files
+            .as_ref()
+            .is_none_or(|files| source.is_some_and(|source| files.contains(&source.label)))
             && (self.archs.is_empty()
-                || arch.is_some_and(|arch| self.archs.iter().any(|pattern| arch.matches(&pattern.value))))
+                || arch.is_some_and(|arch| {
+                    self.archs
+                        .iter()
+                        .any(|pattern| arch.matches(&pattern.value))
+                }))
     }
 
     pub fn is_per_arch(&self) -> bool {
@@ -84,7 +90,12 @@ pub fn skip_requested(env: &Env) -> Result<bool> {
 }
 
 pub fn check_name(name: &Given) -> Result<()> {
-    if !name.value.is_empty() && name.value.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
+    if !name.value.is_empty()
+        && name
+            .value
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+    {
         return Ok(());
     }
     Err(Error::new(format!("`{}` cannot name a unit", name.value))
@@ -112,17 +123,27 @@ impl Config {
         warnings.append(&mut sorted.warnings);
 
         let sources = sources::discover(settings, package, warnings)?;
-        let arch_flags = ArchFlags { project: project_archs, environment: sorted.archs };
+        let arch_flags = ArchFlags {
+            project: project_archs,
+            environment: sorted.archs,
+        };
         let output = settings.output();
         let rdc = sorted.rdc.or(settings.rdc.clone());
         let export = said(&settings.export, true).is_some();
-        let tunings = settings.overrides.iter().map(|given| &given.tuning).chain([&settings.tuning]);
-        let words = tunings.flat_map(|tuning| [&tuning.flags, &tuning.device_flags, &tuning.host_flags]).flatten();
+        let tunings = settings
+            .overrides
+            .iter()
+            .map(|given| &given.tuning)
+            .chain([&settings.tuning]);
+        let words = tunings
+            .flat_map(|tuning| [&tuning.flags, &tuning.device_flags, &tuning.host_flags])
+            .flatten();
         let mut config = Self {
             name: name.to_owned(),
             archs: archs::choose(settings, &arch_flags, env, warnings)?,
             // A module is one code object per arch, which takes a link as soon as there are two sources.
-            rdc: rdc.as_ref().map_or(export, |rdc| rdc.value) || (output == Output::Module && sources.hip.len() > 1),
+            rdc: rdc.as_ref().map_or(export, |rdc| rdc.value)
+                || (output == Output::Module && sources.hip.len() > 1),
             output,
             code_objects: said(&settings.code_objects, true).is_some(),
             bindings: said(&settings.bindings, true).is_some(),
@@ -142,7 +163,11 @@ impl Config {
                 .map(|given| resolve_override(given, &sources, package, warnings))
                 .collect::<Result<_>>()?,
             link_libs: settings.link_libs.clone(),
-            arch_specific: settings.arch_specific.iter().map(|name| name.value.clone()).collect(),
+            arch_specific: settings
+                .arch_specific
+                .iter()
+                .map(|name| name.value.clone())
+                .collect(),
             launcher: launcher(env)?,
             response_files: words
                 .chain(&environment_flags)
@@ -157,7 +182,9 @@ impl Config {
     }
 
     pub fn all_flags(&self) -> impl Iterator<Item = &Flag> {
-        self.flags.iter().chain(self.overrides.iter().flat_map(|entry| &entry.flags))
+        self.flags
+            .iter()
+            .chain(self.overrides.iter().flat_map(|entry| &entry.flags))
     }
 
     /// The include path for dependents. An exporter that names no folders offers those of its sources.
@@ -183,17 +210,30 @@ impl Config {
         };
         let export = said(&settings.export, true);
         refuse(
-            self.bindings_snapshot.as_ref().filter(|_| !self.bindings).map(|path| &path.origin),
+            self.bindings_snapshot
+                .as_ref()
+                .filter(|_| !self.bindings)
+                .map(|path| &path.origin),
             "there are no bindings to keep a snapshot of",
             "set `bindings = true`",
         )?;
         if !self.rdc {
             let cure = "set `rdc = true`";
             refuse(export, "only RDC device code can be exported", cure)?;
-            refuse(settings.import.first().map(|name| &name.origin), "`import` needs a device link to join", cure)?;
-            refuse(said(&settings.lto, Lto::Thin), "`lto` applies to RDC device links only", cure)?;
             refuse(
-                self.all_flags().find(|flag| matches!(flag.kind, Kind::LinkerLlvm(_))).map(|flag| &flag.origin),
+                settings.import.first().map(|name| &name.origin),
+                "`import` needs a device link to join",
+                cure,
+            )?;
+            refuse(
+                said(&settings.lto, Lto::Thin),
+                "`lto` applies to RDC device links only",
+                cure,
+            )?;
+            refuse(
+                self.all_flags()
+                    .find(|flag| matches!(flag.kind, Kind::LinkerLlvm(_)))
+                    .map(|flag| &flag.origin),
                 "without RDC the linker gets finished code, and would ignore this LLVM option",
                 "give it as `mllvm`, which reaches the compile, or set `rdc = true`",
             )?;
@@ -205,8 +245,12 @@ impl Config {
                 "add one",
             )?;
         }
-        let is_library_name =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-+.".contains(c));
+        let is_library_name = |name: &str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-+.".contains(c))
+        };
         refuse(
             settings
                 .link_libs
@@ -231,9 +275,16 @@ impl Config {
                 "a module cannot hold OpenMP code",
                 cure,
             )?;
-            refuse(settings.link_libs.first().map(|given| &given.origin), "a module links no libraries", cure)?;
             refuse(
-                self.imports.iter().find(|import| import.value.has_state).map(|import| &import.origin),
+                settings.link_libs.first().map(|given| &given.origin),
+                "a module links no libraries",
+                cure,
+            )?;
+            refuse(
+                self.imports
+                    .iter()
+                    .find(|import| import.value.has_state)
+                    .map(|import| &import.origin),
                 "a module would get its own copy of this import's device variables",
                 "use `output = \"static\"`, where each variable has one copy",
             )
@@ -253,18 +304,31 @@ pub fn resolve_archs(settings: &Settings, package_dir: &Utf8Path, env: &Env) -> 
     sorted.add_tuning(&settings.tuning, package_dir)?;
     let project = std::mem::take(&mut sorted.archs);
     sorted.add(&environment_flags(env)?, &Scope::Both, package_dir)?;
-    archs::choose(settings, &ArchFlags { project, environment: sorted.archs }, env, &mut Vec::new())
+    archs::choose(
+        settings,
+        &ArchFlags {
+            project,
+            environment: sorted.archs,
+        },
+        env,
+        &mut Vec::new(),
+    )
 }
 
 fn split_variable(env: &Env, name: &str) -> Result<Vec<String>> {
-    words::split(&env.get(name)?.unwrap_or_default())
-        .ok_or_else(|| Error::new(format!("{name} has an unclosed quote")).help("quote it as you would in a shell"))
+    words::split(&env.get(name)?.unwrap_or_default()).ok_or_else(|| {
+        Error::new(format!("{name} has an unclosed quote")).help("quote it as you would in a shell")
+    })
 }
 
 fn environment_flags(env: &Env) -> Result<Vec<Given>> {
     let mut flags = Vec::new();
     for name in FLAG_VARIABLES {
-        flags.extend(split_variable(env, name)?.into_iter().map(|word| Origin::new(name).gives(word)));
+        flags.extend(
+            split_variable(env, name)?
+                .into_iter()
+                .map(|word| Origin::new(name).gives(word)),
+        );
     }
     Ok(flags)
 }
@@ -275,16 +339,22 @@ fn launcher(env: &Env) -> Result<Vec<String>> {
         Some("off") => return Ok(Vec::new()),
         Some(program) => {
             let missing = || {
-                Error::new(format!("HIP_BUILD_LAUNCHER names `{program}`, which is not a program"))
-                    .help("correct it, or unset it")
+                Error::new(format!(
+                    "HIP_BUILD_LAUNCHER names `{program}`, which is not a program"
+                ))
+                .help("correct it, or unset it")
             };
             launcher[0] = env.find_program(program).ok_or_else(missing)?.into_string();
         }
         // `cargo hip` may stand in for the user's wrapper, and then names it in the second variable.
         None => {
             for name in ["RUSTC_WRAPPER", "CARGO_HIP_RUSTC_WRAPPER"] {
-                let wrapper = env.undeclared(name)?.and_then(|wrapper| env.find_program(&wrapper));
-                if let Some(wrapper) = wrapper.filter(|path| matches!(path.file_stem(), Some("sccache" | "ccache"))) {
+                let wrapper = env
+                    .undeclared(name)?
+                    .and_then(|wrapper| env.find_program(&wrapper));
+                if let Some(wrapper) =
+                    wrapper.filter(|path| matches!(path.file_stem(), Some("sccache" | "ccache")))
+                {
                     launcher = vec![wrapper.into_string()];
                 }
             }
@@ -304,7 +374,10 @@ fn include_dirs(
     for given in &settings.include {
         let dir: Utf8PathBuf = package.dir.join(&given.value).components().collect();
         if !dir.is_dir() {
-            warnings.push(format!("the include folder {dir} ({}) does not exist", given.origin));
+            warnings.push(format!(
+                "the include folder {dir} ({}) does not exist",
+                given.origin
+            ));
         }
         dirs.push(given.origin.gives(dir));
     }
@@ -315,11 +388,19 @@ fn include_dirs(
                 .help("it must be a direct entry of [dependencies], and its build script must print `cargo::metadata=include=…`")
         })?;
         dirs.extend(
-            list.split(':').filter(|dir| !dir.is_empty()).map(|dir| links.origin.gives(Utf8PathBuf::from(dir))),
+            list.split(':')
+                .filter(|dir| !dir.is_empty())
+                .map(|dir| links.origin.gives(Utf8PathBuf::from(dir))),
         );
     }
     for import in imports {
-        dirs.extend(import.value.include.iter().map(|dir| import.origin.gives(dir.clone())));
+        dirs.extend(
+            import
+                .value
+                .include
+                .iter()
+                .map(|dir| import.origin.gives(dir.clone())),
+        );
     }
     let mut seen = BTreeSet::new();
     dirs.retain(|dir| seen.insert(dir.value.clone()));
@@ -327,33 +408,62 @@ fn include_dirs(
 }
 
 /// The settings that are just a compiler flag.
-fn flags_from_settings(settings: &Settings, include: &[Given<Utf8PathBuf>], package: &Package) -> Result<Vec<Flag>> {
+fn flags_from_settings(
+    settings: &Settings,
+    include: &[Given<Utf8PathBuf>],
+    package: &Package,
+) -> Result<Vec<Flag>> {
     let mut flags = Vec::new();
     let mut device = |origin: Option<&Origin>, word: &str| {
         flags.extend(origin.map(|origin| Flag::compiler(Scope::Device, origin, word)))
     };
     device(said(&settings.debug, true), "-g");
     device(said(&settings.lto, Lto::Thin), "-foffload-lto=thin");
-    device(said(&settings.uniform_block, false), "-fno-offload-uniform-block");
+    device(
+        said(&settings.uniform_block, false),
+        "-fno-offload-uniform-block",
+    );
     device(said(&settings.wavefront_size, 64), "-mwavefrontsize64");
     device(said(&settings.wavefront_size, 32), "-mno-wavefrontsize64");
-    if let Some(size) = settings.wavefront_size.as_ref().filter(|size| ![32, 64].contains(&size.value)) {
-        return Err(Error::new(format!("{} is not a wavefront size", size.value))
-            .at(&size.origin)
-            .help("use 32 or 64"));
+    if let Some(size) = settings
+        .wavefront_size
+        .as_ref()
+        .filter(|size| ![32, 64].contains(&size.value))
+    {
+        return Err(
+            Error::new(format!("{} is not a wavefront size", size.value))
+                .at(&size.origin)
+                .help("use 32 or 64"),
+        );
     }
     if let Some(version) = &settings.code_object_version {
-        flags.push(Flag::compiler(Scope::Device, &version.origin, format!("-mcode-object-version={}", version.value)));
+        flags.push(Flag::compiler(
+            Scope::Device,
+            &version.origin,
+            format!("-mcode-object-version={}", version.value),
+        ));
     }
     if let Some(std) = &settings.std {
-        flags.push(Flag::compiler(Scope::Both, &std.origin, format!("-std={}", std.value)));
+        flags.push(Flag::compiler(
+            Scope::Both,
+            &std.origin,
+            format!("-std={}", std.value),
+        ));
     }
     for dir in include {
-        flags.push(Flag::compiler(Scope::Both, &dir.origin, format!("-I{}", package.argument(&dir.value))));
+        flags.push(Flag::compiler(
+            Scope::Both,
+            &dir.origin,
+            format!("-I{}", package.argument(&dir.value)),
+        ));
     }
     for header in &settings.force_include {
         let path = package.dir.join(&header.value);
-        let name = if path.is_file() { package.argument(&path) } else { header.value.clone() };
+        let name = if path.is_file() {
+            package.argument(&path)
+        } else {
+            header.value.clone()
+        };
         flags.push(Flag {
             kind: Kind::Compiler(vec!["-include".into(), name]),
             scope: Scope::Both,
@@ -378,31 +488,53 @@ fn resolve_override(
         .or(sorted.compress.as_ref())
         .map(|flag| &flag.origin));
     if let Some(origin) = unit_wide {
-        return Err(Error::new("this flag applies to a whole unit, so it cannot be in an override")
-            .at(origin)
-            .help("move it to `flags`"));
+        return Err(Error::new(
+            "this flag applies to a whole unit, so it cannot be in an override",
+        )
+        .at(origin)
+        .help("move it to `flags`"));
     }
     let archs = split_lists(&given.archs);
-    for pattern in archs.iter().filter(|pattern| !pattern.value.contains(['*', '?', '['])) {
+    for pattern in archs
+        .iter()
+        .filter(|pattern| !pattern.value.contains(['*', '?', '[']))
+    {
         TargetId::parse(pattern)?;
     }
-    if let Some(flag) = sorted.flags.iter().find(|flag| flag.scope == Scope::Host && !archs.is_empty()) {
-        return Err(Error::new("a host flag cannot depend on the arch, since there is one host compile")
-            .at(&flag.origin)
-            .help("put it in an override without `archs`"));
+    if let Some(flag) = sorted
+        .flags
+        .iter()
+        .find(|flag| flag.scope == Scope::Host && !archs.is_empty())
+    {
+        return Err(Error::new(
+            "a host flag cannot depend on the arch, since there is one host compile",
+        )
+        .at(&flag.origin)
+        .help("put it in an override without `archs`"));
     }
     let mut files = BTreeSet::new();
     for pattern in &given.files {
         let selector = Selector::new(pattern, package)?;
-        let mut matching =
-            sources.hip.iter().chain(&sources.openmp).filter(|source| selector.matches(&source.path)).peekable();
+        let mut matching = sources
+            .hip
+            .iter()
+            .chain(&sources.openmp)
+            .filter(|source| selector.matches(&source.path))
+            .peekable();
         if matching.peek().is_none() {
-            return Err(Error::new(format!("the override's `{}` matches none of this unit's sources", pattern.value))
-                .at(&pattern.origin)
-                .at(&given.origin)
-                .help("paths are relative to the folder that holds Cargo.toml"));
+            return Err(Error::new(format!(
+                "the override's `{}` matches none of this unit's sources",
+                pattern.value
+            ))
+            .at(&pattern.origin)
+            .at(&given.origin)
+            .help("paths are relative to the folder that holds Cargo.toml"));
         }
         files.extend(matching.map(|source| source.label.clone()));
     }
-    Ok(Override { files: (!given.files.is_empty()).then_some(files), archs, flags: sorted.flags })
+    Ok(Override {
+        files: (!given.files.is_empty()).then_some(files),
+        archs,
+        flags: sorted.flags,
+    })
 }

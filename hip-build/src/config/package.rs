@@ -28,12 +28,18 @@ impl Package {
             name: env.undeclared("CARGO_PKG_NAME")?.unwrap_or_default(),
             version: env.undeclared("CARGO_PKG_VERSION")?.unwrap_or_default(),
             links: env.undeclared("CARGO_MANIFEST_LINKS")?,
-            dir: Utf8Path::new(&env.set_by_cargo("CARGO_MANIFEST_DIR")?).components().collect(),
-            out_dir: Utf8Path::new(&env.set_by_cargo("OUT_DIR")?).components().collect(),
+            dir: Utf8Path::new(&env.set_by_cargo("CARGO_MANIFEST_DIR")?)
+                .components()
+                .collect(),
+            out_dir: Utf8Path::new(&env.set_by_cargo("OUT_DIR")?)
+                .components()
+                .collect(),
             host: env.undeclared("HOST")?.unwrap_or_else(|| target.clone()),
             target,
             opt_level: env.undeclared("OPT_LEVEL")?.unwrap_or_else(|| "0".into()),
-            debug: env.undeclared("DEBUG")?.is_some_and(|debug| !["false", "0", "none"].contains(&debug.as_str())),
+            debug: env
+                .undeclared("DEBUG")?
+                .is_some_and(|debug| !["false", "0", "none"].contains(&debug.as_str())),
         })
     }
 
@@ -46,16 +52,22 @@ impl Package {
 
     pub fn check_platform(&self, env: &Env) -> Result<()> {
         let cure = "HIP_BUILD_SKIP=1 compiles no HIP code, which is enough for `cargo check` and `cargo doc`";
-        if let Some(triple) = [&self.target, &self.host].into_iter().find(|triple| !triple.contains("-linux-")) {
-            return Err(
-                Error::new(format!("{triple} is not supported yet: hip-build works on and for Linux")).help(cure)
-            );
+        if let Some(triple) = [&self.target, &self.host]
+            .into_iter()
+            .find(|triple| !triple.contains("-linux-"))
+        {
+            return Err(Error::new(format!(
+                "{triple} is not supported yet: hip-build works on and for Linux"
+            ))
+            .help(cure));
         }
         match env.get("HIP_PLATFORM")? {
-            Some(platform) if !["amd", "hcc"].contains(&platform.as_str()) => Err(Error::new(format!(
-                "HIP_PLATFORM={platform} is not supported yet: hip-build compiles for AMD GPUs"
-            ))
-            .help("unset HIP_PLATFORM, or set it to `amd`")),
+            Some(platform) if !["amd", "hcc"].contains(&platform.as_str()) => {
+                Err(Error::new(format!(
+                    "HIP_PLATFORM={platform} is not supported yet: hip-build compiles for AMD GPUs"
+                ))
+                .help("unset HIP_PLATFORM, or set it to `amd`"))
+            }
             _ => Ok(()),
         }
     }
@@ -91,8 +103,16 @@ impl Package {
 
     /// The root of cargo's build tree: the folder above the profile's, in which cargo holds a lock while it builds.
     pub fn target_dir(&self) -> Option<&Utf8Path> {
-        let locked = |dir: &&Utf8Path| [".cargo-lock", ".cargo-build-lock"].iter().any(|lock| dir.join(lock).is_file());
+        let locked = |dir: &&Utf8Path| {
+            [".cargo-lock", ".cargo-build-lock"]
+                .iter()
+                .any(|lock| dir.join(lock).is_file())
+        };
         let root = self.out_dir.ancestors().find(locked)?.parent()?;
-        if root.file_name() == Some(&self.target) { root.parent() } else { Some(root) }
+        if root.file_name() == Some(&self.target) {
+            root.parent()
+        } else {
+            Some(root)
+        }
     }
 }

@@ -13,7 +13,10 @@ impl Origin {
     }
 
     pub fn gives<T>(&self, value: T) -> Given<T> {
-        Given { value, origin: self.clone() }
+        Given {
+            value,
+            origin: self.clone(),
+        }
     }
 }
 
@@ -73,7 +76,12 @@ pub struct OverrideSettings {
 
 impl OverrideSettings {
     pub fn new(origin: Origin) -> Self {
-        Self { origin, files: Vec::new(), archs: Vec::new(), tuning: Tuning::default() }
+        Self {
+            origin,
+            files: Vec::new(),
+            archs: Vec::new(),
+            tuning: Tuning::default(),
+        }
     }
 }
 
@@ -117,11 +125,16 @@ pub struct Settings {
 
 impl Settings {
     pub fn output(&self) -> Output {
-        self.output.as_ref().map_or(Output::Static, |output| output.value)
+        self.output
+            .as_ref()
+            .map_or(Output::Static, |output| output.value)
     }
 }
 
 /// Where a setting was given the value `wanted`, if it was.
 pub fn said<T: PartialEq>(setting: &Option<Given<T>>, wanted: T) -> Option<&Origin> {
-    setting.as_ref().filter(|given| given.value == wanted).map(|given| &given.origin)
+    setting
+        .as_ref()
+        .filter(|given| given.value == wanted)
+        .map(|given| &given.origin)
 }

@@ -13,8 +13,11 @@ use crate::fsutil;
 const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 
 /// A wildcard never matches a leading dot, which keeps out editors' lock files and macOS's `._*`.
-const OPTIONS: MatchOptions =
-    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+const OPTIONS: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -41,25 +44,44 @@ impl Selector {
     pub fn new(given: &Given, package: &Package) -> Result<Self> {
         let whole: Utf8PathBuf = package.dir.join(&given.value).components().collect();
         if whole.exists() {
-            return Ok(Self { base: whole, pattern: None });
+            return Ok(Self {
+                base: whole,
+                pattern: None,
+            });
         }
         // The names of these two folders are text, even when they hold `[` or `*`.
-        let root = [&package.out_dir, &package.dir].into_iter().find(|root| whole.starts_with(root));
+        let root = [&package.out_dir, &package.dir]
+            .into_iter()
+            .find(|root| whole.starts_with(root));
         let mut base = root.cloned().unwrap_or_default();
-        let mut parts = whole.components().skip(base.components().count()).map(|part| part.as_str()).peekable();
+        let mut parts = whole
+            .components()
+            .skip(base.components().count())
+            .map(|part| part.as_str())
+            .peekable();
         while let Some(part) = parts.next_if(|part| !part.contains(['*', '?', '['])) {
             base.push(part);
         }
         let rest = parts.collect::<Vec<_>>().join("/");
-        let pattern = (!rest.is_empty()).then(|| Pattern::new(&rest)).transpose().map_err(|error| {
-            Error::new(format!("`{}` is not a valid pattern: {}", given.value, error.msg)).at(&given.origin)
-        })?;
+        let pattern = (!rest.is_empty())
+            .then(|| Pattern::new(&rest))
+            .transpose()
+            .map_err(|error| {
+                Error::new(format!(
+                    "`{}` is not a valid pattern: {}",
+                    given.value, error.msg
+                ))
+                .at(&given.origin)
+            })?;
         Ok(Self { base, pattern })
     }
 
     pub fn matches(&self, path: &Utf8Path) -> bool {
-        path.strip_prefix(&self.base)
-            .is_ok_and(|rest| self.pattern.as_ref().is_none_or(|pattern| pattern.matches_with(rest.as_str(), OPTIONS)))
+        path.strip_prefix(&self.base).is_ok_and(|rest| {
+            self.pattern
+                .as_ref()
+                .is_none_or(|pattern| pattern.matches_with(rest.as_str(), OPTIONS))
+        })
     }
 }
 
@@ -71,10 +93,23 @@ struct Search<'a> {
     unmatched: Vec<Given>,
 }
 
-pub fn discover(settings: &Settings, package: &Package, warnings: &mut Vec<String>) -> Result<Sources> {
-    let exclude = settings.exclude.iter().map(|given| Selector::new(given, package)).collect::<Result<_>>()?;
-    let mut search =
-        Search { package, exclude, seen: BTreeSet::new(), searched: BTreeSet::new(), unmatched: Vec::new() };
+pub fn discover(
+    settings: &Settings,
+    package: &Package,
+    warnings: &mut Vec<String>,
+) -> Result<Sources> {
+    let exclude = settings
+        .exclude
+        .iter()
+        .map(|given| Selector::new(given, package))
+        .collect::<Result<_>>()?;
+    let mut search = Search {
+        package,
+        exclude,
+        seen: BTreeSet::new(),
+        searched: BTreeSet::new(),
+        unmatched: Vec::new(),
+    };
     let (mut hip, mut openmp) = (Vec::new(), Vec::new());
     for given in &settings.openmp_sources {
         openmp.extend(search.expand(given)?);
@@ -88,20 +123,39 @@ pub fn discover(settings: &Settings, package: &Package, warnings: &mut Vec<Strin
     let unmatched = std::mem::take(&mut search.unmatched);
     if settings.keep_default_sources || (settings.files.is_empty() && settings.globs.is_empty()) {
         for folder in DEFAULT_FOLDERS {
-            hip.extend(search.expand(&Origin::new("the default sources").gives(format!("{folder}/**/*.hip")))?);
+            hip.extend(
+                search.expand(
+                    &Origin::new("the default sources").gives(format!("{folder}/**/*.hip")),
+                )?,
+            );
         }
     }
 
     if hip.is_empty() && openmp.is_empty() {
-        let error =
-            unmatched.iter().fold(Error::new(format!("no HIP sources found in {}", package.dir)), |error, given| {
-                error.at(format_args!("{}: `{}` matches nothing", given.origin, given.value))
-            });
-        return Err(error.help("put .hip files under kernels/ or src/, or list them in `sources`, and check `exclude`"));
+        let error = unmatched.iter().fold(
+            Error::new(format!("no HIP sources found in {}", package.dir)),
+            |error, given| {
+                error.at(format_args!(
+                    "{}: `{}` matches nothing",
+                    given.origin, given.value
+                ))
+            },
+        );
+        return Err(error.help(
+            "put .hip files under kernels/ or src/, or list them in `sources`, and check `exclude`",
+        ));
     }
-    warnings.extend(unmatched.iter().map(|given| format!("`{}` ({}) matches no file", given.value, given.origin)));
+    warnings.extend(
+        unmatched
+            .iter()
+            .map(|given| format!("`{}` ({}) matches no file", given.value, given.origin)),
+    );
     hip.sort_by(|a, b| a.label.cmp(&b.label));
-    Ok(Sources { hip, openmp, searched: search.searched })
+    Ok(Sources {
+        hip,
+        openmp,
+        searched: search.searched,
+    })
 }
 
 impl Search<'_> {
@@ -117,10 +171,15 @@ impl Search<'_> {
                 .help("paths are relative to the folder that holds Cargo.toml"));
         }
         if path.as_str().contains(['\n', '\r', '\\']) {
-            return Err(Error::new(format!("cannot track {path:?}: its path has a line break or a backslash"))
-                .help("rename it"));
+            return Err(Error::new(format!(
+                "cannot track {path:?}: its path has a line break or a backslash"
+            ))
+            .help("rename it"));
         }
-        Ok(self.seen.insert(fsutil::canonical(&path)).then(|| Source { label: self.package.label(&path), path }))
+        Ok(self.seen.insert(fsutil::canonical(&path)).then(|| Source {
+            label: self.package.label(&path),
+            path,
+        }))
     }
 
     fn expand(&mut self, given: &Given) -> Result<Vec<Source>> {
@@ -133,7 +192,11 @@ impl Search<'_> {
         }
         self.searched.insert(selector.base.clone());
         let pattern = selector.pattern.as_ref().map_or("", Pattern::as_str);
-        let depth = if pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
+        let depth = if pattern.contains("**") {
+            usize::MAX
+        } else {
+            pattern.split('/').count()
+        };
         let mut paths = Vec::new();
         if selector.base.is_dir() {
             self.walk(&selector.base, depth, &mut BTreeSet::new(), &mut paths)?;
@@ -142,7 +205,10 @@ impl Search<'_> {
         if paths.is_empty() {
             self.unmatched.push(given.clone());
         }
-        paths.into_iter().filter_map(|path| self.file(path, given).transpose()).collect()
+        paths
+            .into_iter()
+            .filter_map(|path| self.file(path, given).transpose())
+            .collect()
     }
 
     fn walk(
@@ -160,7 +226,9 @@ impl Search<'_> {
             let path = entry.cannot("list", dir)?.path();
             match fsutil::utf8(&path) {
                 Ok(path) => entries.push(path.to_owned()),
-                Err(error) if path.extension().is_some_and(|extension| extension == "hip") => return Err(error),
+                Err(error) if path.extension().is_some_and(|extension| extension == "hip") => {
+                    return Err(error);
+                }
                 Err(_) => {}
             }
         }
@@ -178,6 +246,8 @@ impl Search<'_> {
     }
 
     fn is_build_tree(&self, dir: &Utf8Path) -> bool {
-        self.package.out_dir.starts_with(dir) || dir == self.package.work_dir() || dir.join("CACHEDIR.TAG").exists()
+        self.package.out_dir.starts_with(dir)
+            || dir == self.package.work_dir()
+            || dir.join("CACHEDIR.TAG").exists()
     }
 }

@@ -29,7 +29,9 @@ impl TargetId {
     pub fn parse(given: &Given) -> Result<Self> {
         let text = given.value.to_ascii_lowercase();
         let invalid = |cure: String| {
-            Error::new(format!("`{}` is not an AMD GPU architecture", given.value)).at(&given.origin).help(cure)
+            Error::new(format!("`{}` is not an AMD GPU architecture", given.value))
+                .at(&given.origin)
+                .help(cure)
         };
         let mut parts = text.split(':');
         let processor = parts.next().unwrap_or_default();
@@ -43,14 +45,24 @@ impl TargetId {
         }
         let mut features = BTreeMap::new();
         for part in parts {
-            let name = part.strip_suffix(['+', '-']).filter(|name| ["sramecc", "xnack"].contains(name));
-            if name.is_none_or(|name| features.insert(name.to_owned(), part.ends_with('+')).is_some()) {
+            let name = part
+                .strip_suffix(['+', '-'])
+                .filter(|name| ["sramecc", "xnack"].contains(name));
+            if name.is_none_or(|name| {
+                features
+                    .insert(name.to_owned(), part.ends_with('+'))
+                    .is_some()
+            }) {
                 return Err(invalid(
-                    "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+".into(),
+                    "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+"
+                        .into(),
                 ));
             }
         }
-        Ok(Self { processor: processor.to_owned(), features })
+        Ok(Self {
+            processor: processor.to_owned(),
+            features,
+        })
     }
 
     pub fn is_generic(&self) -> bool {
@@ -75,12 +87,17 @@ impl TargetId {
 impl fmt::Display for TargetId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.processor)?;
-        self.features.iter().try_for_each(|(name, &on)| write!(f, ":{name}{}", if on { '+' } else { '-' }))
+        self.features
+            .iter()
+            .try_for_each(|(name, &on)| write!(f, ":{name}{}", if on { '+' } else { '-' }))
     }
 }
 
 fn suggestion(word: &str) -> String {
-    if let Some((_, arch)) = PRODUCTS.iter().find(|(product, _)| word.replace('-', "").starts_with(product)) {
+    if let Some((_, arch)) = PRODUCTS
+        .iter()
+        .find(|(product, _)| word.replace('-', "").starts_with(product))
+    {
         format!("that is a product name; write `{arch}`")
     } else if word.starts_with("sm_") || word.starts_with("compute_") {
         "that is an NVIDIA architecture; AMD's are written gfx90a, gfx942, gfx1100 and so on".into()
@@ -93,8 +110,14 @@ fn suggestion(word: &str) -> String {
 pub fn split_lists(lists: &[Given]) -> Vec<Given> {
     let mut words = Vec::new();
     for list in lists {
-        let parts = list.value.split(|c: char| c == ',' || c == ';' || c.is_whitespace());
-        words.extend(parts.filter(|word| !word.is_empty()).map(|word| list.origin.gives(word.to_owned())));
+        let parts = list
+            .value
+            .split(|c: char| c == ',' || c == ';' || c.is_whitespace());
+        words.extend(
+            parts
+                .filter(|word| !word.is_empty())
+                .map(|word| list.origin.gives(word.to_owned())),
+        );
     }
     words
 }
@@ -111,15 +134,24 @@ mod tests {
 
     #[test]
     fn case_and_feature_order_do_not_matter() {
-        assert_eq!(parse("GFX90A:xnack-:sramecc+").unwrap().to_string(), "gfx90a:sramecc+:xnack-");
+        assert_eq!(
+            parse("GFX90A:xnack-:sramecc+").unwrap().to_string(),
+            "gfx90a:sramecc+:xnack-"
+        );
     }
 
     #[test]
     fn usual_mistakes_say_what_to_write() {
-        for (text, cure) in
-            [("MI250X", "`gfx90a`"), ("sm_80", "NVIDIA"), ("gfx90a:xnack", "with a sign"), ("90a", "gfx90a")]
-        {
-            assert!(parse(text).unwrap_err().to_string().contains(cure), "{text}");
+        for (text, cure) in [
+            ("MI250X", "`gfx90a`"),
+            ("sm_80", "NVIDIA"),
+            ("gfx90a:xnack", "with a sign"),
+            ("90a", "gfx90a"),
+        ] {
+            assert!(
+                parse(text).unwrap_err().to_string().contains(cure),
+                "{text}"
+            );
         }
     }
 
@@ -134,7 +166,10 @@ mod tests {
     fn whatever_parses_is_stable_and_safe_in_a_file_name() {
         for_seeds(|rng| {
             let features = [":xnack+", ":xnack-", ":sramecc+", ":", ""];
-            let mut id = format!("gfx9{}", text(rng, "09aA-/é").chars().take(3).collect::<String>());
+            let mut id = format!(
+                "gfx9{}",
+                text(rng, "09aA-/é").chars().take(3).collect::<String>()
+            );
             id.extend((0..2).map(|_| features[rng.usize(..features.len())]));
             if let Ok(parsed) = parse(&id) {
                 assert_eq!(parse(&parsed.to_string()).unwrap(), parsed);

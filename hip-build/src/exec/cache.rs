@@ -37,7 +37,9 @@ impl Cache {
     /// `None` means that the cache is off. `default_parent` holds it when no variable says otherwise.
     pub fn locate(env: &Env, default_parent: &Utf8Path) -> Result<Option<Self>> {
         let root = match env.undeclared("HIP_BUILD_CACHE")? {
-            Some(value) if ["off", "0", "false"].contains(&value.to_ascii_lowercase().as_str()) => return Ok(None),
+            Some(value) if ["off", "0", "false"].contains(&value.to_ascii_lowercase().as_str()) => {
+                return Ok(None);
+            }
             Some(value) if Utf8Path::new(&value).is_relative() => {
                 return Err(Error::new(format!(
                     "HIP_BUILD_CACHE is `{value}`, and each build script would look for that in its own package"
@@ -49,10 +51,14 @@ impl Cache {
         };
         let limit = env.undeclared("HIP_BUILD_CACHE_SIZE")?.map(|text| {
             parse_size(&text).ok_or_else(|| {
-                Error::new(format!("HIP_BUILD_CACHE_SIZE is `{text}`")).help("write a size such as 500M or 20G")
+                Error::new(format!("HIP_BUILD_CACHE_SIZE is `{text}`"))
+                    .help("write a size such as 500M or 20G")
             })
         });
-        Ok(Some(Self { root, limit: limit.transpose()?.unwrap_or(DEFAULT_LIMIT) }))
+        Ok(Some(Self {
+            root,
+            limit: limit.transpose()?.unwrap_or(DEFAULT_LIMIT),
+        }))
     }
 
     fn dir(&self, name: &str) -> Utf8PathBuf {
@@ -79,15 +85,22 @@ impl Cache {
     pub(crate) fn records(&self, key: Digest) -> Vec<(Utf8PathBuf, Record)> {
         let read = |path: Utf8PathBuf| {
             let bytes = fs::read(&path).ok()?;
-            let record = Record::from_fields(table::fields(table::read(RECORD_FORMAT, &bytes)?.first()?).get(1..)?)?;
+            let record = Record::from_fields(
+                table::fields(table::read(RECORD_FORMAT, &bytes)?.first()?).get(1..)?,
+            )?;
             (record.key == key).then_some((path, record))
         };
-        fsutil::children(&self.dir("records").join(key.to_string())).into_iter().filter_map(read).collect()
+        fsutil::children(&self.dir("records").join(key.to_string()))
+            .into_iter()
+            .filter_map(read)
+            .collect()
     }
 
     pub(crate) fn read(&self, digest: Digest) -> Option<Vec<u8>> {
         let path = self.object(digest);
-        let bytes = fs::read(&path).ok().filter(|bytes| Digest::of(bytes) == digest)?;
+        let bytes = fs::read(&path)
+            .ok()
+            .filter(|bytes| Digest::of(bytes) == digest)?;
         mark_used(&path);
         Some(bytes)
     }
@@ -109,7 +122,11 @@ impl Cache {
     /// Also replaces a damaged copy, as `put_file` does.
     pub(crate) fn put_object(&self, bytes: &[u8]) -> Result<()> {
         let digest = Digest::of(bytes);
-        if self.has(digest) { Ok(()) } else { self.put(&self.object(digest), bytes) }
+        if self.has(digest) {
+            Ok(())
+        } else {
+            self.put(&self.object(digest), bytes)
+        }
     }
 
     pub(crate) fn put_file(&self, path: &Utf8Path, digest: Digest) -> Result<()> {
@@ -125,7 +142,9 @@ impl Cache {
         writer.list("record", record.fields());
         let variant = Digest::of_list(record.sets.iter().map(Digest::to_string));
         self.put(
-            &self.dir("records").join(format!("{}/{variant}", record.key)),
+            &self
+                .dir("records")
+                .join(format!("{}/{variant}", record.key)),
             writer.finish(RECORD_FORMAT).as_bytes(),
         )
     }
@@ -145,35 +164,69 @@ impl Cache {
 
     pub fn entries(&self) -> Vec<Entry> {
         let record_dirs = fsutil::children(&self.dir("records"));
-        let dirs = [self.dir("objects"), self.precompiled_dir()].into_iter().chain(record_dirs);
+        let dirs = [self.dir("objects"), self.precompiled_dir()]
+            .into_iter()
+            .chain(record_dirs);
         let entry = |path: Utf8PathBuf| {
             let metadata = path.symlink_metadata().ok()?;
-            Some(Entry { size: metadata.len(), used: metadata.modified().ok()?, path })
+            Some(Entry {
+                size: metadata.len(),
+                used: metadata.modified().ok()?,
+                path,
+            })
         };
-        dirs.flat_map(|dir| fsutil::children(&dir)).filter_map(entry).collect()
+        dirs.flat_map(|dir| fsutil::children(&dir))
+            .filter_map(entry)
+            .collect()
     }
 
     /// Once the cache is over its limit, removes what was used longest ago.
     pub(crate) fn trim(&self) {
-        let tally = fs::read_to_string(self.dir("usage")).ok().filter(|text| text.len() < 1 << 18);
-        let estimate =
-            tally.and_then(|text| text.lines().try_fold(0u64, |sum, line| sum.checked_add(line.parse().ok()?)));
+        let tally = fs::read_to_string(self.dir("usage"))
+            .ok()
+            .filter(|text| text.len() < 1 << 18);
+        let estimate = tally.and_then(|text| {
+            text.lines()
+                .try_fold(0u64, |sum, line| sum.checked_add(line.parse().ok()?))
+        });
         if estimate.is_some_and(|bytes| bytes <= self.limit) {
             return;
         }
         let mut entries = self.entries();
         // Of equals, precompiled headers go first: they are large, and only needed for what is not cached.
-        let minute =
-            |entry: &Entry| entry.used.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |time| time.as_secs() / 60);
-        entries.sort_by_cached_key(|entry| (minute(entry), entry.path.extension() != Some("pch"), entry.used));
+        let minute = |entry: &Entry| {
+            entry
+                .used
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .map_or(0, |time| time.as_secs() / 60)
+        };
+        entries.sort_by_cached_key(|entry| {
+            (
+                minute(entry),
+                entry.path.extension() != Some("pch"),
+                entry.used,
+            )
+        });
         let mut size: u64 = entries.iter().map(|entry| entry.size).sum();
-        let goal = if size > self.limit { self.limit / 10 * 9 } else { size };
+        let goal = if size > self.limit {
+            self.limit / 10 * 9
+        } else {
+            size
+        };
         for entry in entries {
-            let is_scratch = entry.path.file_name().is_some_and(|name| name.starts_with("tmp-"));
-            let is_being_written = is_scratch && entry.used.elapsed().is_ok_and(|age| age < USE_TIME_STEP);
+            let is_scratch = entry
+                .path
+                .file_name()
+                .is_some_and(|name| name.starts_with("tmp-"));
+            let is_being_written =
+                is_scratch && entry.used.elapsed().is_ok_and(|age| age < USE_TIME_STEP);
             if size > goal && !is_being_written && fs::remove_file(&entry.path).is_ok() {
                 size -= entry.size;
-                let _ = entry.path.parent().filter(|dir| dir.starts_with(self.dir("records"))).map(fs::remove_dir);
+                let _ = entry
+                    .path
+                    .parent()
+                    .filter(|dir| dir.starts_with(self.dir("records")))
+                    .map(fs::remove_dir);
             }
         }
         let _ = fsutil::write(&self.dir("usage"), format!("{size}\n").as_bytes());
@@ -181,7 +234,11 @@ impl Cache {
 
     /// Removes only what hip-build put there, since the folder may be shared with other things.
     pub fn clear(&self) -> std::io::Result<()> {
-        for name in ["records", "objects", "precompiled"].map(|name| self.dir(name)).iter().filter(|dir| dir.exists()) {
+        for name in ["records", "objects", "precompiled"]
+            .map(|name| self.dir(name))
+            .iter()
+            .filter(|dir| dir.exists())
+        {
             fs::remove_dir_all(name)?;
         }
         let _ = fs::remove_file(self.dir("usage"));
@@ -190,7 +247,11 @@ impl Cache {
 }
 
 pub(crate) fn mark_used(path: &Utf8Path) {
-    let age = path.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+    let age = path
+        .metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
+        .and_then(|time| time.elapsed().ok());
     if age.is_some_and(|age| age > USE_TIME_STEP) {
         let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
     }
@@ -199,7 +260,10 @@ pub(crate) fn mark_used(path: &Utf8Path) {
 fn parse_size(text: &str) -> Option<u64> {
     let text = text.trim().to_ascii_uppercase();
     let text = text.trim_end_matches('B').trim_end_matches('I');
-    let unit = ["K", "M", "G", "T"].iter().position(|unit| text.ends_with(unit)).map_or(0, |index| index + 1);
+    let unit = ["K", "M", "G", "T"]
+        .iter()
+        .position(|unit| text.ends_with(unit))
+        .map_or(0, |index| index + 1);
     let number: f64 = text[..text.len() - unit.min(1)].trim().parse().ok()?;
     (number >= 0.0).then(|| (number * (1u64 << (10 * unit)) as f64) as u64)
 }
@@ -220,16 +284,25 @@ mod tests {
     #[test]
     fn what_was_used_longest_ago_is_evicted_first() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = Cache { root: Utf8Path::from_path(dir.path()).unwrap().into(), limit: 2500 };
+        let cache = Cache {
+            root: Utf8Path::from_path(dir.path()).unwrap().into(),
+            limit: 2500,
+        };
         let digests = [0u8, 1, 2].map(|index| {
             let bytes = [index; 1000];
             cache.put_object(&bytes).unwrap();
             let stored = SystemTime::now() - Duration::from_secs(3600 * (9 - u64::from(index)));
-            File::open(cache.object(Digest::of(&bytes))).unwrap().set_modified(stored).unwrap();
+            File::open(cache.object(Digest::of(&bytes)))
+                .unwrap()
+                .set_modified(stored)
+                .unwrap();
             Digest::of(&bytes)
         });
         cache.read(digests[0]).unwrap();
         cache.trim();
-        assert_eq!(digests.map(|digest| cache.read(digest).is_some()), [true, false, true]);
+        assert_eq!(
+            digests.map(|digest| cache.read(digest).is_some()),
+            [true, false, true]
+        );
     }
 }

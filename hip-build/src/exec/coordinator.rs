@@ -90,7 +90,11 @@ impl<'a, 'l> Coordinator<'a, 'l> {
                 0,
             ),
         };
-        let queue = Queue::new(&(0..count).map(cost).collect::<Vec<_>>(), &waiting_for, slots::available_memory());
+        let queue = Queue::new(
+            &(0..count).map(cost).collect::<Vec<_>>(),
+            &waiting_for,
+            slots::available_memory(),
+        );
         Self {
             graph,
             ledger,
@@ -114,29 +118,32 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let (sender, receiver) = mpsc::channel();
         let build_failed = AtomicBool::new(false);
         let graph = self.graph;
-        let group = &os::Group::start().map_err(|cause| Error::new(format!("cannot start a process: {cause}")))?;
+        let group = &os::Group::start()
+            .map_err(|cause| Error::new(format!("cannot start a process: {cause}")))?;
         std::thread::scope(|scope| {
             let mut finished: Option<(StepId, Ran)> = None;
             loop {
                 // The freed slot is filled before a result is hashed and stored, unless others wait for that result.
-                if let Some((id, ran)) =
-                    finished.take_if(|(id, ran)| ran.work.failure.is_some() || graph.steps[*id].helps.is_some())
-                {
+                if let Some((id, ran)) = finished.take_if(|(id, ran)| {
+                    ran.work.failure.is_some() || graph.steps[*id].helps.is_some()
+                }) {
                     self.finish(id, ran)?;
                 }
                 while let Some(id) = self.unblocked.pop_front() {
                     self.consider(id);
                 }
                 while let Some((id, cpus)) = self.seat_next() {
-                    let (sender, build_failed, briefing) = (sender.clone(), &build_failed, self.ledger.briefing(id));
+                    let (sender, build_failed, briefing) =
+                        (sender.clone(), &build_failed, self.ledger.briefing(id));
                     let work = move || {
                         if !cpus.is_empty() {
                             os::confine_thread(&cpus);
                         }
-                        let run =
-                            std::panic::AssertUnwindSafe(|| worker::run(graph, id, briefing, build_failed, group));
-                        let ran =
-                            std::panic::catch_unwind(run).unwrap_or_else(|_| Ran::failed("a bug in hip-build".into()));
+                        let run = std::panic::AssertUnwindSafe(|| {
+                            worker::run(graph, id, briefing, build_failed, group)
+                        });
+                        let ran = std::panic::catch_unwind(run)
+                            .unwrap_or_else(|_| Ran::failed("a bug in hip-build".into()));
                         let _ = sender.send(Message::Done(id, Box::new(ran)));
                     };
                     std::thread::Builder::new()
@@ -175,7 +182,9 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         self.slots.return_spare();
         let sender = sender.clone();
         match self.queue.peek() {
-            Some(_) => self.slots.request(move |token| drop(sender.send(Message::Token(token)))),
+            Some(_) => self
+                .slots
+                .request(move |token| drop(sender.send(Message::Token(token)))),
             None => Ok(()),
         }
     }
@@ -193,9 +202,12 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         }
         for (id, step) in self.graph.steps.iter().enumerate().rev() {
             let demand = &mut self.demand[id];
-            demand.is_urgent |= demand.users > 0 && step.helps.as_ref().is_some_and(|help| help.is_always_built);
+            demand.is_urgent |=
+                demand.users > 0 && step.helps.as_ref().is_some_and(|help| help.is_always_built);
             if demand.is_urgent {
-                step.after.iter().for_each(|&before| self.demand[before].is_urgent = true);
+                step.after
+                    .iter()
+                    .for_each(|&before| self.demand[before].is_urgent = true);
             }
         }
     }
@@ -222,7 +234,10 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             return;
         }
         // A helper can do without the helpers that it is built from.
-        let lacks_input = step.after.iter().any(|&before| !self.reports[before].outcome.succeeded());
+        let lacks_input = step
+            .after
+            .iter()
+            .any(|&before| !self.reports[before].outcome.succeeded());
         if !self.is_still_wanted(id) || (lacks_input && step.helps.is_none()) {
             return self.skip(id, "what it needs was not built");
         }
@@ -253,7 +268,10 @@ impl<'a, 'l> Coordinator<'a, 'l> {
 
     /// After a failure only the same source's other passes go on, to learn which archs the error applies to.
     fn is_still_wanted(&self, id: StepId) -> bool {
-        self.failed_subjects.is_empty() || self.failed_subjects.contains(self.graph.steps[id].subject.as_str())
+        self.failed_subjects.is_empty()
+            || self
+                .failed_subjects
+                .contains(self.graph.steps[id].subject.as_str())
     }
 
     fn skip(&mut self, id: StepId, reason: &str) {
@@ -271,7 +289,10 @@ impl<'a, 'l> Coordinator<'a, 'l> {
             report.log = record.log.clone();
             report.output = record.output;
             report.obstacle = record.obstacle.clone();
-            report.early_millis = record.stage.as_ref().map_or(record.millis, |stage| stage.millis_before);
+            report.early_millis = record
+                .stage
+                .as_ref()
+                .map_or(record.millis, |stage| stage.millis_before);
             if let (Some(_), Some(obstacle)) = (&self.graph.steps[id].helps, &record.obstacle) {
                 report.outcome = Outcome::Refused;
                 report.reason = obstacle.to_string();
@@ -292,17 +313,34 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let id = self.queue.peek().filter(|_| self.slots.free() > 0)?;
         self.queue.start(id);
         let threads = self.graph.steps[id].threads;
-        let slots = if threads > 1 && self.queue.peek().is_none() { self.slots.widen(threads) } else { 1 };
+        let slots = if threads > 1 && self.queue.peek().is_none() {
+            self.slots.widen(threads)
+        } else {
+            1
+        };
         self.slots.used += slots;
         // Threads that no flag can limit are held to one CPU for each slot.
-        let mut cpus = if threads > slots { os::allowed_cpus() } else { Vec::new() };
+        let mut cpus = if threads > slots {
+            os::allowed_cpus()
+        } else {
+            Vec::new()
+        };
         let offset = std::process::id() as usize % cpus.len().max(1);
         cpus.rotate_left(offset);
         cpus.sort_by_key(|cpu| self.seats.values().any(|seat| seat.cpus.contains(cpu)));
         cpus.truncate(slots);
 
-        let lane = (0..).find(|lane| self.seats.values().all(|seat| seat.lane != *lane)).unwrap_or_default();
-        self.seats.insert(id, Seat { slots, lane, cpus: cpus.clone() });
+        let lane = (0..)
+            .find(|lane| self.seats.values().all(|seat| seat.lane != *lane))
+            .unwrap_or_default();
+        self.seats.insert(
+            id,
+            Seat {
+                slots,
+                lane,
+                cpus: cpus.clone(),
+            },
+        );
         self.reports[id].slot = lane;
         (self.observer)(Event::Started(id));
         Some((id, cpus))
@@ -317,7 +355,8 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         report.is_recalled = ran.work.is_recalled;
         let Some(failure) = ran.work.failure.take() else {
             // The helper was chosen by the source and its headers as they were when the plan was made.
-            let chosen_at = (ran.work.helper.is_some() && step.helps.is_none()).then_some(self.planned_at);
+            let chosen_at =
+                (ran.work.helper.is_some() && step.helps.is_none()).then_some(self.planned_at);
             self.ledger.record(id, ran, chosen_at)?;
             self.settle(id, Outcome::Ran);
             return Ok(());

@@ -16,13 +16,21 @@ const TICK_NANOS: i64 = 12_000_000;
 pub type Content = Option<Digest>;
 
 pub fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as i64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |time| time.as_nanos() as i64)
 }
 
 /// Whether a write at `time` or later would have left another stamp.
 fn predates(stamp: Stamp, time: i64) -> bool {
     let has_whole_seconds_only = stamp.changed % 1_000_000_000 == 0;
-    stamp.changed < time - if has_whole_seconds_only { 2_000_000_000 } else { TICK_NANOS }
+    stamp.changed
+        < time
+            - if has_whole_seconds_only {
+                2_000_000_000
+            } else {
+                TICK_NANOS
+            }
 }
 
 /// Files are named as they are in every checkout: from the package's folder, from `$OUT_DIR`, or absolutely.
@@ -49,9 +57,15 @@ impl Files {
 
     pub fn name(&self, path: &str) -> String {
         match path.strip_prefix(&self.out_dir) {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("{OUT_DIR_LABEL}{rest}"),
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+                format!("{OUT_DIR_LABEL}{rest}")
+            }
             _ if path == &self.dir[..self.dir.len() - 1] => String::new(),
-            _ => path.strip_prefix(&self.dir).unwrap_or(path).trim_start_matches("./").to_owned(),
+            _ => path
+                .strip_prefix(&self.dir)
+                .unwrap_or(path)
+                .trim_start_matches("./")
+                .to_owned(),
         }
     }
 
@@ -74,10 +88,18 @@ impl Files {
     pub fn look_again(&mut self, name: &str) -> Content {
         let path = self.path(name);
         let time = now();
-        let observed = self.stamp(name).map(|(stamp, is_file)| match self.remembered.get(name) {
-            Some(&(old, digest)) if old == stamp => (stamp, digest),
-            _ => (stamp, is_file.then(|| Digest::of_file(&path).ok()).flatten().unwrap_or_default()),
-        });
+        let observed = self
+            .stamp(name)
+            .map(|(stamp, is_file)| match self.remembered.get(name) {
+                Some(&(old, digest)) if old == stamp => (stamp, digest),
+                _ => (
+                    stamp,
+                    is_file
+                        .then(|| Digest::of_file(&path).ok())
+                        .flatten()
+                        .unwrap_or_default(),
+                ),
+            });
         if observed.is_some_and(|(stamp, _)| !predates(stamp, time)) {
             self.recent.push(name.to_owned());
         }
@@ -86,14 +108,18 @@ impl Files {
     }
 
     fn stamp(&self, name: &str) -> Option<(Stamp, bool)> {
-        std::fs::metadata(self.path(name)).ok().map(|metadata| (os::stamp(&metadata), metadata.is_file()))
+        std::fs::metadata(self.path(name))
+            .ok()
+            .map(|metadata| (os::stamp(&metadata), metadata.is_file()))
     }
 
     /// Whether a command that started at `time` read the content that this run knows, and not a save in between.
     pub fn was_steady_since(&mut self, name: &str, time: i64) -> bool {
         self.content(name);
         match (self.seen[name], self.stamp(name)) {
-            (Some((seen, _)), Some((stamp, is_file))) => !is_file || (seen == stamp && predates(stamp, time)),
+            (Some((seen, _)), Some((stamp, is_file))) => {
+                !is_file || (seen == stamp && predates(stamp, time))
+            }
             _ => false,
         }
     }
@@ -103,10 +129,16 @@ impl Files {
     }
 
     /// What the next run can rely on. An output of ours is replaced whole or not at all, so it is never too new.
-    pub fn into_memory(mut self, is_output: impl Fn(&str) -> bool) -> HashMap<String, (Stamp, Digest)> {
+    pub fn into_memory(
+        mut self,
+        is_output: impl Fn(&str) -> bool,
+    ) -> HashMap<String, (Stamp, Digest)> {
         for name in self.recent.iter().filter(|name| !is_output(name)) {
             self.seen.remove(name);
         }
-        self.seen.into_iter().filter_map(|(name, seen)| Some((name, seen?))).collect()
+        self.seen
+            .into_iter()
+            .filter_map(|(name, seen)| Some((name, seen?)))
+            .collect()
     }
 }

@@ -57,7 +57,12 @@ impl<'a> Ledger<'a> {
             graph,
             cache,
             cache_problem: None,
-            collector: Collector::new(graph.system_includes.iter().map(|dir| files.name(dir.as_str()))),
+            collector: Collector::new(
+                graph
+                    .system_includes
+                    .iter()
+                    .map(|dir| files.name(dir.as_str())),
+            ),
             files,
             sets: state.sets,
             changes: HashMap::new(),
@@ -87,7 +92,10 @@ impl<'a> Ledger<'a> {
     pub fn briefing(&mut self, id: StepId) -> Briefing<'a> {
         let step = &self.graph.steps[id];
         let source_count = usize::from(step.listing.is_some());
-        let parts = self.with_contents(self.keys[id].0, &step.reads[source_count.min(step.reads.len())..]);
+        let parts = self.with_contents(
+            self.keys[id].0,
+            &step.reads[source_count.min(step.reads.len())..],
+        );
         let mut helpers = Vec::new();
         for &other in step.helpers.iter().chain(&step.after) {
             helpers.extend(self.helper(other).map(|helper| (other, helper)));
@@ -103,14 +111,21 @@ impl<'a> Ledger<'a> {
     /// Lets the steps that wanted a helper say why they did without. It is tried again next time.
     pub fn note_failed_helper(&mut self, id: StepId, ending: &str, log: &str) {
         let step = &self.graph.steps[id];
-        let cause = log.lines().find(|line| line.contains("error: ")).unwrap_or(ending);
+        let cause = log
+            .lines()
+            .find(|line| line.contains("error: "))
+            .unwrap_or(ending);
         let reason = format!("it could not be precompiled: {cause}");
         self.helpers[id] = Some(Arc::new(Helper {
             arguments: Vec::new(),
             output: step.output.clone(),
             files_read: Vec::new(),
             log: String::new(),
-            refusal: Some(Obstacle::new(&step.subject, reason, "remove that cause, or set `precompile = false`")),
+            refusal: Some(Obstacle::new(
+                &step.subject,
+                reason,
+                "remove that cause, or set `precompile = false`",
+            )),
         }));
     }
 
@@ -121,7 +136,11 @@ impl<'a> Ledger<'a> {
             self.helpers[id] = Some(Arc::new(Helper {
                 arguments: help.arguments.clone(),
                 output: step.output.clone(),
-                files_read: self.names_found(record).iter().map(|name| self.files.path(name)).collect(),
+                files_read: self
+                    .names_found(record)
+                    .iter()
+                    .map(|name| self.files.path(name))
+                    .collect(),
                 log: record.log.clone(),
                 refusal: record.obstacle.clone(),
             }));
@@ -143,14 +162,21 @@ impl<'a> Ledger<'a> {
     fn with_contents(&mut self, command: Digest, paths: &[Utf8PathBuf]) -> Vec<Digest> {
         let mut parts = vec![command];
         for path in paths {
-            parts.push(self.files.content(&self.files.name(path.as_str())).unwrap_or_default());
+            parts.push(
+                self.files
+                    .content(&self.files.name(path.as_str()))
+                    .unwrap_or_default(),
+            );
         }
         parts
     }
 
     fn compute_key(&mut self, id: StepId) {
         let step = &self.graph.steps[id];
-        let mut text = format!("{KEY_VERSION}\0{}\0{:?}", self.graph.context, step.environment);
+        let mut text = format!(
+            "{KEY_VERSION}\0{}\0{:?}",
+            self.graph.context, step.environment
+        );
         for word in &step.command {
             text.push('\0');
             // A helper's output holds absolute paths, so it is good for these folders only.
@@ -159,16 +185,25 @@ impl<'a> Ledger<'a> {
                 None => push_portable(&mut text, word, self.graph),
             }
         }
-        text.extend(step.generated.iter().flat_map(|(_, content)| ["\0", content]));
+        text.extend(
+            step.generated
+                .iter()
+                .flat_map(|(_, content)| ["\0", content]),
+        );
         if let Some(action) = &step.action {
             text.extend(["\0", &action.identity()]);
         }
         let command = Digest::of(text.as_bytes());
         let mut parts = self.with_contents(command, &step.reads);
-        parts.extend(
-            step.after.iter().map(|&before| self.current(before).map(|record| record.output).unwrap_or_default()),
+        parts.extend(step.after.iter().map(|&before| {
+            self.current(before)
+                .map(|record| record.output)
+                .unwrap_or_default()
+        }));
+        self.keys[id] = (
+            command,
+            Digest::of_list(parts.iter().map(Digest::to_string)),
         );
-        self.keys[id] = (command, Digest::of_list(parts.iter().map(Digest::to_string)));
     }
 
     /// The steps in its `after` must have finished.
@@ -180,25 +215,42 @@ impl<'a> Ledger<'a> {
         };
         self.has_news = true;
         self.current[id] = self.restore(id);
-        if self.current[id].is_some() { Verdict::Restored(reason) } else { Verdict::Stale(reason) }
+        if self.current[id].is_some() {
+            Verdict::Restored(reason)
+        } else {
+            Verdict::Stale(reason)
+        }
     }
 
     fn why_stale(&mut self, id: StepId) -> Option<String> {
-        let Some(record) = self.previous(id).cloned() else { return Some("it was not built here before".into()) };
+        let Some(record) = self.previous(id).cloned() else {
+            return Some("it was not built here before".into());
+        };
         let (command, key) = self.keys[id];
         if record.command != command {
             return Some("its flags, toolchain or environment changed".into());
         }
         if record.key != key {
-            let names: Vec<String> =
-                self.graph.steps[id].reads.iter().map(|path| self.files.name(path.as_str())).collect();
-            let changed = names.into_iter().find(|name| self.files.changed_since_last_run(name));
-            return Some(changed.map_or("its input changed".into(), |name| format!("{name} changed")));
+            let names: Vec<String> = self.graph.steps[id]
+                .reads
+                .iter()
+                .map(|path| self.files.name(path.as_str()))
+                .collect();
+            let changed = names
+                .into_iter()
+                .find(|name| self.files.changed_since_last_run(name));
+            return Some(
+                changed.map_or("its input changed".into(), |name| format!("{name} changed")),
+            );
         }
-        record.sets.iter().find_map(|&set| self.change_in(set)).or_else(|| {
-            (self.files.content(&self.output_name(id)) != Some(record.output))
-                .then(|| "its output is missing or damaged".into())
-        })
+        record
+            .sets
+            .iter()
+            .find_map(|&set| self.change_in(set))
+            .or_else(|| {
+                (self.files.content(&self.output_name(id)) != Some(record.output))
+                    .then(|| "its output is missing or damaged".into())
+            })
     }
 
     fn change_in(&mut self, id: Digest) -> Option<String> {
@@ -206,14 +258,28 @@ impl<'a> Ledger<'a> {
             return change.clone();
         }
         if !self.sets.contains_key(&id) {
-            let Some(set) = self.cache.and_then(|cache| InputSet::decode(&cache.read(id)?)) else {
+            let Some(set) = self
+                .cache
+                .and_then(|cache| InputSet::decode(&cache.read(id)?))
+            else {
                 return Some("the list of its headers is lost".into());
             };
             self.sets.insert(id, set);
         }
-        let changed = self.sets[&id].0.iter().find(|(name, content)| self.files.content(name) != *content);
-        let change =
-            changed.map(|(name, content)| format!("{name} {}", if content.is_some() { "changed" } else { "appeared" }));
+        let changed = self.sets[&id]
+            .0
+            .iter()
+            .find(|(name, content)| self.files.content(name) != *content);
+        let change = changed.map(|(name, content)| {
+            format!(
+                "{name} {}",
+                if content.is_some() {
+                    "changed"
+                } else {
+                    "appeared"
+                }
+            )
+        });
         self.changes.entry(id).or_insert(change).clone()
     }
 
@@ -250,17 +316,27 @@ impl<'a> Ledger<'a> {
             stage: work.stage,
             ..Record::default()
         };
-        let mut is_steady = !step.after.iter().any(|before| self.unsteady.contains(before));
+        let mut is_steady = !step
+            .after
+            .iter()
+            .any(|before| self.unsteady.contains(before));
         for path in &step.reads {
-            is_steady &= self.files.was_steady_since(&self.files.name(path.as_str()), read_at);
+            is_steady &= self
+                .files
+                .was_steady_since(&self.files.name(path.as_str()), read_at);
         }
         if let Some(listing) = &step.listing {
             let names = self.names_read(step, &work.headers, work.helper);
-            let collected = self.collector.collect(names, listing, read_at, &mut self.files, &mut self.sets);
+            let collected =
+                self.collector
+                    .collect(names, listing, read_at, &mut self.files, &mut self.sets);
             is_steady &= collected.is_steady;
             record.sets = collected.sets;
         }
-        record.output = self.files.look_again(&self.output_name(id)).unwrap_or_default();
+        record.output = self
+            .files
+            .look_again(&self.output_name(id))
+            .unwrap_or_default();
         if !is_steady {
             self.unsteady.insert(id);
         } else if let Err(error) = self.store(step, &record) {
@@ -273,7 +349,10 @@ impl<'a> Ledger<'a> {
     /// What a step listed and what its helper read for it, less the files that only exist to make helpers.
     fn names_read(&self, step: &Step, listed: &[String], helper: Option<StepId>) -> Vec<String> {
         let mut names = Vec::new();
-        for path in listed.iter().filter(|path| !path.starts_with(self.graph.helper_dir.as_str())) {
+        for path in listed
+            .iter()
+            .filter(|path| !path.starts_with(self.graph.helper_dir.as_str()))
+        {
             names.push(self.files.name(path));
         }
         if let (None, Some(source)) = (&step.helps, step.reads.first()) {
@@ -286,7 +365,9 @@ impl<'a> Ledger<'a> {
     }
 
     fn store(&mut self, step: &Step, record: &Record) -> Result<()> {
-        let Some(cache) = self.cache else { return Ok(()) };
+        let Some(cache) = self.cache else {
+            return Ok(());
+        };
         if step.output.starts_with(&cache.root) && step.helps.is_some() {
             cache.note_growth(step.output.metadata().map_or(0, |metadata| metadata.len()));
         } else {
@@ -298,20 +379,34 @@ impl<'a> Ledger<'a> {
             }
         }
         if let Some(key) = record.stage.as_ref().and_then(|stage| stage.key) {
-            cache.put_record(&Record { key, sets: Vec::new(), ..record.clone() })?;
+            cache.put_record(&Record {
+                key,
+                sets: Vec::new(),
+                ..record.clone()
+            })?;
         }
         cache.put_record(record)
     }
 
     /// The paths that the outputs depend on, and whether each exists.
     pub fn dependencies(&self) -> Vec<(Utf8PathBuf, bool)> {
-        let used: HashSet<&Digest> = self.current.iter().flatten().flat_map(|record| &record.sets).collect();
+        let used: HashSet<&Digest> = self
+            .current
+            .iter()
+            .flatten()
+            .flat_map(|record| &record.sets)
+            .collect();
         let listed: HashSet<(&str, bool)> = used
             .into_iter()
             .flat_map(|set| &self.sets[set].0)
             .map(|(name, content)| (name.as_str(), content.is_some()))
             .collect();
-        let known: HashSet<&Utf8PathBuf> = self.graph.steps.iter().flat_map(|step| &step.reads).collect();
+        let known: HashSet<&Utf8PathBuf> = self
+            .graph
+            .steps
+            .iter()
+            .flat_map(|step| &step.reads)
+            .collect();
         listed
             .into_iter()
             .map(|(name, exists)| (self.files.path(name), exists))
@@ -330,16 +425,30 @@ impl<'a> Ledger<'a> {
                 .or_else(|| self.previous.remove(&name));
             state.records.extend(record.map(|record| (name, record)));
         }
-        let used: HashSet<&Digest> = state.records.values().flat_map(|record| &record.sets).collect();
+        let used: HashSet<&Digest> = state
+            .records
+            .values()
+            .flat_map(|record| &record.sets)
+            .collect();
         self.sets.retain(|id, _| used.contains(id));
         state.sets = self.sets;
         let remembered = self.files.remembered.clone();
-        state.files = self.files.into_memory(|name| state.records.contains_key(name));
-        if !self.has_news && state.files.iter().all(|(name, seen)| remembered.get(name) == Some(seen)) {
+        state.files = self
+            .files
+            .into_memory(|name| state.records.contains_key(name));
+        if !self.has_news
+            && state
+                .files
+                .iter()
+                .all(|(name, seen)| remembered.get(name) == Some(seen))
+        {
             return Ok(());
         }
         // A helper that was not needed this time keeps its hash, which takes long to compute.
-        for (name, seen) in remembered.into_iter().filter(|(name, _)| state.records.contains_key(name)) {
+        for (name, seen) in remembered
+            .into_iter()
+            .filter(|(name, _)| state.records.contains_key(name))
+        {
             state.files.entry(name).or_insert(seen);
         }
         fsutil::write(path, state.encode().as_bytes())
@@ -352,12 +461,25 @@ fn push_portable(text: &mut String, word: &str, graph: &Graph) {
     if word.len() < out_dir.len().min(graph.dir.as_str().len()) {
         return text.push_str(word);
     }
-    for option in ["", "-I", "-isystem", "-iquote", "-input=", "-output=", "-ffile-prefix-map="] {
-        if let Some(rest) = word.strip_prefix(option).and_then(|path| path.strip_prefix(out_dir)) {
+    for option in [
+        "",
+        "-I",
+        "-isystem",
+        "-iquote",
+        "-input=",
+        "-output=",
+        "-ffile-prefix-map=",
+    ] {
+        if let Some(rest) = word
+            .strip_prefix(option)
+            .and_then(|path| path.strip_prefix(out_dir))
+        {
             return text.extend([option, OUT_DIR_LABEL, rest]);
         }
     }
     text.push_str(
-        word.strip_prefix("-ffile-prefix-map=").and_then(|map| map.strip_prefix(graph.dir.as_str())).unwrap_or(word),
+        word.strip_prefix("-ffile-prefix-map=")
+            .and_then(|map| map.strip_prefix(graph.dir.as_str()))
+            .unwrap_or(word),
     );
 }

@@ -97,19 +97,39 @@ pub struct Executor<'a> {
 
 impl Executor<'_> {
     pub fn run(self, observer: &mut dyn FnMut(Event<'_>)) -> Result<Execution> {
-        let state = std::fs::read(self.state_path).ok().and_then(|bytes| State::decode(&bytes)).unwrap_or_default();
+        let state = std::fs::read(self.state_path)
+            .ok()
+            .and_then(|bytes| State::decode(&bytes))
+            .unwrap_or_default();
         let mut ledger = Ledger::new(self.graph, self.cache, state);
-        let reports = Coordinator::new(self.graph, &mut ledger, self.jobserver, self.planned_at, observer).run();
+        let reports = Coordinator::new(
+            self.graph,
+            &mut ledger,
+            self.jobserver,
+            self.planned_at,
+            observer,
+        )
+        .run();
         let (dependencies, cache_problem) = (ledger.dependencies(), ledger.cache_problem.take());
         let saved = ledger.save(self.state_path);
         let reports = reports?;
-        if let Some(cache) = self.cache.filter(|_| reports.iter().any(|report| report.outcome == Outcome::Ran)) {
+        if let Some(cache) = self
+            .cache
+            .filter(|_| reports.iter().any(|report| report.outcome == Outcome::Ran))
+        {
             cache.trim();
         }
         // A step's own failure says more than a state that could not be written.
-        if !reports.iter().any(|report| matches!(report.outcome, Outcome::Failed(_))) {
+        if !reports
+            .iter()
+            .any(|report| matches!(report.outcome, Outcome::Failed(_)))
+        {
             saved?;
         }
-        Ok(Execution { reports, dependencies, cache_problem })
+        Ok(Execution {
+            reports,
+            dependencies,
+            cache_problem,
+        })
     }
 }

@@ -18,10 +18,17 @@ impl Queue {
     /// `costs` holds each step's expected milliseconds and bytes.
     pub fn new(costs: &[(u64, u64)], waiting_for: &[Vec<StepId>], free_memory: u64) -> Self {
         fn chain(id: StepId, costs: &[(u64, u64)], waiting_for: &[Vec<StepId>]) -> u64 {
-            costs[id].0 + waiting_for[id].iter().map(|&next| chain(next, costs, waiting_for)).max().unwrap_or(0)
+            costs[id].0
+                + waiting_for[id]
+                    .iter()
+                    .map(|&next| chain(next, costs, waiting_for))
+                    .max()
+                    .unwrap_or(0)
         }
         Self {
-            chain: (0..costs.len()).map(|id| chain(id, costs, waiting_for)).collect(),
+            chain: (0..costs.len())
+                .map(|id| chain(id, costs, waiting_for))
+                .collect(),
             memory: costs.iter().map(|(_, bytes)| *bytes).collect(),
             free_memory: free_memory.into(),
             running: 0,
@@ -62,7 +69,10 @@ impl Queue {
     }
 
     pub fn drain(&mut self) -> Vec<StepId> {
-        std::mem::take(&mut self.ready).into_iter().map(|(_, id)| id).collect()
+        std::mem::take(&mut self.ready)
+            .into_iter()
+            .map(|(_, id)| id)
+            .collect()
     }
 }
 
@@ -76,9 +86,16 @@ mod tests {
 
     #[test]
     fn the_longest_chain_starts_first() {
-        let mut queue = Queue::new(&[(50, 0), (10, 0), (20, 0), (100, 0)], &[vec![], vec![3], vec![], vec![]], 0);
+        let mut queue = Queue::new(
+            &[(50, 0), (10, 0), (20, 0), (100, 0)],
+            &[vec![], vec![3], vec![], vec![]],
+            0,
+        );
         (0..3).for_each(|id| queue.push(id));
-        assert_eq!([(); 3].map(|()| take(&mut queue)), [Some(1), Some(0), Some(2)]);
+        assert_eq!(
+            [(); 3].map(|()| take(&mut queue)),
+            [Some(1), Some(0), Some(2)]
+        );
     }
 
     #[test]

@@ -28,8 +28,14 @@ pub struct Record {
 
 impl Record {
     pub fn fields(&self) -> Vec<String> {
-        let mut fields = [self.command, self.key, self.output].map(|digest| digest.to_string()).to_vec();
-        fields.extend([self.millis.to_string(), self.peak_memory.to_string(), self.log.clone()]);
+        let mut fields = [self.command, self.key, self.output]
+            .map(|digest| digest.to_string())
+            .to_vec();
+        fields.extend([
+            self.millis.to_string(),
+            self.peak_memory.to_string(),
+            self.log.clone(),
+        ]);
         let obstacle = self.obstacle.clone().unwrap_or_default();
         fields.extend([obstacle.place, obstacle.reason, obstacle.cure]);
         let stage = self.stage.clone().unwrap_or_default();
@@ -38,15 +44,34 @@ impl Record {
             stage.late_inputs.to_string(),
             stage.late_log,
         ]);
-        fields.extend([stage.late_anchors, stage.millis_before.to_string(), stage.millis_after.to_string()]);
+        fields.extend([
+            stage.late_anchors,
+            stage.millis_before.to_string(),
+            stage.millis_after.to_string(),
+        ]);
         fields.extend(self.sets.iter().map(Digest::to_string));
         fields
     }
 
     pub fn from_fields(fields: &[&str]) -> Option<Self> {
-        let [command, key, output, millis, peak_memory, log, rest @ ..] = fields else { return None };
-        let [place, reason, cure, rest @ ..] = rest else { return None };
-        let [stage_key, late_inputs, late_log, late_anchors, before, after, sets @ ..] = rest else { return None };
+        let [command, key, output, millis, peak_memory, log, rest @ ..] = fields else {
+            return None;
+        };
+        let [place, reason, cure, rest @ ..] = rest else {
+            return None;
+        };
+        let [
+            stage_key,
+            late_inputs,
+            late_log,
+            late_anchors,
+            before,
+            after,
+            sets @ ..,
+        ] = rest
+        else {
+            return None;
+        };
         let stage = Stage {
             key: Digest::parse(stage_key),
             millis_before: before.parse().ok()?,
@@ -58,7 +83,10 @@ impl Record {
         Some(Self {
             command: Digest::parse(command)?,
             key: Digest::parse(key)?,
-            sets: sets.iter().map(|set| Digest::parse(set)).collect::<Option<_>>()?,
+            sets: sets
+                .iter()
+                .map(|set| Digest::parse(set))
+                .collect::<Option<_>>()?,
             output: Digest::parse(output)?,
             log: (*log).to_owned(),
             millis: millis.parse().ok()?,
@@ -75,9 +103,12 @@ pub struct InputSet(pub Vec<(String, Content)>);
 
 impl InputSet {
     pub fn fields(&self) -> impl Iterator<Item = String> {
-        self.0
-            .iter()
-            .flat_map(|(name, content)| [name.clone(), content.map_or(ABSENT.into(), |digest| digest.to_string())])
+        self.0.iter().flat_map(|(name, content)| {
+            [
+                name.clone(),
+                content.map_or(ABSENT.into(), |digest| digest.to_string()),
+            ]
+        })
     }
 
     pub fn from_fields(fields: &[&str]) -> Option<Self> {

@@ -15,7 +15,9 @@ pub fn client(env: &Env) -> Result<Client> {
     if let Some(client) = inherited {
         return Ok(client.clone());
     }
-    let jobs = env.undeclared("NUM_JOBS")?.and_then(|jobs| jobs.parse().ok());
+    let jobs = env
+        .undeclared("NUM_JOBS")?
+        .and_then(|jobs| jobs.parse().ok());
     let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     Client::new(jobs.saturating_sub(1)).map_err(failed)
 }
@@ -35,7 +37,13 @@ pub struct Slots {
 
 impl Slots {
     pub fn new(client: Client) -> Self {
-        Self { client, helper: None, is_waiting: false, tokens: Vec::new(), used: 0 }
+        Self {
+            client,
+            helper: None,
+            is_waiting: false,
+            tokens: Vec::new(),
+            used: 0,
+        }
     }
 
     pub fn free(&self) -> usize {
@@ -43,10 +51,18 @@ impl Slots {
     }
 
     /// Has `deliver` called, from another thread, once there is a token. It must reach `receive`.
-    pub fn request(&mut self, deliver: impl FnMut(std::io::Result<Acquired>) + Send + 'static) -> Result<()> {
+    pub fn request(
+        &mut self,
+        deliver: impl FnMut(std::io::Result<Acquired>) + Send + 'static,
+    ) -> Result<()> {
         let helper = match &self.helper {
             Some(helper) => helper,
-            None => self.helper.insert(self.client.clone().into_helper_thread(deliver).map_err(failed)?),
+            None => self.helper.insert(
+                self.client
+                    .clone()
+                    .into_helper_thread(deliver)
+                    .map_err(failed)?,
+            ),
         };
         if !std::mem::replace(&mut self.is_waiting, true) {
             helper.request_token();
@@ -62,7 +78,9 @@ impl Slots {
     /// Up to `wanted` slots, from those that are free or that nobody is using.
     pub fn widen(&mut self, wanted: usize) -> usize {
         while self.free() < wanted {
-            let Ok(Some(token)) = self.client.try_acquire() else { break };
+            let Ok(Some(token)) = self.client.try_acquire() else {
+                break;
+            };
             self.tokens.push(token);
         }
         self.free().min(wanted)
@@ -76,11 +94,27 @@ impl Slots {
 /// The bytes that steps can take: what the machine has available, within the container's limit.
 pub fn available_memory() -> u64 {
     let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
-    let kilobytes = |line: &str| line.strip_prefix("MemAvailable:")?.split_whitespace().next()?.parse::<u64>().ok();
-    let machine = read("/proc/meminfo").lines().find_map(kilobytes).map(|kilobytes| kilobytes * 1024);
+    let kilobytes = |line: &str| {
+        line.strip_prefix("MemAvailable:")?
+            .split_whitespace()
+            .next()?
+            .parse::<u64>()
+            .ok()
+    };
+    let machine = read("/proc/meminfo")
+        .lines()
+        .find_map(kilobytes)
+        .map(|kilobytes| kilobytes * 1024);
     let membership = read("/proc/self/cgroup");
-    let group = camino::Utf8Path::new(membership.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/"));
-    let files = group.ancestors().map(|group| format!("/sys/fs/cgroup{group}/memory.max"));
+    let group = camino::Utf8Path::new(
+        membership
+            .lines()
+            .find_map(|line| line.strip_prefix("0::"))
+            .unwrap_or("/"),
+    );
+    let files = group
+        .ancestors()
+        .map(|group| format!("/sys/fs/cgroup{group}/memory.max"));
     let limits = files
         .chain(["/sys/fs/cgroup/memory/memory.limit_in_bytes".into()])
         .filter_map(|file| read(&file).trim().parse().ok());

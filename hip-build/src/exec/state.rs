@@ -23,16 +23,24 @@ impl State {
         for row in &table::read(FORMAT, bytes)? {
             match table::fields(row)[..] {
                 ["file", name, size, modified, changed, digest] => {
+                    state.files.insert(
+                        name.to_owned(),
+                        (
+                            Stamp::parse(size, modified, changed)?,
+                            Digest::parse(digest)?,
+                        ),
+                    );
+                }
+                ["set", id, ref fields @ ..] => drop(
                     state
-                        .files
-                        .insert(name.to_owned(), (Stamp::parse(size, modified, changed)?, Digest::parse(digest)?));
-                }
-                ["set", id, ref fields @ ..] => {
-                    drop(state.sets.insert(Digest::parse(id)?, InputSet::from_fields(fields)?))
-                }
-                ["step", name, ref fields @ ..] => {
-                    drop(state.records.insert(name.to_owned(), Record::from_fields(fields)?))
-                }
+                        .sets
+                        .insert(Digest::parse(id)?, InputSet::from_fields(fields)?),
+                ),
+                ["step", name, ref fields @ ..] => drop(
+                    state
+                        .records
+                        .insert(name.to_owned(), Record::from_fields(fields)?),
+                ),
                 _ => return None,
             }
         }
@@ -42,7 +50,10 @@ impl State {
     pub fn encode(&self) -> String {
         let mut writer = Writer::default();
         for (name, (stamp, digest)) in &self.files {
-            writer.row("file", &[name, &stamp.size, &stamp.modified, &stamp.changed, digest]);
+            writer.row(
+                "file",
+                &[name, &stamp.size, &stamp.modified, &stamp.changed, digest],
+            );
         }
         for (id, set) in &self.sets {
             writer.list("set", std::iter::once(id.to_string()).chain(set.fields()));
@@ -67,14 +78,23 @@ mod tests {
             let mut state = State::default();
             for _ in 0..rng.usize(0..4) {
                 let (name, digest) = (text(rng, "a/\t\n\\ é"), Digest::of(&[rng.u8(..)]));
-                let stamp = Stamp { size: rng.u64(..), modified: rng.i64(..), changed: rng.i64(..) };
+                let stamp = Stamp {
+                    size: rng.u64(..),
+                    modified: rng.i64(..),
+                    changed: rng.i64(..),
+                };
                 state.files.insert(name.clone(), (stamp, digest));
-                state.sets.insert(digest, InputSet(vec![(name.clone(), rng.bool().then_some(digest))]));
+                state.sets.insert(
+                    digest,
+                    InputSet(vec![(name.clone(), rng.bool().then_some(digest))]),
+                );
                 let record = Record {
                     key: digest,
                     sets: vec![digest; rng.usize(0..3)],
                     log: text(rng, "a\n\t"),
-                    obstacle: rng.bool().then(|| Obstacle::new(text(rng, "a:\t"), "why", text(rng, "a\n"))),
+                    obstacle: rng
+                        .bool()
+                        .then(|| Obstacle::new(text(rng, "a:\t"), "why", text(rng, "a\n"))),
                     stage: rng.bool().then(|| Stage {
                         key: Some(digest),
                         late_log: text(rng, "a\n"),

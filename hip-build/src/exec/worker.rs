@@ -37,29 +37,59 @@ pub struct Ran {
 
 impl Ran {
     pub fn failed(ending: String) -> Self {
-        Self { work: Work { failure: Some(ending), ..Work::default() }, ..Self::default() }
+        Self {
+            work: Work {
+                failure: Some(ending),
+                ..Work::default()
+            },
+            ..Self::default()
+        }
     }
 }
 
 pub fn write_generated(step: &Step) -> Result<()> {
-    step.generated.iter().try_for_each(|(path, text)| fsutil::write_if_changed(path, text.as_bytes()))
+    step.generated
+        .iter()
+        .try_for_each(|(path, text)| fsutil::write_if_changed(path, text.as_bytes()))
 }
 
-pub fn run(graph: &Graph, id: StepId, briefing: Briefing<'_>, build_failed: &AtomicBool, group: &Group) -> Ran {
+pub fn run(
+    graph: &Graph,
+    id: StepId,
+    briefing: Briefing<'_>,
+    build_failed: &AtomicBool,
+    group: &Group,
+) -> Ran {
     let (step, started, clock) = (&graph.steps[id], files::now(), Instant::now());
     // The output appears whole or not at all, even if a compiler from a killed build is still writing.
     let scratch = fsutil::scratch_beside(&step.output);
     let side_files = vec![scratch.clone()];
-    let mut worker = Worker { graph, step, briefing, build_failed, group, scratch, side_files, peak_memory: 0 };
+    let mut worker = Worker {
+        graph,
+        step,
+        briefing,
+        build_failed,
+        group,
+        scratch,
+        side_files,
+        peak_memory: 0,
+    };
     worker.side_file(Step::LISTING);
-    let work = worker.work().unwrap_or_else(|error| Ran::failed(error.to_string()).work);
+    let work = worker
+        .work()
+        .unwrap_or_else(|error| Ran::failed(error.to_string()).work);
     for path in &worker.side_files {
         let _ = std::fs::remove_file(path);
     }
     if work.failure.is_some() && !step.may_fail {
         build_failed.store(true, Ordering::Relaxed);
     }
-    Ran { work, started, millis: clock.elapsed().as_millis() as u64, peak_memory: worker.peak_memory }
+    Ran {
+        work,
+        started,
+        millis: clock.elapsed().as_millis() as u64,
+        peak_memory: worker.peak_memory,
+    }
 }
 
 struct Worker<'a> {
@@ -86,7 +116,11 @@ impl Worker<'_> {
             return Ok(work);
         }
         if let Some(obstacle) = &mut work.obstacle {
-            for text in [&mut obstacle.place, &mut obstacle.reason, &mut obstacle.cure] {
+            for text in [
+                &mut obstacle.place,
+                &mut obstacle.reason,
+                &mut obstacle.cure,
+            ] {
                 *text = self.portable(text);
             }
             if step.helps.is_some() {
@@ -99,21 +133,36 @@ impl Worker<'_> {
 
     /// Messages are replayed in other checkouts and profiles.
     fn portable(&self, text: &str) -> String {
-        text.replace(self.graph.out_dir.as_str(), OUT_DIR_LABEL).replace(&format!("{}/", self.graph.dir), "")
+        text.replace(self.graph.out_dir.as_str(), OUT_DIR_LABEL)
+            .replace(&format!("{}/", self.graph.dir), "")
     }
 
     fn execute(&mut self, command: &[String], until: Until) -> Result<Exit> {
         let output = self.step.output.as_str();
         let redirect = |word: &String| {
-            if word.len() < output.len() { word.clone() } else { word.replace(output, self.scratch.as_str()) }
+            if word.len() < output.len() {
+                word.clone()
+            } else {
+                word.replace(output, self.scratch.as_str())
+            }
         };
         let command: Vec<String> = command.iter().map(redirect).collect();
         let environment = &self.step.environment;
-        let finished =
-            process::run_until(&command, environment, &self.graph.dir, &self.scratch, Some(self.group), until)?;
+        let finished = process::run_until(
+            &command,
+            environment,
+            &self.graph.dir,
+            &self.scratch,
+            Some(self.group),
+            until,
+        )?;
         self.peak_memory = self.peak_memory.max(finished.usage.peak_memory);
         let failure = (!finished.status.success()).then(|| finished.status.to_string());
-        Ok(Exit { failure, log: self.portable(&finished.log), cpu_millis: finished.usage.cpu_millis })
+        Ok(Exit {
+            failure,
+            log: self.portable(&finished.log),
+            cpu_millis: finished.usage.cpu_millis,
+        })
     }
 }
 
@@ -150,7 +199,11 @@ impl Job for Worker<'_> {
                 return Ok(exit.into());
             }
         }
-        let launcher = if step.through_launcher { &self.graph.launcher[..] } else { &[] };
+        let launcher = if step.through_launcher {
+            &self.graph.launcher[..]
+        } else {
+            &[]
+        };
         let mut work = Work::from(self.run(&[launcher, &step.command].concat())?);
         if work.failure.is_none() && step.listing.is_some() {
             work.headers = self.listed()?;
@@ -160,12 +213,24 @@ impl Job for Worker<'_> {
 
     fn listed(&mut self) -> Result<Vec<String>> {
         let text = fsutil::read_text(&self.side_file(Step::LISTING))?;
-        let is_plain = self.step.listing.as_ref().is_some_and(|listing| listing.is_plain);
-        Ok(if is_plain { depfile::parse_plain(&text) } else { depfile::parse(&text) })
+        let is_plain = self
+            .step
+            .listing
+            .as_ref()
+            .is_some_and(|listing| listing.is_plain);
+        Ok(if is_plain {
+            depfile::parse_plain(&text)
+        } else {
+            depfile::parse(&text)
+        })
     }
 
     fn helper(&self, id: StepId) -> Option<&Helper> {
-        self.briefing.helpers.iter().find(|(other, _)| *other == id).map(|(_, helper)| &**helper)
+        self.briefing
+            .helpers
+            .iter()
+            .find(|(other, _)| *other == id)
+            .map(|(_, helper)| &**helper)
     }
 
     fn build_has_failed(&self) -> bool {
@@ -177,18 +242,34 @@ impl Job for Worker<'_> {
     }
 
     fn last_stage(&self) -> Option<Option<&Stage>> {
-        self.briefing.previous.as_ref().map(|record| record.stage.as_ref())
+        self.briefing
+            .previous
+            .as_ref()
+            .map(|record| record.stage.as_ref())
     }
 
     fn recall(&mut self, key: Digest) -> Option<Stage> {
-        if let Some(Record { stage: Some(stage), output, .. }) = &self.briefing.previous {
-            let is_intact = || Digest::of_file(&self.step.output).is_ok_and(|found| found == *output);
-            if stage.key == Some(key) && is_intact() && fsutil::copy(&self.step.output, &self.scratch).is_ok() {
+        if let Some(Record {
+            stage: Some(stage),
+            output,
+            ..
+        }) = &self.briefing.previous
+        {
+            let is_intact =
+                || Digest::of_file(&self.step.output).is_ok_and(|found| found == *output);
+            if stage.key == Some(key)
+                && is_intact()
+                && fsutil::copy(&self.step.output, &self.scratch).is_ok()
+            {
                 return Some(stage.clone());
             }
         }
         let cache = self.briefing.cache?;
         let (_, record) = cache.records(key).pop()?;
-        if cache.restore(record.output, &self.scratch) { record.stage } else { None }
+        if cache.restore(record.output, &self.scratch) {
+            record.stage
+        } else {
+            None
+        }
     }
 }

@@ -67,7 +67,11 @@ pub struct Exit {
 impl Exit {
     /// This command and the one that ran after it, as one.
     pub fn then(self, next: Self) -> Self {
-        Self { failure: next.failure, log: self.log + &next.log, cpu_millis: self.cpu_millis + next.cpu_millis }
+        Self {
+            failure: next.failure,
+            log: self.log + &next.log,
+            cpu_millis: self.cpu_millis + next.cpu_millis,
+        }
     }
 }
 
@@ -99,7 +103,11 @@ pub struct Work {
 
 impl From<Exit> for Work {
     fn from(exit: Exit) -> Self {
-        Self { failure: exit.failure, log: exit.log, ..Self::default() }
+        Self {
+            failure: exit.failure,
+            log: exit.log,
+            ..Self::default()
+        }
     }
 }
 

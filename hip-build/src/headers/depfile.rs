@@ -10,7 +10,11 @@ pub fn parse(text: &str) -> Vec<String> {
         if line.as_bytes().contains(&b'\\') || line.as_bytes().contains(&b'$') {
             split_escaped(line, &mut paths);
         } else {
-            paths.extend(line.split(' ').filter(|path| !path.is_empty()).map(str::to_owned));
+            paths.extend(
+                line.split(' ')
+                    .filter(|path| !path.is_empty())
+                    .map(str::to_owned),
+            );
         }
     }
     paths
@@ -31,7 +35,9 @@ fn split_escaped(line: &str, paths: &mut Vec<String>) {
 
 /// What `-header-include-file` writes: a path on each line, escaped as in a C string.
 pub fn parse_plain(text: &str) -> Vec<String> {
-    text.lines().map(|line| line.replace("\\\"", "\"").replace("\\\\", "\\")).collect()
+    text.lines()
+        .map(|line| line.replace("\\\"", "\"").replace("\\\\", "\\"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -42,11 +48,16 @@ mod tests {
     #[test]
     fn any_paths_come_back() {
         for_seeds(|rng| {
-            let paths: Vec<String> = (0..rng.usize(0..6)).map(|_| format!("{}.h", text(rng, "a/ #$:'\"é"))).collect();
+            let paths: Vec<String> = (0..rng.usize(0..6))
+                .map(|_| format!("{}.h", text(rng, "a/ #$:'\"é")))
+                .collect();
             let mut rule = String::from("x:");
             for path in &paths {
                 rule += [" ", " \\\n  ", " \\\r\n  "][rng.usize(..3)];
-                rule += &path.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
+                rule += &path
+                    .replace(' ', "\\ ")
+                    .replace('#', "\\#")
+                    .replace('$', "$$");
             }
             assert_eq!(parse(&(rule + "\n")), paths);
         });

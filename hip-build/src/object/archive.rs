@@ -14,8 +14,15 @@ pub struct Member {
 
 impl Member {
     pub fn new(name: String, elf: Elf) -> Self {
-        let defined = elf.symbols.iter().filter(|symbol| symbol.binding() != Binding::Local && !symbol.is_undefined());
-        Self { name, symbols: defined.map(|symbol| symbol.name.clone()).collect(), bytes: elf.into_blob() }
+        let defined = elf
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.binding() != Binding::Local && !symbol.is_undefined());
+        Self {
+            name,
+            symbols: defined.map(|symbol| symbol.name.clone()).collect(),
+            bytes: elf.into_blob(),
+        }
     }
 }
 
@@ -23,15 +30,26 @@ impl Member {
 pub fn write(members: &[Member]) -> Option<Blob> {
     let stored_size = |size: usize| HEADER_SIZE + size.next_multiple_of(2);
     // binutils expects these two tables to have their padding inside.
-    let mut long_names: String = members.iter().map(|member| format!("{}/\n", member.name)).collect();
+    let mut long_names: String = members
+        .iter()
+        .map(|member| format!("{}/\n", member.name))
+        .collect();
     long_names += &"\n".repeat(long_names.len() % 2);
     let symbols = || members.iter().flat_map(|member| &member.symbols);
     let index_size = 4 + symbols().map(|symbol| 4 + symbol.len() + 1).sum::<usize>();
 
-    let mut index = u32::try_from(symbols().count()).ok()?.to_be_bytes().to_vec();
+    let mut index = u32::try_from(symbols().count())
+        .ok()?
+        .to_be_bytes()
+        .to_vec();
     let mut offset = MAGIC.len() + stored_size(index_size) + stored_size(long_names.len());
     for member in members {
-        index.extend_from_slice(&u32::try_from(offset).ok()?.to_be_bytes().repeat(member.symbols.len()));
+        index.extend_from_slice(
+            &u32::try_from(offset)
+                .ok()?
+                .to_be_bytes()
+                .repeat(member.symbols.len()),
+        );
         offset += stored_size(member.bytes.size());
     }
     for symbol in symbols() {
@@ -43,7 +61,17 @@ pub fn write(members: &[Member]) -> Option<Blob> {
 
     let mut archive = Blob::of(MAGIC.to_vec());
     let mut append = |name: &str, bytes: &Blob| {
-        archive.push(format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, bytes.size()).into_bytes());
+        archive.push(
+            format!(
+                "{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n",
+                0,
+                0,
+                0,
+                644,
+                bytes.size()
+            )
+            .into_bytes(),
+        );
         archive.append(bytes);
         archive.pad_to_multiple_of(2, b'\n');
     };

@@ -17,10 +17,18 @@ pub fn write(device_entries: Vec<(String, View)>) -> Blob {
     let mut entries: Vec<(String, View)> = vec![(HOST_ENTRY.into(), Vec::new().into())];
     entries.extend(device_entries);
     let mut bundle = [MAGIC, &(entries.len() as u64).to_le_bytes()].concat();
-    let mut end = bundle.len() + entries.iter().map(|(name, _)| 24 + name.len()).sum::<usize>();
+    let mut end = bundle.len()
+        + entries
+            .iter()
+            .map(|(name, _)| 24 + name.len())
+            .sum::<usize>();
     for (name, bytes) in &entries {
         let offset = end.next_multiple_of(ALIGNMENT);
-        bundle.extend([offset, bytes.len(), name.len()].iter().flat_map(|&field| (field as u64).to_le_bytes()));
+        bundle.extend(
+            [offset, bytes.len(), name.len()]
+                .iter()
+                .flat_map(|&field| (field as u64).to_le_bytes()),
+        );
         bundle.extend_from_slice(name.as_bytes());
         end = offset + bytes.len();
     }
@@ -41,7 +49,8 @@ pub fn unwrap(bytes: &View) -> Option<View> {
     }
     let mut rest = bytes.strip_prefix(MAGIC)?;
     for _ in 0..number(&mut rest)? {
-        let (offset, size, name_length) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
+        let (offset, size, name_length) =
+            (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
         if size > 0 {
             return bytes.part(offset..offset.checked_add(size)?);
         }
@@ -64,7 +73,11 @@ mod tests {
             let bundle = write(vec![(device_entry(&arch), code.clone().into())]).to_vec();
             assert_eq!(unwrap(&bundle.clone().into()).as_deref(), Some(&code[..]));
             assert!(unwrap(&bundle[..rng.usize(..bundle.len())].to_vec().into()).is_none());
-            unwrap(&[mutate(rng, &bundle[..160]), bundle[160..].to_vec()].concat().into());
+            unwrap(
+                &[mutate(rng, &bundle[..160]), bundle[160..].to_vec()]
+                    .concat()
+                    .into(),
+            );
         });
     }
 }

@@ -18,12 +18,24 @@ pub struct CodeObject {
 impl CodeObject {
     pub fn read(bytes: View) -> Option<Self> {
         let bytes = bundle::unwrap(&bytes).unwrap_or(bytes);
-        let elf = Elf::parse(bytes.clone(), elf::DYNSYM).filter(|elf| elf.machine() == elf::AMDGPU)?;
+        let elf =
+            Elf::parse(bytes.clone(), elf::DYNSYM).filter(|elf| elf.machine() == elf::AMDGPU)?;
         let version = elf.abi_version().saturating_add(2);
-        let notes = elf.sections.iter().position(|section| section.kind == elf::NOTE);
+        let notes = elf
+            .sections
+            .iter()
+            .position(|section| section.kind == elf::NOTE);
         let notes = notes.map_or(Vec::new(), |index| elf.data(index).to_vec());
-        let defined = elf.symbols.into_iter().filter(|symbol| !symbol.is_undefined());
-        Some(Self { bytes, exported: defined.map(|symbol| (symbol.name, symbol.size)).collect(), notes, version })
+        let defined = elf
+            .symbols
+            .into_iter()
+            .filter(|symbol| !symbol.is_undefined());
+        Some(Self {
+            bytes,
+            exported: defined.map(|symbol| (symbol.name, symbol.size)).collect(),
+            notes,
+            version,
+        })
     }
 
     pub fn has(&self, name: &str) -> bool {

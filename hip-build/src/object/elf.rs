@@ -71,7 +71,16 @@ pub struct Symbol {
 impl Symbol {
     /// A data symbol that is not visible outside the final binary.
     pub fn hidden(name: String, binding: Binding, section: usize, value: u64, size: u64) -> Self {
-        Self { name, info: 1, other: 2, section: Some(section), value, size, ..Self::default() }.with_binding(binding)
+        Self {
+            name,
+            info: 1,
+            other: 2,
+            section: Some(section),
+            value,
+            size,
+            ..Self::default()
+        }
+        .with_binding(binding)
     }
 
     pub fn binding(&self) -> Binding {
@@ -128,7 +137,12 @@ fn range(offset: u64, size: u64) -> Option<Range<usize>> {
 }
 
 pub fn c_string(bytes: &[u8], at: u64) -> Option<String> {
-    Some(std::ffi::CStr::from_bytes_until_nul(bytes.get(at.try_into().ok()?..)?).ok()?.to_string_lossy().into_owned())
+    Some(
+        std::ffi::CStr::from_bytes_until_nul(bytes.get(at.try_into().ok()?..)?)
+            .ok()?
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
 impl Elf {
@@ -139,7 +153,9 @@ impl Elf {
         }
         let headers = bytes.get(usize::try_from(number::<8>(&bytes, 40)).ok()?..)?;
         let first = parse_section(headers.get(..HEADER_SIZE)?);
-        let count = Some(number::<2>(&bytes, 60)).filter(|&count| count != 0).unwrap_or(first.size);
+        let count = Some(number::<2>(&bytes, 60))
+            .filter(|&count| count != 0)
+            .unwrap_or(first.size);
         let section_names = Some(number::<2>(&bytes, 62))
             .filter(|&index| index != EXTENDED.into())
             .unwrap_or(first.link.into()) as usize;
@@ -148,11 +164,16 @@ impl Elf {
             .chunks(HEADER_SIZE)
             .map(parse_section)
             .collect();
-        *sections.first_mut()? = Section { name_at: Some(0), ..Section::default() };
+        *sections.first_mut()? = Section {
+            name_at: Some(0),
+            ..Section::default()
+        };
         for section in sections.iter().filter(|section| section.kind != NOBITS) {
             bytes.get(range(section.offset, section.size)?)?;
         }
-        let symbol_table = sections.iter().position(|section| section.kind == symbol_table_kind)?;
+        let symbol_table = sections
+            .iter()
+            .position(|section| section.kind == symbol_table_kind)?;
         let mut elf = Self {
             header: *bytes.first_chunk()?,
             content: Blob::of(bytes.clone()),
@@ -163,10 +184,13 @@ impl Elf {
             section_names,
         };
         for index in [section_names, elf.sections[symbol_table].link as usize] {
-            elf.sections.get(index).filter(|table| table.kind == STRTAB)?;
+            elf.sections
+                .get(index)
+                .filter(|table| table.kind == STRTAB)?;
         }
         for index in 0..elf.sections.len() {
-            elf.sections[index].name = c_string(elf.data(section_names), elf.sections[index].name_at?.into())?;
+            elf.sections[index].name =
+                c_string(elf.data(section_names), elf.sections[index].name_at?.into())?;
         }
         elf.symbols = elf.parse_symbols()?;
         elf.has_valid_references().then_some(elf)
@@ -174,12 +198,16 @@ impl Elf {
 
     fn parse_symbols(&self) -> Option<Vec<Symbol>> {
         let names = self.data(self.sections[self.symbol_table].link as usize);
-        let extended = self.extended_table().map_or(&[][..], |index| self.data(index));
+        let extended = self
+            .extended_table()
+            .map_or(&[][..], |index| self.data(index));
         let symbol = |(index, entry): (usize, &[u8])| {
             let (name_at, short) = (number::<4>(entry, 0), number::<2>(entry, 6) as u16);
             let section = match short {
                 EXTENDED => Some(number::<4>(extended.get(index * 4..index * 4 + 4)?, 0) as usize),
-                _ => Some(usize::from(short)).filter(|section| (1..FIRST_RESERVED).contains(section)),
+                _ => {
+                    Some(usize::from(short)).filter(|section| (1..FIRST_RESERVED).contains(section))
+                }
             };
             self.sections.get(section.unwrap_or(0))?;
             Some(Symbol {
@@ -193,24 +221,33 @@ impl Elf {
                 size: number::<8>(entry, 16),
             })
         };
-        self.data(self.symbol_table).chunks_exact(SYMBOL_SIZE).enumerate().map(symbol).collect()
+        self.data(self.symbol_table)
+            .chunks_exact(SYMBOL_SIZE)
+            .enumerate()
+            .map(symbol)
+            .collect()
     }
 
     fn has_valid_references(&self) -> bool {
-        self.sections.iter().enumerate().all(|(index, section)| match section.kind {
-            RELA => (section.info as usize) < self.sections.len(),
-            GROUP => {
-                (section.info as usize) < self.symbols.len()
-                    && self.group_members(index).all(|member| member < self.sections.len())
-            }
-            _ => true,
-        })
+        self.sections
+            .iter()
+            .enumerate()
+            .all(|(index, section)| match section.kind {
+                RELA => (section.info as usize) < self.sections.len(),
+                GROUP => {
+                    (section.info as usize) < self.symbols.len()
+                        && self
+                            .group_members(index)
+                            .all(|member| member < self.sections.len())
+                }
+                _ => true,
+            })
     }
 
     fn extended_table(&self) -> Option<usize> {
-        self.sections
-            .iter()
-            .position(|section| section.kind == SYMTAB_SHNDX && section.link as usize == self.symbol_table)
+        self.sections.iter().position(|section| {
+            section.kind == SYMTAB_SHNDX && section.link as usize == self.symbol_table
+        })
     }
 
     /// An object with no content, for the same machine and ABI as `self`.
@@ -226,7 +263,11 @@ impl Elf {
         };
         elf.add_section(".strtab", STRTAB, 0, 1, &[0]);
         elf.add_section(".symtab", SYMTAB, 0, 8, &[]);
-        (elf.sections[2].link, elf.sections[2].info, elf.sections[2].entry_size) = (1, 1, SYMBOL_SIZE as u64);
+        (
+            elf.sections[2].link,
+            elf.sections[2].info,
+            elf.sections[2].entry_size,
+        ) = (1, 1, SYMBOL_SIZE as u64);
         // Without this, GNU ld makes the stack executable.
         elf.add_section(".note.GNU-stack", PROGBITS, 0, 1, &[]);
         elf
@@ -245,18 +286,23 @@ impl Elf {
         match &section.new_data {
             _ if section.kind == NOBITS => &[],
             Some(data) => data,
-            None => &self.original[section.offset as usize..(section.offset + section.size) as usize],
+            None => {
+                &self.original[section.offset as usize..(section.offset + section.size) as usize]
+            }
         }
     }
 
     /// The entries of a `RELA` section.
     pub fn relocations(&self, section: usize) -> impl Iterator<Item = Relocation> {
-        let entries = self.data(section).chunks_exact(RELOCATION_SIZE).map(|entry| Relocation {
-            offset: number::<8>(entry, 0),
-            kind: number::<4>(entry, 8) as u32,
-            symbol: number::<4>(entry, 12) as usize,
-            addend: number::<8>(entry, 16) as i64,
-        });
+        let entries = self
+            .data(section)
+            .chunks_exact(RELOCATION_SIZE)
+            .map(|entry| Relocation {
+                offset: number::<8>(entry, 0),
+                kind: number::<4>(entry, 8) as u32,
+                symbol: number::<4>(entry, 12) as usize,
+                addend: number::<8>(entry, 16) as i64,
+            });
         entries.filter(|relocation| relocation.symbol < self.symbols.len())
     }
 
@@ -270,18 +316,40 @@ impl Elf {
     }
 
     pub fn group_members(&self, group: usize) -> impl Iterator<Item = usize> {
-        self.data(group).chunks_exact(4).skip(1).map(|word| number::<4>(word, 0) as usize)
+        self.data(group)
+            .chunks_exact(4)
+            .skip(1)
+            .map(|word| number::<4>(word, 0) as usize)
     }
 
     /// For `NOBITS`, only the length of `data` counts.
-    pub fn add_section(&mut self, name: &str, kind: u32, flags: u64, alignment: u64, data: &[u8]) -> usize {
-        self.sections.push(Section { name: name.to_owned(), kind, flags, alignment, ..Section::default() });
+    pub fn add_section(
+        &mut self,
+        name: &str,
+        kind: u32,
+        flags: u64,
+        alignment: u64,
+        data: &[u8],
+    ) -> usize {
+        self.sections.push(Section {
+            name: name.to_owned(),
+            kind,
+            flags,
+            alignment,
+            ..Section::default()
+        });
         self.replace_data(self.sections.len() - 1, data);
         self.sections.len() - 1
     }
 
     /// `data` is empty for such a section: its content is only written out.
-    pub fn add_large_section(&mut self, name: &str, flags: u64, alignment: u64, content: &Blob) -> usize {
+    pub fn add_large_section(
+        &mut self,
+        name: &str,
+        flags: u64,
+        alignment: u64,
+        content: &Blob,
+    ) -> usize {
         let section = self.add_section(name, PROGBITS, flags, alignment, &[]);
         self.sections[section].size = content.size() as u64;
         self.content.append(content);
@@ -290,7 +358,8 @@ impl Elf {
 
     fn replace_data(&mut self, section: usize, data: &[u8]) {
         let section = &mut self.sections[section];
-        self.content.pad_to_multiple_of(section.alignment.clamp(8, 4096) as usize, 0);
+        self.content
+            .pad_to_multiple_of(section.alignment.clamp(8, 4096) as usize, 0);
         section.offset = self.content.size() as u64;
         section.size = data.len() as u64;
         section.new_data = Some(data.to_vec());
@@ -299,13 +368,19 @@ impl Elf {
 
     /// Of all groups with this signature, a linker keeps the first it meets.
     pub fn add_comdat_group(&mut self, signature: String, members: &[usize]) {
-        let words: Vec<u8> =
-            std::iter::once(1).chain(members.iter().map(|&member| member as u32)).flat_map(u32::to_le_bytes).collect();
+        let words: Vec<u8> = std::iter::once(1)
+            .chain(members.iter().map(|&member| member as u32))
+            .flat_map(u32::to_le_bytes)
+            .collect();
         let group = self.add_section(".group", GROUP, 0, 4, &words);
-        members.iter().for_each(|&member| self.sections[member].flags |= IN_GROUP);
+        members
+            .iter()
+            .for_each(|&member| self.sections[member].flags |= IN_GROUP);
         let section = &mut self.sections[group];
-        (section.link, section.info, section.entry_size) = (self.symbol_table as u32, self.symbols.len() as u32, 4);
-        self.symbols.push(Symbol::hidden(signature, Binding::Weak, members[0], 0, 0));
+        (section.link, section.info, section.entry_size) =
+            (self.symbol_table as u32, self.symbols.len() as u32, 4);
+        self.symbols
+            .push(Symbol::hidden(signature, Binding::Weak, members[0], 0, 0));
     }
 
     pub fn rename_section(&mut self, section: usize, name: String) {
@@ -323,15 +398,21 @@ impl Elf {
         self.write_symbols();
         let mut names = self.data(self.section_names).to_vec();
         for section in &mut self.sections {
-            section.name_at.get_or_insert_with(|| append_string(&mut names, &section.name));
+            section
+                .name_at
+                .get_or_insert_with(|| append_string(&mut names, &section.name));
         }
         self.replace_data(self.section_names, &names);
 
         let count = self.sections.len();
-        let (short_count, short_names) =
-            if count < FIRST_RESERVED { (count as u16, self.section_names as u16) } else { (0, EXTENDED) };
+        let (short_count, short_names) = if count < FIRST_RESERVED {
+            (count as u16, self.section_names as u16)
+        } else {
+            (0, EXTENDED)
+        };
         if short_count == 0 {
-            (self.sections[0].size, self.sections[0].link) = (count as u64, self.section_names as u32);
+            (self.sections[0].size, self.sections[0].link) =
+                (count as u64, self.section_names as u32);
         }
         self.content.pad_to_multiple_of(8, 0);
         self.header[40..48].copy_from_slice(&(self.content.size() as u64).to_le_bytes());
@@ -340,8 +421,19 @@ impl Elf {
         self.content.overwrite_start(&self.header);
         let mut bytes = Vec::new();
         for section in &self.sections {
-            let Section { name_at, kind, flags, address, offset, size, link, info, alignment, entry_size, .. } =
-                *section;
+            let Section {
+                name_at,
+                kind,
+                flags,
+                address,
+                offset,
+                size,
+                link,
+                info,
+                alignment,
+                entry_size,
+                ..
+            } = *section;
             let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
             for field in [
                 pair(name_at.unwrap_or(0), kind),
@@ -365,9 +457,15 @@ impl Elf {
         let mut names = self.data(strings).to_vec();
         let (mut table, mut extended) = (Vec::new(), Vec::new());
         for symbol in &self.symbols {
-            let name_at = symbol.name_at.unwrap_or_else(|| append_string(&mut names, &symbol.name));
+            let name_at = symbol
+                .name_at
+                .unwrap_or_else(|| append_string(&mut names, &symbol.name));
             let short = symbol.section.map_or(symbol.special_section, |section| {
-                if section < FIRST_RESERVED { section as u16 } else { EXTENDED }
+                if section < FIRST_RESERVED {
+                    section as u16
+                } else {
+                    EXTENDED
+                }
             });
             let head = u64::from(name_at)
                 | u64::from(symbol.info) << 32
@@ -376,8 +474,9 @@ impl Elf {
             for field in [head, symbol.value, symbol.size] {
                 table.extend_from_slice(&field.to_le_bytes());
             }
-            extended
-                .extend_from_slice(&(symbol.section.filter(|_| short == EXTENDED).unwrap_or(0) as u32).to_le_bytes());
+            extended.extend_from_slice(
+                &(symbol.section.filter(|_| short == EXTENDED).unwrap_or(0) as u32).to_le_bytes(),
+            );
         }
         self.replace_data(strings, &names);
         self.replace_data(self.symbol_table, &table);
@@ -419,12 +518,35 @@ mod tests {
     use crate::testing::{for_seeds, mutate};
 
     fn sample() -> Vec<u8> {
-        let mut elf = Elf::parse(View::open("/proc/self/exe".as_ref()).unwrap(), DYNSYM).unwrap().empty_like();
+        let mut elf = Elf::parse(View::open("/proc/self/exe".as_ref()).unwrap(), DYNSYM)
+            .unwrap()
+            .empty_like();
         let text = elf.add_section(".text", PROGBITS, ALLOC | EXECUTE, 4, &[0; 16]);
-        let strings = elf.add_section(".rodata.str", PROGBITS, ALLOC | STRINGS, 1, b"first\0second\0");
-        elf.symbols.push(Symbol::hidden("__hip_module_ctor".into(), Binding::Global, text, 0, 16));
-        elf.symbols.push(Symbol::hidden("name".into(), Binding::Global, strings, 6, 0));
-        let relocation: Vec<u8> = [4u64, 2 << 32 | 1, 0].iter().flat_map(|field| field.to_le_bytes()).collect();
+        let strings = elf.add_section(
+            ".rodata.str",
+            PROGBITS,
+            ALLOC | STRINGS,
+            1,
+            b"first\0second\0",
+        );
+        elf.symbols.push(Symbol::hidden(
+            "__hip_module_ctor".into(),
+            Binding::Global,
+            text,
+            0,
+            16,
+        ));
+        elf.symbols.push(Symbol::hidden(
+            "name".into(),
+            Binding::Global,
+            strings,
+            6,
+            0,
+        ));
+        let relocation: Vec<u8> = [4u64, 2 << 32 | 1, 0]
+            .iter()
+            .flat_map(|field| field.to_le_bytes())
+            .collect();
         let rela = elf.add_section(".rela.text", RELA, 0, 8, &relocation);
         elf.sections[rela].info = text as u32;
         elf.add_comdat_group("group".into(), &[text, rela]);
@@ -434,7 +556,10 @@ mod tests {
     #[test]
     fn a_damaged_object_is_refused_or_survives_a_rewrite() {
         let sample = sample();
-        assert_eq!(HostObject::read(sample.clone().into()).unwrap().registered, ["second"]);
+        assert_eq!(
+            HostObject::read(sample.clone().into()).unwrap().registered,
+            ["second"]
+        );
         for_seeds(|rng| {
             if let Some(object) = HostObject::read(mutate(rng, &sample).into()) {
                 let count = object.elf.symbols.len();

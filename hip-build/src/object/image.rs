@@ -57,22 +57,38 @@ pub fn object(
             offsets[index],
             bundles[index].bytes.size() as u64,
         ));
-        elf.symbols.push(Symbol::hidden(names.handle, binding, handles, 8 * index as u64, 8));
+        elf.symbols.push(Symbol::hidden(
+            names.handle,
+            binding,
+            handles,
+            8 * index as u64,
+            8,
+        ));
     };
     // An exporter's own names give way, in case the linker meets it before its importer.
-    let own_binding = if exported_as.is_some() { Binding::Weak } else { Binding::Global };
+    let own_binding = if exported_as.is_some() {
+        Binding::Weak
+    } else {
+        Binding::Global
+    };
     for (index, bundle) in bundles.iter().enumerate() {
         define(&mut elf, &bundle.id, index, own_binding);
     }
-    elf.symbols.extend(claim.map(|name| Symbol::hidden(name, Binding::Global, section, 0, 0)));
+    elf.symbols
+        .extend(claim.map(|name| Symbol::hidden(name, Binding::Global, section, 0, 0)));
     for unit in absorbed {
-        let package: String = unit.package.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let package: String = unit
+            .package
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+            .collect();
         let explanation = format!(
             "hip_build_error__two_device_links_would_each_have_a_copy_of_the_variables_of__{package}__\
              import_both_into_one_rdc_crate_and_use_each_import_from_rust__{}",
             unit.id
         );
-        elf.symbols.push(Symbol::hidden(explanation, Binding::Global, section, 0, 0));
+        elf.symbols
+            .push(Symbol::hidden(explanation, Binding::Global, section, 0, 0));
         define(&mut elf, unit.id, 0, Binding::Global);
         let marker = elf.add_section(".rodata.hip_absorbed", elf::PROGBITS, elf::ALLOC, 1, &[0]);
         elf.add_comdat_group(signature(unit.id), &[marker]);

@@ -19,20 +19,35 @@ enum Value<'a> {
 
 impl<'a> Value<'a> {
     fn items(&self) -> &[Value<'a>] {
-        if let Self::List(items) = self { items } else { &[] }
+        if let Self::List(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 
     fn get(&self, key: &str) -> &Self {
-        let pair = self.items().chunks_exact(2).find(|pair| pair[0].text() == Some(key));
+        let pair = self
+            .items()
+            .chunks_exact(2)
+            .find(|pair| pair[0].text() == Some(key));
         pair.map_or(&Self::Other, |pair| &pair[1])
     }
 
     fn text(&self) -> Option<&'a str> {
-        if let Self::Text(bytes) = self { std::str::from_utf8(bytes).ok() } else { None }
+        if let Self::Text(bytes) = self {
+            std::str::from_utf8(bytes).ok()
+        } else {
+            None
+        }
     }
 
     fn number(&self) -> Option<u64> {
-        if let Self::Number(number) = self { Some(*number) } else { None }
+        if let Self::Number(number) = self {
+            Some(*number)
+        } else {
+            None
+        }
     }
 }
 
@@ -46,7 +61,11 @@ impl<'a> Reader<'a> {
     }
 
     fn big_endian(&mut self, size: u64) -> Option<u64> {
-        Some(self.take(size)?.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+        Some(
+            self.take(size)?
+                .iter()
+                .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
+        )
     }
 
     fn word(&mut self) -> Option<u32> {
@@ -59,7 +78,12 @@ impl<'a> Reader<'a> {
             0..=0x7f => return Some(Value::Number(tag)),
             0xcc..=0xcf => return self.big_endian(1 << (tag & 3)).map(Value::Number),
             0xa0..=0xbf => return self.take(tag & 31).map(Value::Text),
-            0xd9..=0xdb => return self.big_endian(1 << (tag - 0xd9)).and_then(|size| self.take(size)).map(Value::Text),
+            0xd9..=0xdb => {
+                return self
+                    .big_endian(1 << (tag - 0xd9))
+                    .and_then(|size| self.take(size))
+                    .map(Value::Text);
+            }
             0xc0 | 0xc2 | 0xc3 | 0xe0..=0xff => return Some(Value::Other),
             0xca | 0xcb | 0xd0..=0xd3 => return self.take(1 << (tag & 3)).map(|_| Value::Other),
             0x90..=0x9f => tag & 15,
@@ -68,7 +92,10 @@ impl<'a> Reader<'a> {
             0xde | 0xdf => 2 * self.big_endian(2 << (tag & 1))?,
             _ => return None,
         };
-        (0..count).map(|_| self.value(depth + 1)).collect::<Option<_>>().map(Value::List)
+        (0..count)
+            .map(|_| self.value(depth + 1))
+            .collect::<Option<_>>()
+            .map(Value::List)
     }
 }
 
@@ -83,9 +110,26 @@ pub fn kernels(notes: &[u8]) -> Option<HashMap<String, Parameters>> {
             continue;
         }
         for kernel in Reader(content).value(0)?.get("amdhsa.kernels").items() {
-            let is_passed = |entry: &&Value<'_>| !entry.get(".value_kind").text().unwrap_or("").starts_with("hidden_");
-            let place = |entry: &Value<'_>| entry.get(".offset").number().zip(entry.get(".size").number());
-            let parameters = kernel.get(".args").items().iter().filter(is_passed).map(place).collect::<Option<_>>()?;
+            let is_passed = |entry: &&Value<'_>| {
+                !entry
+                    .get(".value_kind")
+                    .text()
+                    .unwrap_or("")
+                    .starts_with("hidden_")
+            };
+            let place = |entry: &Value<'_>| {
+                entry
+                    .get(".offset")
+                    .number()
+                    .zip(entry.get(".size").number())
+            };
+            let parameters = kernel
+                .get(".args")
+                .items()
+                .iter()
+                .filter(is_passed)
+                .map(place)
+                .collect::<Option<_>>()?;
             kernels.insert(kernel.get(".name").text()?.to_owned(), parameters);
         }
     }
@@ -100,16 +144,41 @@ mod tests {
     use crate::testing::{for_seeds, mutate};
 
     fn note(name: &str, parameters: &Parameters) -> Vec<u8> {
-        let map = |pairs: Vec<(&str, Value)>| Value::Map(pairs.into_iter().map(|(k, v)| (k.into(), v)).collect());
-        let entry = |kind: &str, (offset, size): (u64, u64)| {
-            map(vec![(".offset", offset.into()), (".size", size.into()), (".value_kind", kind.into())])
+        let map = |pairs: Vec<(&str, Value)>| {
+            Value::Map(pairs.into_iter().map(|(k, v)| (k.into(), v)).collect())
         };
-        let entries = parameters.iter().map(|&place| entry("by_value", place)).chain([entry("hidden_none", (0, 8))]);
-        let others = Value::Array(vec![Value::Nil, true.into(), (-300).into(), 1.5f32.into(), 2.5f64.into()]);
-        let kernel = map(vec![(".other", others), (".args", Value::Array(entries.collect())), (".name", name.into())]);
+        let entry = |kind: &str, (offset, size): (u64, u64)| {
+            map(vec![
+                (".offset", offset.into()),
+                (".size", size.into()),
+                (".value_kind", kind.into()),
+            ])
+        };
+        let entries = parameters
+            .iter()
+            .map(|&place| entry("by_value", place))
+            .chain([entry("hidden_none", (0, 8))]);
+        let others = Value::Array(vec![
+            Value::Nil,
+            true.into(),
+            (-300).into(),
+            1.5f32.into(),
+            2.5f64.into(),
+        ]);
+        let kernel = map(vec![
+            (".other", others),
+            (".args", Value::Array(entries.collect())),
+            (".name", name.into()),
+        ]);
         let mut content = Vec::new();
-        rmpv::encode::write_value(&mut content, &map(vec![("amdhsa.kernels", Value::Array(vec![kernel]))])).unwrap();
-        let mut bytes = [7, content.len() as u32, METADATA_NOTE].map(u32::to_le_bytes).concat();
+        rmpv::encode::write_value(
+            &mut content,
+            &map(vec![("amdhsa.kernels", Value::Array(vec![kernel]))]),
+        )
+        .unwrap();
+        let mut bytes = [7, content.len() as u32, METADATA_NOTE]
+            .map(u32::to_le_bytes)
+            .concat();
         bytes.extend([b"AMDGPU\0\0", &content[..]].concat());
         bytes.resize(bytes.len().next_multiple_of(4), 0);
         bytes
@@ -118,10 +187,18 @@ mod tests {
     #[test]
     fn reads_what_another_encoder_wrote_and_survives_damage() {
         for_seeds(|rng| {
-            let parameters: Parameters = (0..rng.usize(..20)).map(|_| (rng.u64(..) >> rng.u32(..64), 4)).collect();
+            let parameters: Parameters = (0..rng.usize(..20))
+                .map(|_| (rng.u64(..) >> rng.u32(..64), 4))
+                .collect();
             let name = "k".repeat(rng.usize(1..300));
             let notes = [note(&name, &parameters), note("second", &Vec::new())].concat();
-            assert_eq!(kernels(&notes), Some(HashMap::from([(name, parameters), ("second".into(), Vec::new())])));
+            assert_eq!(
+                kernels(&notes),
+                Some(HashMap::from([
+                    (name, parameters),
+                    ("second".into(), Vec::new())
+                ]))
+            );
             kernels(&mutate(rng, &notes));
         });
     }
@@ -129,6 +206,10 @@ mod tests {
     #[test]
     fn refuses_deep_nesting_and_huge_lists() {
         assert!(Reader(&[0x91; 100_000]).value(0).is_none());
-        assert!(Reader(&[0xdd, 0xff, 0xff, 0xff, 0xff, 1]).value(0).is_none());
+        assert!(
+            Reader(&[0xdd, 0xff, 0xff, 0xff, 0xff, 1])
+                .value(0)
+                .is_none()
+        );
     }
 }

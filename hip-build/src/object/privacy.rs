@@ -32,15 +32,23 @@ impl Uses {
             group: vec![None; elf.sections.len()],
         };
         for (relocations, target) in elf.relocation_sections() {
-            if elf.sections[target].flags & elf::ALLOC != 0 && elf.sections[target].name != ".eh_frame" {
-                elf.relocations(relocations).for_each(|relocation| uses.users[relocation.symbol].push(target));
+            if elf.sections[target].flags & elf::ALLOC != 0
+                && elf.sections[target].name != ".eh_frame"
+            {
+                elf.relocations(relocations)
+                    .for_each(|relocation| uses.users[relocation.symbol].push(target));
             }
         }
         for (index, symbol) in elf.symbols.iter().enumerate() {
-            symbol.section.into_iter().for_each(|section| uses.symbols[section].push(index));
+            symbol
+                .section
+                .into_iter()
+                .for_each(|section| uses.symbols[section].push(index));
         }
-        for group in (0..elf.sections.len()).filter(|&index| elf.sections[index].kind == elf::GROUP) {
-            elf.group_members(group).for_each(|member| uses.group[member] = Some(group));
+        for group in (0..elf.sections.len()).filter(|&index| elf.sections[index].kind == elf::GROUP)
+        {
+            elf.group_members(group)
+                .for_each(|member| uses.group[member] = Some(group));
         }
         uses
     }
@@ -63,7 +71,8 @@ impl<'a> Search<'a> {
                     .iter()
                     .copied()
                     .chain(self.objects[object].elf.symbols[index].section);
-                self.pending.extend(sections.map(|section| (object, section)));
+                self.pending
+                    .extend(sections.map(|section| (object, section)));
             }
         }
     }
@@ -75,16 +84,21 @@ impl<'a> Search<'a> {
             }
             let elf = &self.objects[object].elf;
             if let Some(group) = self.uses[object].group[section] {
-                self.pending.extend(elf.group_members(group).map(|member| (object, member)));
+                self.pending
+                    .extend(elf.group_members(group).map(|member| (object, member)));
             }
             for index in self.uses[object].symbols[section].clone() {
                 let symbol = &elf.symbols[index];
                 match symbol.binding() {
-                    Binding::Local => {
-                        self.pending.extend(self.uses[object].users[index].iter().map(|&user| (object, user)))
-                    }
+                    Binding::Local => self.pending.extend(
+                        self.uses[object].users[index]
+                            .iter()
+                            .map(|&user| (object, user)),
+                    ),
                     Binding::Weak => self.make_private(&symbol.name),
-                    Binding::Global if symbol.name.contains("__device_stub__") => self.make_private(&symbol.name),
+                    Binding::Global if symbol.name.contains("__device_stub__") => {
+                        self.make_private(&symbol.name)
+                    }
                     // There is one of it in a program, or the link fails.
                     Binding::Global => {}
                 }
@@ -95,10 +109,23 @@ impl<'a> Search<'a> {
     /// A private function's statics and their guards, which may hold a kernel's address with no relocation to show it.
     fn statics_of_private_functions(&self) -> Vec<&'a str> {
         let belongs_to_private = |name: &&str| {
-            let Some(rest) = name.strip_prefix("_ZZ").or_else(|| name.strip_prefix("_ZGVZ")) else { return false };
-            rest.match_indices('E').any(|(end, _)| self.private.contains(format!("_Z{}", &rest[..end]).as_str()))
+            let Some(rest) = name
+                .strip_prefix("_ZZ")
+                .or_else(|| name.strip_prefix("_ZGVZ"))
+            else {
+                return false;
+            };
+            rest.match_indices('E').any(|(end, _)| {
+                self.private
+                    .contains(format!("_Z{}", &rest[..end]).as_str())
+            })
         };
-        self.by_name.keys().copied().filter(belongs_to_private).filter(|name| !self.private.contains(name)).collect()
+        self.by_name
+            .keys()
+            .copied()
+            .filter(belongs_to_private)
+            .filter(|name| !self.private.contains(name))
+            .collect()
     }
 }
 
@@ -113,29 +140,47 @@ fn find<'a>(
         uses: objects.iter().map(Uses::of).collect(),
         by_name: HashMap::new(),
         private: BTreeSet::new(),
-        reached: objects.iter().map(|object| vec![false; object.elf.sections.len()]).collect(),
+        reached: objects
+            .iter()
+            .map(|object| vec![false; object.elf.sections.len()])
+            .collect(),
         pending: Vec::new(),
     };
     for (object, host) in objects.iter().enumerate() {
-        for (index, symbol) in
-            host.elf.symbols.iter().enumerate().filter(|(_, symbol)| symbol.binding() != Binding::Local)
+        for (index, symbol) in host
+            .elf
+            .symbols
+            .iter()
+            .enumerate()
+            .filter(|(_, symbol)| symbol.binding() != Binding::Local)
         {
-            search.by_name.entry(&symbol.name).or_default().push((object, index));
+            search
+                .by_name
+                .entry(&symbol.name)
+                .or_default()
+                .push((object, index));
         }
     }
     inherited.for_each(|name| search.make_private(name));
     for (object, host) in objects.iter().enumerate() {
         for symbol in host.stand_ins.iter().map(|&index| &host.elf.symbols[index]) {
-            search.pending.extend(symbol.section.map(|section| (object, section)));
+            search
+                .pending
+                .extend(symbol.section.map(|section| (object, section)));
             // An `extern "C"` kernel keeps its name, so that a second one is a link error as for any C function.
-            if symbol.binding() == Binding::Global && (symbol.name.starts_with("_Z") || !is_kernel(&symbol.name)) {
+            if symbol.binding() == Binding::Global
+                && (symbol.name.starts_with("_Z") || !is_kernel(&symbol.name))
+            {
                 search.make_private(&symbol.name);
             }
         }
     }
     while !search.pending.is_empty() {
         search.spread();
-        search.statics_of_private_functions().into_iter().for_each(|name| search.make_private(name));
+        search
+            .statics_of_private_functions()
+            .into_iter()
+            .for_each(|name| search.make_private(name));
     }
     search.private
 }
@@ -150,11 +195,22 @@ pub struct Inherited {
 }
 
 /// Renames the symbols, and returns the new names of those that this unit defines.
-pub fn apply(objects: &mut [HostObject], id: &str, inherited: &Inherited, is_kernel: impl Fn(&str) -> bool) -> Renames {
-    let private = find(objects, inherited.used.keys().map(String::as_str), is_kernel);
+pub fn apply(
+    objects: &mut [HostObject],
+    id: &str,
+    inherited: &Inherited,
+    is_kernel: impl Fn(&str) -> bool,
+) -> Renames {
+    let private = find(
+        objects,
+        inherited.used.keys().map(String::as_str),
+        is_kernel,
+    );
     let symbols = objects.iter().flat_map(|object| &object.elf.symbols);
     let defined = symbols.filter(|symbol| {
-        symbol.section.is_some() && symbol.binding() != Binding::Local && private.contains(symbol.name.as_str())
+        symbol.section.is_some()
+            && symbol.binding() != Binding::Local
+            && private.contains(symbol.name.as_str())
     });
     let new_name = |symbol: &Symbol| match inherited.shared.get(&symbol.name) {
         Some(shared) if symbol.binding() == Binding::Weak => shared.clone(),
@@ -170,11 +226,16 @@ pub fn apply(objects: &mut [HostObject], id: &str, inherited: &Inherited, is_ker
         let mut aliases = Vec::new();
         let mut renamed = vec![false; elf.symbols.len()];
         let mut holds_private = vec![false; elf.sections.len()];
-        for (index, symbol) in
-            elf.symbols.iter_mut().enumerate().filter(|(_, symbol)| symbol.binding() != Binding::Local)
+        for (index, symbol) in elf
+            .symbols
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, symbol)| symbol.binding() != Binding::Local)
         {
-            let Some(name) =
-                renames.get(&symbol.name).or(inherited.used.get(&symbol.name).filter(|_| symbol.is_undefined()))
+            let Some(name) = renames.get(&symbol.name).or(inherited
+                .used
+                .get(&symbol.name)
+                .filter(|_| symbol.is_undefined()))
             else {
                 continue;
             };
@@ -186,7 +247,8 @@ pub fn apply(objects: &mut [HostObject], id: &str, inherited: &Inherited, is_ker
             renamed[index] = true;
         }
         // A group is usually named by its main symbol. Constructors' and destructors' groups have a name of their own.
-        for group in (0..elf.sections.len()).filter(|&index| elf.sections[index].kind == elf::GROUP) {
+        for group in (0..elf.sections.len()).filter(|&index| elf.sections[index].kind == elf::GROUP)
+        {
             let signature = elf.sections[group].info as usize;
             if !renamed[signature] && elf.group_members(group).any(|member| holds_private[member]) {
                 let name = format!("{}.{id}", elf.symbols[signature].name);

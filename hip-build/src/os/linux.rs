@@ -13,7 +13,8 @@ use camino::Utf8Path;
 use super::{Stamp, Usage};
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
-    let nanos = |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
+    let nanos =
+        |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
     Stamp {
         size: metadata.len(),
         modified: nanos(metadata.mtime(), metadata.mtime_nsec()),
@@ -31,9 +32,18 @@ pub fn symlink(target: &Utf8Path, at: &Utf8Path) -> io::Result<()> {
 
 /// Sets a link's own time to now, and returns whether that worked.
 pub fn touch_link(link: &Utf8Path) -> bool {
-    let Ok(path) = std::ffi::CString::new(link.as_str()) else { return false };
+    let Ok(path) = std::ffi::CString::new(link.as_str()) else {
+        return false;
+    };
     // SAFETY: the path ends in a zero, and null times mean now.
-    unsafe { libc::utimensat(libc::AT_FDCWD, path.as_ptr(), std::ptr::null(), libc::AT_SYMLINK_NOFOLLOW) == 0 }
+    unsafe {
+        libc::utimensat(
+            libc::AT_FDCWD,
+            path.as_ptr(),
+            std::ptr::null(),
+            libc::AT_SYMLINK_NOFOLLOW,
+        ) == 0
+    }
 }
 
 pub fn connect(socket: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
@@ -79,7 +89,11 @@ impl Group {
             }
             leader
         };
-        Ok(Self { leader, parent: parent_id(), _lifeline: lifeline })
+        Ok(Self {
+            leader,
+            parent: parent_id(),
+            _lifeline: lifeline,
+        })
     }
 
     pub fn add(&self, command: &mut Command) {
@@ -121,7 +135,13 @@ pub fn wait(child: Child) -> io::Result<(ExitStatus, Usage)> {
     }
     let millis = |time: libc::timeval| time.tv_sec as u64 * 1000 + time.tv_usec as u64 / 1000;
     let cpu_millis = millis(usage.ru_utime) + millis(usage.ru_stime);
-    Ok((ExitStatus::from_raw(status), Usage { peak_memory: usage.ru_maxrss as u64 * 1024, cpu_millis }))
+    Ok((
+        ExitStatus::from_raw(status),
+        Usage {
+            peak_memory: usage.ru_maxrss as u64 * 1024,
+            cpu_millis,
+        },
+    ))
 }
 
 pub fn allowed_cpus() -> Vec<usize> {
@@ -129,7 +149,9 @@ pub fn allowed_cpus() -> Vec<usize> {
     unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();
         libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
+        (0..libc::CPU_SETSIZE as usize)
+            .filter(|&cpu| libc::CPU_ISSET(cpu, &set))
+            .collect()
     }
 }
 
@@ -155,11 +177,23 @@ impl Mapping {
         let size = file.metadata()?.len() as usize;
         let (place, descriptor) = (std::ptr::null_mut(), file.as_raw_fd());
         // SAFETY: the kernel chooses the place, and the descriptor is open.
-        let address = unsafe { libc::mmap(place, size.max(1), libc::PROT_READ, libc::MAP_PRIVATE, descriptor, 0) };
+        let address = unsafe {
+            libc::mmap(
+                place,
+                size.max(1),
+                libc::PROT_READ,
+                libc::MAP_PRIVATE,
+                descriptor,
+                0,
+            )
+        };
         if address == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Self { address: address as usize, size })
+        Ok(Self {
+            address: address as usize,
+            size,
+        })
     }
 }
 
@@ -182,6 +216,17 @@ impl Drop for Mapping {
 /// Where `needle` first occurs. Build scripts run unoptimised, and the C library's search is a hundred times faster.
 pub fn find(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     // SAFETY: each pointer goes with its length.
-    let found = unsafe { libc::memmem(haystack.as_ptr().cast(), haystack.len(), needle.as_ptr().cast(), needle.len()) };
-    if found.is_null() { None } else { Some(found as usize - haystack.as_ptr() as usize) }
+    let found = unsafe {
+        libc::memmem(
+            haystack.as_ptr().cast(),
+            haystack.len(),
+            needle.as_ptr().cast(),
+            needle.len(),
+        )
+    };
+    if found.is_null() {
+        None
+    } else {
+        Some(found as usize - haystack.as_ptr() as usize)
+    }
 }

@@ -27,6 +27,10 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn parse(size: &str, modified: &str, changed: &str) -> Option<Self> {
-        Some(Self { size: size.parse().ok()?, modified: modified.parse().ok()?, changed: changed.parse().ok()? })
+        Some(Self {
+            size: size.parse().ok()?,
+            modified: modified.parse().ok()?,
+            changed: changed.parse().ok()?,
+        })
     }
 }

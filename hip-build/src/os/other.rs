@@ -9,9 +9,16 @@ use camino::Utf8Path;
 use super::{Stamp, Usage};
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let modified = metadata
+        .modified()
+        .ok()
+        .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     let modified = modified.map_or(0, |time| time.as_nanos() as i64);
-    Stamp { size: metadata.len(), modified, changed: modified }
+    Stamp {
+        size: metadata.len(),
+        modified,
+        changed: modified,
+    }
 }
 
 pub fn is_executable(_: &Metadata) -> bool {

@@ -39,12 +39,25 @@ impl Planner<'_> {
             flags.retain(|flag| matches!(flag.kind, Kind::Compiler(_) | Kind::Llvm(_)));
         } else {
             link_words = words(&["-Xoffload-linker", "--threads=1"]);
-            link_words.extend(flags.iter().filter(|flag| matches!(flag.kind, Kind::Linker(_))).flat_map(Flag::words));
+            link_words.extend(
+                flags
+                    .iter()
+                    .filter(|flag| matches!(flag.kind, Kind::Linker(_)))
+                    .flat_map(Flag::words),
+            );
         }
-        let output = self.output(Some(source), &arch.to_string(), if self.config.rdc { "bc" } else { "co" });
+        let output = self.output(
+            Some(source),
+            &arch.to_string(),
+            if self.config.rdc { "bc" } else { "co" },
+        );
         let id = self.compile(index, Some(arch), &flags, Goal::Code, link_words, output);
         // With LTO, the link inside the compile generates the code.
-        if !self.config.rdc && flags.iter().any(|flag| flag.value_of("-foffload-lto").is_some()) {
+        if !self.config.rdc
+            && flags
+                .iter()
+                .any(|flag| flag.value_of("-foffload-lto").is_some())
+        {
             self.plan.graph.steps[id].threads = super::link::DEFAULT_PARTITIONS;
         }
         self.route(id, flags);
@@ -54,7 +67,14 @@ impl Planner<'_> {
     pub fn host_compile(&mut self, index: usize) -> Result<()> {
         let source = &self.config.sources.hip[index];
         let flags = pass::flags(self.config, Some(source), None)?;
-        let object = self.compile(index, None, &flags, Goal::Code, Vec::new(), self.output(Some(source), HOST, "o"));
+        let object = self.compile(
+            index,
+            None,
+            &flags,
+            Goal::Code,
+            Vec::new(),
+            self.output(Some(source), HOST, "o"),
+        );
         self.plan.host_objects.push(object);
 
         let mut checked: Vec<Vec<String>> = vec![Vec::new()];
@@ -64,15 +84,30 @@ impl Planner<'_> {
                 continue;
             }
             checked.push(pass::compile_words(&defines));
-            let is_replaced =
-                |flag: &&Flag| defines.iter().any(|define| pass::define_name(define) == pass::define_name(flag));
-            let with_defines: Vec<Flag> =
-                flags.iter().filter(|flag| !is_replaced(flag)).chain(&defines).cloned().collect();
+            let is_replaced = |flag: &&Flag| {
+                defines
+                    .iter()
+                    .any(|define| pass::define_name(define) == pass::define_name(flag))
+            };
+            let with_defines: Vec<Flag> = flags
+                .iter()
+                .filter(|flag| !is_replaced(flag))
+                .chain(&defines)
+                .cloned()
+                .collect();
             let output = self.output(Some(source), &format!("{HOST}-as-{}", arch.id), "o");
             let again = self.compile(index, None, &with_defines, Goal::Code, Vec::new(), output);
             let step = &mut self.plan.graph.steps[again];
-            (step.role, step.may_fail, step.pass) = (Role::Examine, true, format!("{HOST} with {}'s defines", arch.id));
-            self.plan.host_checks.push(HostCheck { object, again, defines });
+            (step.role, step.may_fail, step.pass) = (
+                Role::Examine,
+                true,
+                format!("{HOST} with {}'s defines", arch.id),
+            );
+            self.plan.host_checks.push(HostCheck {
+                object,
+                again,
+                defines,
+            });
         }
         self.route(object, flags);
         Ok(())
@@ -91,7 +126,11 @@ impl Planner<'_> {
             asked.push(defines);
             let flags = pass::flags(self.config, Some(source), Some(arch))?;
             let mut ending = words(&["-S", "-emit-llvm", "-w", "-g0", "-ffile-compilation-dir=."]);
-            for word in ["-disable-llvm-passes", "-debug-info-kind=standalone", "-dwarf-version=5"] {
+            for word in [
+                "-disable-llvm-passes",
+                "-debug-info-kind=standalone",
+                "-dwarf-version=5",
+            ] {
                 ending.extend(words(&["-Xclang", word]));
             }
             let output = self.output(Some(source), &format!("types-{arch}"), "ll");
@@ -103,13 +142,24 @@ impl Planner<'_> {
     }
 
     fn defines_for_arch_only(&self, source: &Source, arch: &TargetId) -> Vec<Flag> {
-        let overrides = self.config.overrides.iter().filter(|entry| entry.applies(Some(source), Some(arch)));
+        let overrides = self
+            .config
+            .overrides
+            .iter()
+            .filter(|entry| entry.applies(Some(source), Some(arch)));
         let layers = overrides.map(|entry| (entry.is_per_arch(), &entry.flags));
         let mut defines = Vec::new();
         for (is_per_arch, flags) in std::iter::once((false, &self.config.flags)).chain(layers) {
-            let wanted =
-                |flag: &&Flag| (is_per_arch || matches!(flag.scope, Scope::Arch(_))) && flag.reaches(Some(arch));
-            defines.extend(flags.iter().filter(wanted).filter(|flag| pass::define_name(flag).is_some()).cloned());
+            let wanted = |flag: &&Flag| {
+                (is_per_arch || matches!(flag.scope, Scope::Arch(_))) && flag.reaches(Some(arch))
+            };
+            defines.extend(
+                flags
+                    .iter()
+                    .filter(wanted)
+                    .filter(|flag| pass::define_name(flag).is_some())
+                    .cloned(),
+            );
         }
         defines
     }
@@ -144,20 +194,40 @@ impl Planner<'_> {
         let file = package.argument(&source.path);
         let cuid = format!(
             "-cuid={}",
-            Digest::of_list([&package.name, &package.version, &self.config.name, &source.label]).short()
+            Digest::of_list([
+                &package.name,
+                &package.version,
+                &self.config.name,
+                &source.label
+            ])
+            .short()
         );
-        let mut command = [self.pass_command(arch), pass::compile_words(flags), vec![cuid.clone()]].concat();
+        let mut command = [
+            self.pass_command(arch),
+            pass::compile_words(flags),
+            vec![cuid.clone()],
+        ]
+        .concat();
         // Before LLVM 22, the driver drops `-cuid` from a host-only compile, and `static` kernels get two names.
         if arch.is_none() && self.inputs.survey.version.0 < 22 {
             command.extend(["-Xclang".into(), cuid]);
         }
-        command.extend(pass::path_mapping(&[&command[..], std::slice::from_ref(&file)].concat(), package));
+        command.extend(pass::path_mapping(
+            &[&command[..], std::slice::from_ref(&file)].concat(),
+            package,
+        ));
         command.extend(words(&["-x", "hip", &file]));
 
         // A launcher's cache would not bring the list of headers back, so that gets a command of its own.
         let through_launcher = !self.config.launcher.is_empty();
-        let prelude = through_launcher
-            .then(|| [command.clone(), words(&["-E", "-w", "-o", "/dev/null"]), list_headers(&output)].concat());
+        let prelude = through_launcher.then(|| {
+            [
+                command.clone(),
+                words(&["-E", "-w", "-o", "/dev/null"]),
+                list_headers(&output),
+            ]
+            .concat()
+        });
         let up_to_source = command.clone();
         command.extend([words(&["-c"]), last_words].concat());
         let driver_command = command.clone();
@@ -176,7 +246,14 @@ impl Planner<'_> {
             through_launcher,
             ..Step::default()
         });
-        self.plan_shortcuts(&PlainCompile { step: id, source: index, arch, flags, goal, up_to_source });
+        self.plan_shortcuts(&PlainCompile {
+            step: id,
+            source: index,
+            arch,
+            flags,
+            goal,
+            up_to_source,
+        });
         self.plan.driver_commands.insert(id, driver_command);
         id
     }
@@ -184,7 +261,10 @@ impl Planner<'_> {
     pub fn listing(&self, flags: &[Flag]) -> Listing {
         let mut search = crate::headers::include_dirs(flags, &self.config.package.dir);
         search.extend(self.inputs.survey.environment_includes.iter().cloned());
-        Listing { is_plain: false, search }
+        Listing {
+            is_plain: false,
+            search,
+        }
     }
 
     /// Compiles the code that registers a new-driver unit's kernels and variables.
@@ -192,8 +272,15 @@ impl Planner<'_> {
         let text = include_str!("registration.c");
         let source = self.output(None, "registration", "c");
         let output = self.output(None, "registration", "o");
-        let mut command =
-            words(&[self.inputs.toolchain.compiler.as_str(), "-x", "c", "-O2", "-fPIC", "-c", source.as_str()]);
+        let mut command = words(&[
+            self.inputs.toolchain.compiler.as_str(),
+            "-x",
+            "c",
+            "-O2",
+            "-fPIC",
+            "-c",
+            source.as_str(),
+        ]);
         command.extend(
             pass::compile_words(&pass::flags(self.config, None, None)?)
                 .into_iter()

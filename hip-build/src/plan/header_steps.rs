@@ -33,7 +33,12 @@ impl Planner<'_> {
     }
 
     pub fn generated_header(&self, text: String) -> (Utf8PathBuf, String) {
-        (self.inputs.precompiled_dir.join(format!("{}.h", Digest::of(text.as_bytes()))), text)
+        (
+            self.inputs
+                .precompiled_dir
+                .join(format!("{}.h", Digest::of(text.as_bytes()))),
+            text,
+        )
     }
 
     /// The user's compiler and flags, up to where the header goes.
@@ -50,7 +55,13 @@ impl Planner<'_> {
         let mut step = self.helper_step(user, header);
         step.output.set_extension("pch");
         // Our own signatures decide when it is stale. With timestamps, a touched header would be a fatal error.
-        step.command.extend(words(&["-S", "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp"]));
+        step.command.extend(words(&[
+            "-S",
+            "-Xclang",
+            "-emit-pch",
+            "-Xclang",
+            "-fno-pch-timestamp",
+        ]));
         step.command.extend(words(&["-o", step.output.as_str()]));
         step.command.extend(list_headers(&step.output));
         step
@@ -58,7 +69,13 @@ impl Planner<'_> {
 
     /// A step that reads the header. Its command ends there, and its output has no extension.
     pub fn helper_step(&self, user: &Candidate<'_>, header: HeaderStep<'_>) -> Step {
-        let HeaderStep { subject, compiler, text, after, owner } = header;
+        let HeaderStep {
+            subject,
+            compiler,
+            text,
+            after,
+            owner,
+        } = header;
         let (steps, header) = (&self.plan.graph.steps, self.generated_header(text));
         let user = &steps[user.step];
         let command = [compiler, &[header.0.to_string()]].concat();
@@ -66,16 +83,25 @@ impl Planner<'_> {
         identity.push(self.inputs.survey.identity.to_string());
         identity.extend(after.iter().map(|&before| steps[before].output.to_string()));
         // A layer holds absolute paths. Only one that can read nothing of a package's own may serve other packages.
-        let searches_own_folders = user.listing.as_ref().is_some_and(|listing| !listing.search.is_empty());
+        let searches_own_folders = user
+            .listing
+            .as_ref()
+            .is_some_and(|listing| !listing.search.is_empty());
         if owner == Owner::Package || searches_own_folders || !self.inputs.flag_files.is_empty() {
-            identity.extend(words(&[self.config.package.dir.as_str(), &self.config.name]));
+            identity.extend(words(&[
+                self.config.package.dir.as_str(),
+                &self.config.name,
+            ]));
         }
         Step {
             role: Role::Precompile,
             subject: subject.to_owned(),
             pass: user.pass.clone(),
             command,
-            output: self.inputs.precompiled_dir.join(Digest::of_list(identity).to_string()),
+            output: self
+                .inputs
+                .precompiled_dir
+                .join(Digest::of_list(identity).to_string()),
             generated: vec![header],
             reads: self.inputs.flag_files.to_vec(),
             after,

@@ -30,7 +30,10 @@ pub struct Cut {
 
 /// Stands for the first `length` includes.
 pub fn prefix(includes: &[Include], length: usize) -> Digest {
-    length.checked_sub(1).map(|last| includes[last].prefix).unwrap_or_default()
+    length
+        .checked_sub(1)
+        .map(|last| includes[last].prefix)
+        .unwrap_or_default()
 }
 
 /// How many of the openings start in each way.
@@ -48,13 +51,22 @@ impl<'a> Census<'a> {
             *users.entry(include.prefix).or_default() += 1;
         }
         let mut commonest: HashMap<&str, (usize, Digest)> = HashMap::new();
-        for include in openings.iter().copied().flatten().filter(|include| include.header.is_named()) {
+        for include in openings
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|include| include.header.is_named())
+        {
             let best = commonest.entry(include.header.identity()).or_default();
             if users[&include.prefix] > best.0 {
                 *best = (users[&include.prefix], include.prefix);
             }
         }
-        Self { users, commonest, fewest_users }
+        Self {
+            users,
+            commonest,
+            fewest_users,
+        }
     }
 
     pub fn users(&self, includes: &[Include], length: usize) -> usize {
@@ -63,10 +75,23 @@ impl<'a> Census<'a> {
 
     /// The layers that one opening can use, the shortest first.
     pub fn cuts(&self, includes: &[Include]) -> Vec<Cut> {
-        let base = usize::from(includes.first().is_some_and(|first| first.header.name == HIP_RUNTIME));
-        let usable = includes.iter().take_while(|include| include.header.can_be_spelled()).count();
-        let system_only = includes.iter().take_while(|include| include.header.file.is_none()).count();
-        let mut cuts = vec![Cut { length: base, kind: Kind::Toolchain }];
+        let base = usize::from(
+            includes
+                .first()
+                .is_some_and(|first| first.header.name == HIP_RUNTIME),
+        );
+        let usable = includes
+            .iter()
+            .take_while(|include| include.header.can_be_spelled())
+            .count();
+        let system_only = includes
+            .iter()
+            .take_while(|include| include.header.file.is_none())
+            .count();
+        let mut cuts = vec![Cut {
+            length: base,
+            kind: Kind::Toolchain,
+        }];
         let (mut bytes, mut notable) = (0, None);
         for length in base + 1..=usable {
             let (include, users) = (&includes[length - 1], self.users(includes, length));
@@ -75,14 +100,26 @@ impl<'a> Census<'a> {
                 notable = Some(length);
             }
             if self.is_cut_for_its_name(include) {
-                cuts.push(Cut { length, kind: Kind::Named });
+                cuts.push(Cut {
+                    length,
+                    kind: Kind::Named,
+                });
                 continue;
             }
             // A layer ends where its users part ways, and before the first project header, which may be refused.
-            let ends_here = length == usable || length == system_only || self.users(includes, length + 1) < users;
+            let ends_here = length == usable
+                || length == system_only
+                || self.users(includes, length + 1) < users;
             if ends_here && users >= self.fewest_users && bytes >= HEAVY_BYTES {
                 let length = notable.take().unwrap_or(length);
-                cuts.push(Cut { length, kind: if length <= system_only { Kind::System } else { Kind::Project } });
+                cuts.push(Cut {
+                    length,
+                    kind: if length <= system_only {
+                        Kind::System
+                    } else {
+                        Kind::Project
+                    },
+                });
                 bytes = 0;
             }
         }
@@ -95,7 +132,8 @@ impl<'a> Census<'a> {
 
     fn is_cut_for_its_name(&self, include: &Include) -> bool {
         let commonest = self.commonest.get(include.header.identity());
-        commonest.is_some_and(|(_, prefix)| *prefix == include.prefix || self.users[&include.prefix] > 1)
+        commonest
+            .is_some_and(|(_, prefix)| *prefix == include.prefix || self.users[&include.prefix] > 1)
     }
 }
 

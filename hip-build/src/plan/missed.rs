@@ -15,7 +15,12 @@ impl<'a> Readers<'a> {
         let mut readers: HashMap<&str, Vec<&Opening>> = HashMap::new();
         for opening in openings {
             let late = opening.late.iter().map(|late| &late.header);
-            for header in opening.includes.iter().map(|include| &include.header).chain(late) {
+            for header in opening
+                .includes
+                .iter()
+                .map(|include| &include.header)
+                .chain(late)
+            {
                 readers.entry(header.identity()).or_default().push(opening);
             }
         }
@@ -26,10 +31,20 @@ impl<'a> Readers<'a> {
     pub fn missed(&self, opening: &Opening, covered: usize, only_named: bool) -> Vec<Missed> {
         let mut missed = Vec::new();
         let mut add = |header: &Header, obstacle: Obstacle| {
-            let name = if header.file.is_some() { header.label().rsplit('/').next() } else { Some(header.label()) };
+            let name = if header.file.is_some() {
+                header.label().rsplit('/').next()
+            } else {
+                Some(header.label())
+            };
             // The first is reported, and a named header is the one that the user expects.
             let index = if header.is_named() { 0 } else { missed.len() };
-            missed.insert(index, Missed { name: name.unwrap_or_default().to_owned(), obstacle });
+            missed.insert(
+                index,
+                Missed {
+                    name: name.unwrap_or_default().to_owned(),
+                    obstacle,
+                },
+            );
         };
         for (index, include) in opening.includes.iter().enumerate().skip(covered) {
             let header = &include.header;
@@ -38,9 +53,17 @@ impl<'a> Readers<'a> {
             }
         }
         // The outermost header comes last, and is the one that the user knows.
-        for late in opening.late.iter().rev().filter(|late| late.position >= covered) {
+        for late in opening
+            .late
+            .iter()
+            .rev()
+            .filter(|late| late.position >= covered)
+        {
             if self.matters(&late.header, !only_named) {
-                let reason = format!("this line comes before {} is included, and could change it", late.header.label());
+                let reason = format!(
+                    "this line comes before {} is included, and could change it",
+                    late.header.label()
+                );
                 let cure = "put the includes first; a macro that they need can go in `defines`";
                 add(&late.header, Obstacle::new(&late.place, reason, cure));
             }
@@ -50,7 +73,10 @@ impl<'a> Readers<'a> {
 
     fn matters(&self, header: &Header, is_heavy: bool) -> bool {
         let is_standard = header.file.is_none() && !header.name.contains('/');
-        let is_shared = self.0.get(header.identity()).is_some_and(|readers| readers.len() > 1);
+        let is_shared = self
+            .0
+            .get(header.identity())
+            .is_some_and(|readers| readers.len() > 1);
         header.is_named() || (is_heavy && !is_standard && (is_shared || header.name == HIP_RUNTIME))
     }
 
@@ -58,16 +84,32 @@ impl<'a> Readers<'a> {
     fn out_of_step(&self, opening: &Opening, index: usize) -> Obstacle {
         let includes = &opening.includes[..=index];
         let (include, label) = (&includes[index], includes[index].header.label());
-        if let Some(odd) = includes.iter().find(|include| !include.header.can_be_spelled()) {
-            let reason =
-                "the header's path has a quote, a backslash, a `=` or a line break, which clang cannot be given";
-            return Obstacle::new(&odd.place, reason, "move the package to a folder with a plainer name");
+        if let Some(odd) = includes
+            .iter()
+            .find(|include| !include.header.can_be_spelled())
+        {
+            let reason = "the header's path has a quote, a backslash, a `=` or a line break, which clang cannot be given";
+            return Obstacle::new(
+                &odd.place,
+                reason,
+                "move the package to a folder with a plainer name",
+            );
         }
         let shared_length = |other: &&Opening| {
-            includes.iter().zip(&other.includes).take_while(|(ours, theirs)| ours.prefix == theirs.prefix).count()
+            includes
+                .iter()
+                .zip(&other.includes)
+                .take_while(|(ours, theirs)| ours.prefix == theirs.prefix)
+                .count()
         };
-        let readers = self.0.get(include.header.identity()).map_or(&[][..], Vec::as_slice);
-        let others = readers.iter().copied().filter(|other| !std::ptr::eq(*other, opening));
+        let readers = self
+            .0
+            .get(include.header.identity())
+            .map_or(&[][..], Vec::as_slice);
+        let others = readers
+            .iter()
+            .copied()
+            .filter(|other| !std::ptr::eq(*other, opening));
         match includes.get(others.map(|other| shared_length(&other)).max().unwrap_or(0)) {
             Some(first_own) => Obstacle::new(
                 &first_own.place,

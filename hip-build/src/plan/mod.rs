@@ -101,11 +101,22 @@ struct Planner<'a> {
 
 pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result<Plan> {
     let config = inputs.config;
-    let mut planner = Planner { inputs, config, plan: Plan::default(), warnings, candidates: Vec::new() };
+    let mut planner = Planner {
+        inputs,
+        config,
+        plan: Plan::default(),
+        warnings,
+        candidates: Vec::new(),
+    };
     let mut device_steps = Vec::new();
     for index in 0..config.sources.hip.len() {
-        device_steps
-            .push(config.archs.iter().map(|arch| planner.device_compile(index, &arch.id)).collect::<Result<Vec<_>>>()?);
+        device_steps.push(
+            config
+                .archs
+                .iter()
+                .map(|arch| planner.device_compile(index, &arch.id))
+                .collect::<Result<Vec<_>>>()?,
+        );
         if config.output == Output::Static {
             planner.host_compile(index)?;
         }
@@ -114,10 +125,15 @@ pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result
         }
     }
     if !config.rdc {
-        device_steps.into_iter().try_for_each(|code_objects| planner.image(code_objects))?;
+        device_steps
+            .into_iter()
+            .try_for_each(|code_objects| planner.image(code_objects))?;
     } else if !device_steps.is_empty() {
         let link = |column: usize| {
-            planner.device_link(&config.archs[column].id, device_steps.iter().map(|row| row[column]).collect())
+            planner.device_link(
+                &config.archs[column].id,
+                device_steps.iter().map(|row| row[column]).collect(),
+            )
         };
         let code_objects = (0..config.archs.len()).map(link).collect::<Result<_>>()?;
         planner.image(code_objects)?;
@@ -138,14 +154,21 @@ impl Planner<'_> {
     fn output(&self, source: Option<&Source>, pass: &str, extension: &str) -> Utf8PathBuf {
         let stem = source.map_or("unit".into(), |source| {
             let stem = source.path.file_stem().unwrap_or_default().chars().take(40);
-            let stem: String = stem.map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+            let stem: String = stem
+                .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+                .collect();
             format!("{stem}-{}", Digest::of(source.label.as_bytes()).short())
         });
-        self.inputs.unit_dir.join("steps").join(format!("{stem}.{}.{extension}", pass.replace(':', "_")))
+        self.inputs
+            .unit_dir
+            .join("steps")
+            .join(format!("{stem}.{}.{extension}", pass.replace(':', "_")))
     }
 
     fn route(&mut self, step: StepId, flags: impl IntoIterator<Item = Flag>) {
-        self.plan.routes.extend(flags.into_iter().map(|flag| (step, flag)));
+        self.plan
+            .routes
+            .extend(flags.into_iter().map(|flag| (step, flag)));
     }
 
     fn finish(mut self) -> Plan {
@@ -153,13 +176,21 @@ impl Planner<'_> {
         // Headers in the package are recorded by relative path. Once something names the package by its absolute
         // path, another checkout would read these headers and check its own, so it must not share the results.
         let words = self.config.all_flags().flat_map(Flag::words);
-        let mut named =
-            words.chain(survey.system_includes.iter().chain(&survey.environment_includes).map(Utf8PathBuf::to_string));
-        let is_pinned =
-            named.any(|word| word.contains(package.dir.as_str()) && !word.contains(package.out_dir.as_str()));
+        let mut named = words.chain(
+            survey
+                .system_includes
+                .iter()
+                .chain(&survey.environment_includes)
+                .map(Utf8PathBuf::to_string),
+        );
+        let is_pinned = named.any(|word| {
+            word.contains(package.dir.as_str()) && !word.contains(package.out_dir.as_str())
+        });
         let graph = &mut self.plan.graph;
-        graph.context =
-            Digest::of_list([survey.identity.to_string().as_str(), if is_pinned { package.dir.as_str() } else { "" }]);
+        graph.context = Digest::of_list([
+            survey.identity.to_string().as_str(),
+            if is_pinned { package.dir.as_str() } else { "" },
+        ]);
         graph.dir = package.dir.clone();
         graph.out_dir = package.out_dir.clone();
         graph.helper_dir = self.inputs.precompiled_dir.to_owned();

@@ -21,7 +21,12 @@ pub struct DriverPlan {
     pub images: Vec<Vec<usize>>,
 }
 
-pub fn driver_plan(config: &Config, toolchain: &Toolchain, survey: &Survey, plan: &Plan) -> Result<DriverPlan> {
+pub fn driver_plan(
+    config: &Config,
+    toolchain: &Toolchain,
+    survey: &Survey,
+    plan: &Plan,
+) -> Result<DriverPlan> {
     let mut driver = DriverPlan::default();
     for image in &plan.images {
         let mut jobs = Vec::new();
@@ -37,9 +42,11 @@ pub fn driver_plan(config: &Config, toolchain: &Toolchain, survey: &Survey, plan
                 driver_link(config, toolchain, survey, arch, link)?
             };
             for &bitcode in &link.bitcode {
-                job.inputs.push(Input::OutputOf(driver.compile(plan, bitcode)));
+                job.inputs
+                    .push(Input::OutputOf(driver.compile(plan, bitcode)));
             }
-            job.inputs.extend(link.imported_bitcode.iter().cloned().map(Input::File));
+            job.inputs
+                .extend(link.imported_bitcode.iter().cloned().map(Input::File));
             jobs.push(driver.add(plan, step, job));
         }
         driver.images.push(jobs);
@@ -53,12 +60,23 @@ pub fn driver_plan(config: &Config, toolchain: &Toolchain, survey: &Survey, plan
 
 impl DriverPlan {
     fn compile(&mut self, plan: &Plan, step: StepId) -> usize {
-        self.add(plan, step, Job { command: plan.driver_commands[&step].clone(), ..Job::default() })
+        self.add(
+            plan,
+            step,
+            Job {
+                command: plan.driver_commands[&step].clone(),
+                ..Job::default()
+            },
+        )
     }
 
     fn add(&mut self, plan: &Plan, id: StepId, job: Job) -> usize {
         let step = &plan.graph.steps[id];
-        self.jobs.push(Job { subject: step.subject.clone(), pass: step.pass.clone(), ..job });
+        self.jobs.push(Job {
+            subject: step.subject.clone(),
+            pass: step.pass.clone(),
+            ..job
+        });
         self.steps.push(id);
         self.jobs.len() - 1
     }
@@ -72,7 +90,12 @@ fn driver_link(
     link: &DeviceLink,
 ) -> Result<Job> {
     let mut command = toolchain.command();
-    command.extend(words(&["-fgpu-rdc", "--hip-link", "--cuda-device-only", "--no-gpu-bundle-output"]));
+    command.extend(words(&[
+        "-fgpu-rdc",
+        "--hip-link",
+        "--cuda-device-only",
+        "--no-gpu-bundle-output",
+    ]));
     command.push(format!("--offload-arch={arch}"));
     command.push("-Wno-unused-command-line-argument".into());
     if survey.version.0 < 19 {
@@ -87,9 +110,20 @@ fn driver_link(
     }
     command.extend(link.flags.iter().flat_map(Flag::words));
     // Since clang 20, the triple in an entry's name has a fourth field.
-    let triple = if survey.version.0 < 20 { "amdgcn-amd-amdhsa" } else { "amdgcn-amd-amdhsa-" };
-    let bundle_entries = vec![format!("host-{}", config.package.target), format!("hip-{triple}-{arch}")];
-    Ok(Job { command, bundle_entries, ..Job::default() })
+    let triple = if survey.version.0 < 20 {
+        "amdgcn-amd-amdhsa"
+    } else {
+        "amdgcn-amd-amdhsa-"
+    };
+    let bundle_entries = vec![
+        format!("host-{}", config.package.target),
+        format!("hip-{triple}-{arch}"),
+    ];
+    Ok(Job {
+        command,
+        bundle_entries,
+        ..Job::default()
+    })
 }
 
 /// The new driver links device code only as part of a program, so this is the lld command that it would run.
@@ -99,8 +133,15 @@ fn lld_link(survey: &Survey, arch: &TargetId, link: &DeviceLink) -> Job {
     for flag in &link.flags {
         match &flag.kind {
             Kind::Linker(word) => command.push(word.clone()),
-            _ => command.extend(words(&["-mllvm", pass::llvm_option(flag).unwrap_or_default()])),
+            _ => command.extend(words(&[
+                "-mllvm",
+                pass::llvm_option(flag).unwrap_or_default(),
+            ])),
         }
     }
-    Job { command, last_words: line.after.clone(), ..Job::default() }
+    Job {
+        command,
+        last_words: line.after.clone(),
+        ..Job::default()
+    }
 }

@@ -43,29 +43,53 @@ pub struct PlainCompile<'a> {
 
 /// The first flag that has a word which starts with one of `options`.
 fn flag_among<'a>(flags: &'a [Flag], options: &str) -> Option<&'a Flag> {
-    let is_listed = |word: &String| options.split_whitespace().any(|option| word.starts_with(option));
-    flags.iter().find(|flag| matches!(&flag.kind, Kind::Compiler(words) if words.iter().any(is_listed)))
+    let is_listed = |word: &String| {
+        options
+            .split_whitespace()
+            .any(|option| word.starts_with(option))
+    };
+    flags
+        .iter()
+        .find(|flag| matches!(&flag.kind, Kind::Compiler(words) if words.iter().any(is_listed)))
 }
 
 impl Planner<'_> {
     pub fn plan_shortcuts(&mut self, plain: &PlainCompile<'_>) {
         let (config, inputs) = (self.config, self.inputs);
-        let obstacle = if config.precompile { self.obstacle_to_layers(plain) } else { None };
+        let obstacle = if config.precompile {
+            self.obstacle_to_layers(plain)
+        } else {
+            None
+        };
         let takes_layers = config.precompile && obstacle.is_none();
-        self.plan.obstacles.extend(obstacle.map(|obstacle| (plain.step, obstacle)));
+        self.plan
+            .obstacles
+            .extend(obstacle.map(|obstacle| (plain.step, obstacle)));
         let search = pass::search(plain.flags, inputs.survey);
-        let opening = inputs.openings[plain.source].iter().find(|(known, _)| *known == search);
-        let (Some((_, opening)), true) = (opening, config.launcher.is_empty()) else { return };
+        let opening = inputs.openings[plain.source]
+            .iter()
+            .find(|(known, _)| *known == search);
+        let (Some((_, opening)), true) = (opening, config.launcher.is_empty()) else {
+            return;
+        };
 
         let action = Compile {
             command: self.plan.graph.steps[plain.step].command.clone(),
             in_process: self.in_process(plain),
             back_end: self.back_end(plain),
-            named: config.precompile_headers.iter().map(|header| config.package.label(&header.value)).collect(),
+            named: config
+                .precompile_headers
+                .iter()
+                .map(|header| config.package.label(&header.value))
+                .collect(),
             ..Compile::default()
         };
-        let unforced: Vec<Flag> =
-            plain.flags.iter().filter(|flag| flag.value_of("-include").is_none()).cloned().collect();
+        let unforced: Vec<Flag> = plain
+            .flags
+            .iter()
+            .filter(|flag| flag.value_of("-include").is_none())
+            .cloned()
+            .collect();
         let (arch, words) = (plain.arch.cloned(), pass::compile_words(&unforced));
         self.candidates.push(Candidate {
             step: plain.step,
@@ -87,12 +111,26 @@ impl Planner<'_> {
             ));
         }
         let package = &self.config.package;
-        let is_mapped = |dir: &&Utf8PathBuf| dir.starts_with(&package.dir) || dir.starts_with(&package.out_dir);
-        if let Some(dir) = self.inputs.survey.environment_includes.iter().find(is_mapped) {
+        let is_mapped =
+            |dir: &&Utf8PathBuf| dir.starts_with(&package.dir) || dir.starts_with(&package.out_dir);
+        if let Some(dir) = self
+            .inputs
+            .survey
+            .environment_includes
+            .iter()
+            .find(is_mapped)
+        {
             let reason = "headers from this folder of CPATH or CPLUS_INCLUDE_PATH could get another `__FILE__`";
-            return Some(Obstacle::new(dir.as_str(), reason, "list the folder under `include` instead"));
+            return Some(Obstacle::new(
+                dir.as_str(),
+                reason,
+                "list the folder under `include` instead",
+            ));
         }
-        let forces_include = |flag: &&Flag| flag.value_of("-Xclang").is_some_and(|word| word.starts_with("-include"));
+        let forces_include = |flag: &&Flag| {
+            flag.value_of("-Xclang")
+                .is_some_and(|word| word.starts_with("-include"))
+        };
         let hides_poison = |flag: &&Flag| flag.value_of("-D").is_some_and(pch::has_unstable_macro);
         let flag = flag_among(plain.flags, RULE_OUT_LAYERS)
             .or_else(|| plain.flags.iter().find(hides_poison))
@@ -100,29 +138,45 @@ impl Planner<'_> {
             .or_else(|| path_maps::conflicting_flag(plain.flags, &self.config.package))?;
         Some(Obstacle::new(
             flag.origin.to_string(),
-            format!("`{}` is not known to work with a precompiled header", flag.words().join(" ")),
+            format!(
+                "`{}` is not known to work with a precompiled header",
+                flag.words().join(" ")
+            ),
             "remove it, or limit it to the files that need it with an override",
         ))
     }
 
     fn in_process(&self, plain: &PlainCompile<'_>) -> Option<InProcess> {
-        let arch = plain.arch.filter(|_| plain.goal == Goal::Code && !self.config.rdc)?;
+        let arch = plain
+            .arch
+            .filter(|_| plain.goal == Goal::Code && !self.config.rdc)?;
         let line = self.inputs.survey.links.get(arch)?;
         // The survey asked with the flags that all sources share.
         let shaping = |flags: &[Flag]| -> Vec<Kind> {
             let shapes = |flag: &&Flag| {
-                matches!(flag.kind, Kind::Compiler(_)) && FRONT_END_FLAGS.iter().all(|it| flag.value_of(it).is_none())
+                matches!(flag.kind, Kind::Compiler(_))
+                    && FRONT_END_FLAGS.iter().all(|it| flag.value_of(it).is_none())
             };
-            flags.iter().filter(shapes).map(|flag| flag.kind.clone()).collect()
+            flags
+                .iter()
+                .filter(shapes)
+                .map(|flag| flag.kind.clone())
+                .collect()
         };
         let shared = pass::flags(self.config, None, Some(arch)).ok()?;
-        if flag_among(plain.flags, NEED_THE_DRIVER).is_some() || shaping(plain.flags) != shaping(&shared) {
+        if flag_among(plain.flags, NEED_THE_DRIVER).is_some()
+            || shaping(plain.flags) != shaping(&shared)
+        {
             return None;
         }
 
         let output = &self.plan.graph.steps[plain.step].output;
         let object = format!("{output}{OBJECT_SUFFIX}");
-        let mut compile = [plain.up_to_source.clone(), words(&["-S", "-Xclang", "-emit-obj"])].concat();
+        let mut compile = [
+            plain.up_to_source.clone(),
+            words(&["-S", "-Xclang", "-emit-obj"]),
+        ]
+        .concat();
         for option in &line.assembler_options {
             compile.extend(words(&["-Xclang", option]));
         }
@@ -136,9 +190,13 @@ impl Planner<'_> {
     }
 
     fn back_end(&self, plain: &PlainCompile<'_>) -> Option<BackEnd> {
-        let names_library = |word: &str| ["-l", "-L", "--library"].iter().any(|option| word.starts_with(option));
-        let reads_libraries =
-            linker_options(plain.flags).any(names_library) || flag_among(plain.flags, "-l -L").is_some();
+        let names_library = |word: &str| {
+            ["-l", "-L", "--library"]
+                .iter()
+                .any(|option| word.starts_with(option))
+        };
+        let reads_libraries = linker_options(plain.flags).any(names_library)
+            || flag_among(plain.flags, "-l -L").is_some();
         // Bitcode that is made in two parts has other names inside, and an exporter's symbols derive from its bitcode.
         let is_exported = self.config.export && plain.arch.is_some();
         (plain.goal == Goal::Code && !reads_libraries && !is_exported).then(|| BackEnd {

@@ -46,16 +46,32 @@ impl Roots {
         let mut roots = Self(Vec::new());
         for candidate in candidates.iter().filter(|candidate| candidate.takes_layers) {
             let first = candidate.opening.includes.first();
-            let family = roots.family(candidate, first.is_some_and(|first| first.header.name == HIP_RUNTIME));
-            family.archs.extend(candidate.arch.clone().filter(|arch| !family.archs.contains(arch)));
+            let family = roots.family(
+                candidate,
+                first.is_some_and(|first| first.header.name == HIP_RUNTIME),
+            );
+            family.archs.extend(
+                candidate
+                    .arch
+                    .clone()
+                    .filter(|arch| !family.archs.contains(arch)),
+            );
         }
         roots
     }
 
     fn family(&mut self, user: &Candidate<'_>, has_runtime: bool) -> &mut Family {
-        let found = self.0.iter().position(|family| family.has_runtime == has_runtime && family.words == user.words);
+        let found = self
+            .0
+            .iter()
+            .position(|family| family.has_runtime == has_runtime && family.words == user.words);
         if found.is_none() {
-            self.0.push(Family { words: user.words.clone(), has_runtime, archs: Vec::new(), root: None });
+            self.0.push(Family {
+                words: user.words.clone(),
+                has_runtime,
+                archs: Vec::new(),
+                root: None,
+            });
         }
         let index = found.unwrap_or(self.0.len() - 1);
         &mut self.0[index]
@@ -63,9 +79,22 @@ impl Roots {
 }
 
 impl Planner<'_> {
-    pub fn toolchain_layer(&mut self, user: &Candidate<'_>, has_runtime: bool, roots: &mut Roots) -> StepId {
-        let whole = if has_runtime { format!("#include {HIP_RUNTIME}\n") } else { String::new() };
-        let subject = if has_runtime { HIP_RUNTIME.trim_matches(['<', '>']) } else { CLANGS_HEADERS };
+    pub fn toolchain_layer(
+        &mut self,
+        user: &Candidate<'_>,
+        has_runtime: bool,
+        roots: &mut Roots,
+    ) -> StepId {
+        let whole = if has_runtime {
+            format!("#include {HIP_RUNTIME}\n")
+        } else {
+            String::new()
+        };
+        let subject = if has_runtime {
+            HIP_RUNTIME.trim_matches(['<', '>'])
+        } else {
+            CLANGS_HEADERS
+        };
         let family = roots.family(user, has_runtime);
         if user.arch.is_none() || family.archs.len() < 2 {
             return self.unshared_layer(user, subject, whole);
@@ -74,13 +103,28 @@ impl Planner<'_> {
         let part = if has_runtime { SHARED_PART } else { "" };
         let is_first_arch = family.root.is_none();
         let summary = self.summary(user, part, &whole, family.root.map(|root| root.summary));
-        let new_root = || Root { pch: self.unshared_layer(user, SHARED_HEADERS, part.to_owned()), summary };
+        let new_root = || Root {
+            pch: self.unshared_layer(user, SHARED_HEADERS, part.to_owned()),
+            summary,
+        };
         let root = *family.root.get_or_insert_with(new_root);
         let mut step = self.toolchain_step(user, subject, whole, vec![root.pch, summary]);
-        let (command, system_dirs) = (step.command.clone(), self.inputs.survey.system_includes.clone());
-        step.action = Some(Arc::new(ArchLayer { command, root: root.pch, summary, is_first_arch, system_dirs }));
+        let (command, system_dirs) = (
+            step.command.clone(),
+            self.inputs.survey.system_includes.clone(),
+        );
+        step.action = Some(Arc::new(ArchLayer {
+            command,
+            root: root.pch,
+            summary,
+            is_first_arch,
+            system_dirs,
+        }));
         // On top of the root it costs so little that it pays for one compile.
-        step.helps = Some(Help { arguments: pch::include_pch(step.output.as_str()), is_always_built: true });
+        step.helps = Some(Help {
+            arguments: pch::include_pch(step.output.as_str()),
+            is_always_built: true,
+        });
         self.plan.graph.add(step)
     }
 
@@ -91,7 +135,13 @@ impl Planner<'_> {
             below = Some(self.unshared_layer(user, CLANGS_HEADERS, String::new()));
         }
         let mut step = self.toolchain_step(user, subject, text, below.into_iter().collect());
-        if let Some(twin) = self.plan.graph.steps.iter().position(|other| other.output == step.output) {
+        if let Some(twin) = self
+            .plan
+            .graph
+            .steps
+            .iter()
+            .position(|other| other.output == step.output)
+        {
             return twin;
         }
         step.action = Some(Arc::new(Layer {
@@ -103,21 +153,45 @@ impl Planner<'_> {
         }));
         // It changes the order of a device pass's IR, so a first build without it would leave a key that never matches.
         let is_always_built = user.arch.is_some();
-        step.helps = Some(Help { arguments: pch::include_pch(step.output.as_str()), is_always_built });
+        step.helps = Some(Help {
+            arguments: pch::include_pch(step.output.as_str()),
+            is_always_built,
+        });
         self.plan.graph.add(step)
     }
 
-    fn toolchain_step(&self, user: &Candidate<'_>, subject: &str, text: String, after: Vec<StepId>) -> Step {
+    fn toolchain_step(
+        &self,
+        user: &Candidate<'_>,
+        subject: &str,
+        text: String,
+        after: Vec<StepId>,
+    ) -> Step {
         // Most of what is left of a small compile is instantiating the standard library's templates. For a project's
         // templates that could pick other overloads, so it is done for these headers only.
         let compiler = self.header_compiler(user, &words(&["-fpch-instantiate-templates"]));
         // The subject tells a root from a layer with the same text on top of it.
         let text = format!("// {subject}\n{text}");
-        self.pch_step(user, HeaderStep { subject, compiler: &compiler, text, after, owner: Owner::Everyone })
+        self.pch_step(
+            user,
+            HeaderStep {
+                subject,
+                compiler: &compiler,
+                text,
+                after,
+                owner: Owner::Everyone,
+            },
+        )
     }
 
     /// `part` is the root's text, and `whole` that of the layers on it.
-    fn summary(&mut self, user: &Candidate<'_>, part: &str, whole: &str, first: Option<StepId>) -> StepId {
+    fn summary(
+        &mut self,
+        user: &Candidate<'_>,
+        part: &str,
+        whole: &str,
+        first: Option<StepId>,
+    ) -> StepId {
         let compiler = self.header_compiler(user, &[]);
         let header = HeaderStep {
             subject: &format!("the macros of {SHARED_HEADERS}"),
@@ -128,7 +202,11 @@ impl Planner<'_> {
         };
         let mut step = self.helper_step(user, header);
         step.output.set_extension("macros");
-        let ending = [words(&["-E", "-dD", "-w", "-o", step.output.as_str()]), list_headers(&step.output)].concat();
+        let ending = [
+            words(&["-E", "-dD", "-w", "-o", step.output.as_str()]),
+            list_headers(&step.output),
+        ]
+        .concat();
         step.command.extend_from_slice(&ending);
         let mut list_whole = None;
         if first.is_none() && !part.is_empty() {
@@ -136,7 +214,11 @@ impl Planner<'_> {
             list_whole = Some([compiler, vec![whole.0.to_string()], ending].concat());
             step.generated.push(whole);
         }
-        step.action = Some(Arc::new(Summary { command: step.command.clone(), list_whole, first }));
+        step.action = Some(Arc::new(Summary {
+            command: step.command.clone(),
+            list_whole,
+            first,
+        }));
         step.helps = Some(Help::default());
         self.plan.graph.add(step)
     }

@@ -40,10 +40,24 @@ pub struct LoadedImage {
 }
 
 /// Returns the product's path.
-pub fn make(built: &Built<'_>, directives: &mut Directives, warnings: &mut Vec<String>) -> Result<Utf8PathBuf> {
-    let images = built.plan.images.iter().map(|image| built.load(image)).collect::<Result<Vec<_>>>()?;
+pub fn make(
+    built: &Built<'_>,
+    directives: &mut Directives,
+    warnings: &mut Vec<String>,
+) -> Result<Utf8PathBuf> {
+    let images = built
+        .plan
+        .images
+        .iter()
+        .map(|image| built.load(image))
+        .collect::<Result<Vec<_>>>()?;
     let installed = runtime::version(built.toolchain);
-    let newest = images.iter().flat_map(|image| &image.code_objects).map(|code| code.version).max().unwrap_or(0);
+    let newest = images
+        .iter()
+        .flat_map(|image| &image.code_objects)
+        .map(|code| code.version)
+        .max()
+        .unwrap_or(0);
     if newest >= 6 && installed < runtime::LOADS_CODE_OBJECT_V6 {
         warnings.push(format!(
             "the device code has code object version {newest}, which the installed HIP runtime ({installed}) cannot load: \
@@ -70,7 +84,10 @@ impl Built<'_> {
                 self.config.package.target, self.toolchain.root
             ));
         }
-        Library { name: "amdhip64".into(), dir: self.toolchain.lib_dir.clone() }
+        Library {
+            name: "amdhip64".into(),
+            dir: self.toolchain.lib_dir.clone(),
+        }
     }
 
     pub fn output(&self, step: StepId) -> &Utf8Path {
@@ -78,7 +95,12 @@ impl Built<'_> {
     }
 
     /// Reads a step's output as `what`.
-    fn read<T>(&self, step: StepId, what: &str, parse: impl FnOnce(View) -> Option<T>) -> Result<T> {
+    fn read<T>(
+        &self,
+        step: StepId,
+        what: &str,
+        parse: impl FnOnce(View) -> Option<T>,
+    ) -> Result<T> {
         parse(View::open(self.output(step))?).ok_or_else(|| {
             Error::new(format!("`{}` did not produce {what}", self.plan.graph.steps[step].title()))
                 .at(self.output(step))
@@ -90,16 +112,31 @@ impl Built<'_> {
 
     fn load(&self, image: &Image) -> Result<LoadedImage> {
         let read = |&step: &StepId| self.read(step, "an AMDGPU code object", CodeObject::read);
-        let code_objects = image.code_objects.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let code_objects = image
+            .code_objects
+            .iter()
+            .map(read)
+            .collect::<Result<Vec<_>>>()?;
         let bundle = match image.compressed {
-            Some(step) => {
-                self.read(step, "a compressed bundle", |bytes| bytes.starts_with(b"CCOB").then(|| Blob::of(bytes)))?
-            }
+            Some(step) => self.read(step, "a compressed bundle", |bytes| {
+                bytes.starts_with(b"CCOB").then(|| Blob::of(bytes))
+            })?,
             None => {
-                let archs = self.config.archs.iter().map(|arch| bundle::device_entry(&arch.id));
-                bundle::write(archs.zip(code_objects.iter().map(|code| code.bytes.clone())).collect())
+                let archs = self
+                    .config
+                    .archs
+                    .iter()
+                    .map(|arch| bundle::device_entry(&arch.id));
+                bundle::write(
+                    archs
+                        .zip(code_objects.iter().map(|code| code.bytes.clone()))
+                        .collect(),
+                )
             }
         };
-        Ok(LoadedImage { code_objects, bundle })
+        Ok(LoadedImage {
+            code_objects,
+            bundle,
+        })
     }
 }

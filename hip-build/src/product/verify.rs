@@ -7,25 +7,48 @@ use crate::error::{Error, Result};
 const MOST_NAMED: usize = 10;
 
 /// `owner` is the source or the crate whose host code registers `names`.
-pub fn registered_names(config: &Config, owner: &str, names: &[String], image: &LoadedImage) -> Result<()> {
+pub fn registered_names(
+    config: &Config,
+    owner: &str,
+    names: &[String],
+    image: &LoadedImage,
+) -> Result<()> {
     let mut problems = Vec::new();
     for name in names {
-        let lacking = config.archs.iter().zip(&image.code_objects).filter(|(_, code)| !code.has(name));
+        let lacking = config
+            .archs
+            .iter()
+            .zip(&image.code_objects)
+            .filter(|(_, code)| !code.has(name));
         let archs: Vec<String> = lacking.map(|(arch, _)| arch.id.to_string()).collect();
         if !archs.is_empty() && !is_arch_specific(config, name) {
             problems.push((name, archs.join(", ")));
         }
     }
-    let Some((first, _)) = problems.first() else { return Ok(()) };
-    let error = Error::new(format!("host code in {owner} registers kernels or variables that the device code lacks"));
-    let error = problems.iter().take(MOST_NAMED).fold(error, |error, (name, archs)| {
-        let plain = plain_name(name);
-        let symbol = if plain == **name { String::new() } else { format!(" ({name})") };
-        error.at(format_args!("`{plain}`{symbol} is missing for {archs}"))
-    });
+    let Some((first, _)) = problems.first() else {
+        return Ok(());
+    };
+    let error = Error::new(format!(
+        "host code in {owner} registers kernels or variables that the device code lacks"
+    ));
+    let error = problems
+        .iter()
+        .take(MOST_NAMED)
+        .fold(error, |error, (name, archs)| {
+            let plain = plain_name(name);
+            let symbol = if plain == **name {
+                String::new()
+            } else {
+                format!(" ({name})")
+            };
+            error.at(format_args!("`{plain}`{symbol} is missing for {archs}"))
+        });
     Err(error
         .help("define it for every arch, with any `#if` on the arch inside its body")
-        .help(format!("or, if it is never used on those GPUs, list it: arch-specific = [\"{}\"]", plain_name(first))))
+        .help(format!(
+            "or, if it is never used on those GPUs, list it: arch-specific = [\"{}\"]",
+            plain_name(first)
+        )))
 }
 
 pub fn is_arch_specific(config: &Config, symbol: &str) -> bool {
@@ -37,19 +60,31 @@ pub fn is_arch_specific(config: &Config, symbol: &str) -> bool {
 
 /// The qualified name in a symbol, without template arguments, parameters or the suffix of a `static` one.
 fn plain_name(symbol: &str) -> String {
-    let Some(mangled) = symbol.strip_prefix("_Z") else { return symbol.to_owned() };
+    let Some(mangled) = symbol.strip_prefix("_Z") else {
+        return symbol.to_owned();
+    };
     let is_nested = mangled.starts_with('N');
     let mut rest = mangled.trim_start_matches('N');
     let mut parts = Vec::new();
     while is_nested || parts.is_empty() {
         rest = rest.trim_start_matches('L');
         let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let Some((part, after)) = digits.parse().ok().and_then(|length| after.split_at_checked(length)) else { break };
+        let Some((part, after)) = digits
+            .parse()
+            .ok()
+            .and_then(|length| after.split_at_checked(length))
+        else {
+            break;
+        };
         parts.push(part);
         rest = after;
     }
     parts.retain(|part| !part.starts_with("_GLOBAL__N"));
-    if parts.is_empty() { symbol.to_owned() } else { parts.join("::") }
+    if parts.is_empty() {
+        symbol.to_owned()
+    } else {
+        parts.join("::")
+    }
 }
 
 #[cfg(test)]
@@ -67,6 +102,9 @@ mod tests {
             "_Z1k3Foo",
             "_Z99x",
         ];
-        assert_eq!(symbols.map(plain_name), ["saxpy", "fill", "ns::mfma", "sv", "k", "k", "_Z99x"]);
+        assert_eq!(
+            symbols.map(plain_name),
+            ["saxpy", "fill", "ns::mfma", "sv", "k", "k", "_Z99x"]
+        );
     }
 }

@@ -35,8 +35,16 @@ pub struct SlowPath {
 }
 
 impl Obstacle {
-    pub fn new(place: impl Into<String>, reason: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { place: place.into(), reason: reason.into(), cure: cure.into() }
+    pub fn new(
+        place: impl Into<String>,
+        reason: impl Into<String>,
+        cure: impl Into<String>,
+    ) -> Self {
+        Self {
+            place: place.into(),
+            reason: reason.into(),
+            cure: cure.into(),
+        }
     }
 }
 
@@ -52,8 +60,15 @@ impl Details {
         writer.row("started", &[&self.started]);
         writer.list("reused", &self.reused);
         for slow in &self.slow_paths {
-            let Obstacle { place, reason, cure } = &slow.obstacle;
-            writer.row("slow", &[place, reason, cure, &slow.compiles, &slow.saving_millis]);
+            let Obstacle {
+                place,
+                reason,
+                cure,
+            } = &slow.obstacle;
+            writer.row(
+                "slow",
+                &[place, reason, cure, &slow.compiles, &slow.saving_millis],
+            );
             writer.list("slow-sources", &slow.sources);
         }
         writer.finish(FORMAT)
@@ -69,12 +84,14 @@ impl Details {
                         details.reused.push(step.parse().ok()?);
                     }
                 }
-                ["slow", place, reason, cure, compiles, saving, ..] => details.slow_paths.push(SlowPath {
-                    obstacle: Obstacle::new(place, reason, cure),
-                    sources: Vec::new(),
-                    compiles: compiles.parse().ok()?,
-                    saving_millis: saving.parse().ok()?,
-                }),
+                ["slow", place, reason, cure, compiles, saving, ..] => {
+                    details.slow_paths.push(SlowPath {
+                        obstacle: Obstacle::new(place, reason, cure),
+                        sources: Vec::new(),
+                        compiles: compiles.parse().ok()?,
+                        saving_millis: saving.parse().ok()?,
+                    })
+                }
                 ["slow-sources", ref sources @ ..] => {
                     details.slow_paths.last_mut()?.sources = crate::words::owned(sources);
                 }
@@ -96,9 +113,21 @@ mod tests {
         for_seeds(|rng| {
             let mut any = || text(rng, "a\t\n\\ é");
             let obstacle = Obstacle::new(any(), any(), any());
-            let slow = SlowPath { obstacle, sources: vec![any(), any()], compiles: 4, saving_millis: 9 };
-            let details = Details { started: 7, slow_paths: vec![slow], reused: vec![1, 3] };
-            let body = format!("later\trow\n{}", details.encode().split_once('\n').unwrap().1);
+            let slow = SlowPath {
+                obstacle,
+                sources: vec![any(), any()],
+                compiles: 4,
+                saving_millis: 9,
+            };
+            let details = Details {
+                started: 7,
+                slow_paths: vec![slow],
+                reused: vec![1, 3],
+            };
+            let body = format!(
+                "later\trow\n{}",
+                details.encode().split_once('\n').unwrap().1
+            );
             let file = format!("{FORMAT} {}\n{body}", Digest::of(body.as_bytes()));
             assert_eq!(Details::decode(file.as_bytes()), Some(details));
         });

@@ -57,7 +57,16 @@ pub struct SavedStep {
 impl Journal {
     pub fn encode(&self) -> String {
         let mut writer = Writer::default();
-        writer.row("unit", &[&self.package, &self.unit, &self.dir, &self.product, &self.started]);
+        writer.row(
+            "unit",
+            &[
+                &self.package,
+                &self.unit,
+                &self.dir,
+                &self.product,
+                &self.started,
+            ],
+        );
         writer.row("script", &[&self.script_started, &self.requested_archs]);
         for step in &self.steps {
             writer.row(
@@ -78,57 +87,88 @@ impl Journal {
             writer.list("environment", &step.environment);
             writer.list("launcher", &step.launcher);
             if let Some(helper) = step.helper {
-                writer.list("helper", std::iter::once(&helper.to_string()).chain(&step.helper_arguments));
+                writer.list(
+                    "helper",
+                    std::iter::once(&helper.to_string()).chain(&step.helper_arguments),
+                );
             }
         }
         for ((origin, flag), steps) in &self.routes {
-            writer.list("route", [origin.clone(), flag.clone()].into_iter().chain(steps.iter().map(usize::to_string)));
+            writer.list(
+                "route",
+                [origin.clone(), flag.clone()]
+                    .into_iter()
+                    .chain(steps.iter().map(usize::to_string)),
+            );
         }
         for (path, stamp) in &self.watched {
-            writer.row("watched", &[path, &stamp.size, &stamp.modified, &stamp.changed]);
+            writer.row(
+                "watched",
+                &[path, &stamp.size, &stamp.modified, &stamp.changed],
+            );
         }
         writer.finish(FORMAT)
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let numbers = |fields: &[&str]| fields.iter().map(|field| field.parse().ok()).collect::<Option<Vec<usize>>>();
+        let numbers = |fields: &[&str]| {
+            fields
+                .iter()
+                .map(|field| field.parse().ok())
+                .collect::<Option<Vec<usize>>>()
+        };
         let mut journal = Self::default();
         for row in &table::read(FORMAT, bytes)? {
             match table::fields(row)[..] {
                 ["unit", package, unit, dir, product, started] => {
-                    (journal.package, journal.unit, journal.dir) = (package.into(), unit.into(), dir.into());
+                    (journal.package, journal.unit, journal.dir) =
+                        (package.into(), unit.into(), dir.into());
                     (journal.product, journal.started) = (product.into(), started.parse().ok()?);
                 }
                 ["script", started, archs] => {
-                    (journal.script_started, journal.requested_archs) = (started.parse().ok()?, archs.into())
+                    (journal.script_started, journal.requested_archs) =
+                        (started.parse().ok()?, archs.into())
                 }
-                ["step", role, subject, pass, outcome, reason, started, millis, slot] => {
-                    journal.steps.push(SavedStep {
-                        role: role.into(),
-                        subject: subject.into(),
-                        pass: pass.into(),
-                        outcome: outcome.into(),
-                        reason: reason.into(),
-                        started: started.parse().ok()?,
-                        millis: millis.parse().ok()?,
-                        slot: slot.parse().ok()?,
-                        ..SavedStep::default()
-                    })
-                }
+                [
+                    "step",
+                    role,
+                    subject,
+                    pass,
+                    outcome,
+                    reason,
+                    started,
+                    millis,
+                    slot,
+                ] => journal.steps.push(SavedStep {
+                    role: role.into(),
+                    subject: subject.into(),
+                    pass: pass.into(),
+                    outcome: outcome.into(),
+                    reason: reason.into(),
+                    started: started.parse().ok()?,
+                    millis: millis.parse().ok()?,
+                    slot: slot.parse().ok()?,
+                    ..SavedStep::default()
+                }),
                 ["command", ref words @ ..] => journal.steps.last_mut()?.command = owned(words),
                 ["after", ref steps @ ..] => journal.steps.last_mut()?.after = numbers(steps)?,
-                ["environment", ref pairs @ ..] => journal.steps.last_mut()?.environment = owned(pairs),
+                ["environment", ref pairs @ ..] => {
+                    journal.steps.last_mut()?.environment = owned(pairs)
+                }
                 ["launcher", ref words @ ..] => journal.steps.last_mut()?.launcher = owned(words),
                 ["helper", helper, ref words @ ..] => {
                     let step = journal.steps.last_mut()?;
-                    (step.helper, step.helper_arguments) = (Some(helper.parse().ok()?), owned(words));
+                    (step.helper, step.helper_arguments) =
+                        (Some(helper.parse().ok()?), owned(words));
                 }
-                ["route", origin, flag, ref steps @ ..] => {
-                    drop(journal.routes.insert((origin.into(), flag.into()), numbers(steps)?))
-                }
-                ["watched", path, size, modified, changed] => {
-                    journal.watched.push((path.into(), Stamp::parse(size, modified, changed)?))
-                }
+                ["route", origin, flag, ref steps @ ..] => drop(
+                    journal
+                        .routes
+                        .insert((origin.into(), flag.into()), numbers(steps)?),
+                ),
+                ["watched", path, size, modified, changed] => journal
+                    .watched
+                    .push((path.into(), Stamp::parse(size, modified, changed)?)),
                 _ => return None,
             }
         }

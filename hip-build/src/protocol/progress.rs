@@ -25,17 +25,31 @@ impl Progress {
             Self::Finished { step, outcome } => ("finished", step, outcome),
             Self::Saved { journal } => ("saved", &0, journal),
         };
-        format!("1 {kind} {number} {}\n", text.replace(char::is_control, "?"))
+        format!(
+            "1 {kind} {number} {}\n",
+            text.replace(char::is_control, "?")
+        )
     }
 
     /// `None` for an event from another version of hip-build.
     pub fn decode(line: &str) -> Option<Self> {
-        let ["1", kind, number, text] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
+        let ["1", kind, number, text] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let (number, text) = (number.parse().ok()?, text.to_owned());
         match kind {
-            "planned" => Some(Self::Planned { unit: text, steps: number }),
-            "started" => Some(Self::Started { step: number, title: text }),
-            "finished" => Some(Self::Finished { step: number, outcome: text }),
+            "planned" => Some(Self::Planned {
+                unit: text,
+                steps: number,
+            }),
+            "started" => Some(Self::Started {
+                step: number,
+                title: text,
+            }),
+            "finished" => Some(Self::Finished {
+                step: number,
+                outcome: text,
+            }),
             "saved" => Some(Self::Saved { journal: text }),
             _ => None,
         }
@@ -46,11 +60,17 @@ pub(crate) struct Sender(Option<Box<dyn Write>>);
 
 impl Sender {
     pub fn connect(env: &Env) -> Self {
-        Self(env.undeclared(VARIABLE).ok().flatten().and_then(|path| os::connect(path.as_ref()).ok()))
+        Self(
+            env.undeclared(VARIABLE)
+                .ok()
+                .flatten()
+                .and_then(|path| os::connect(path.as_ref()).ok()),
+        )
     }
 
     /// A display that has gone away is no reason to stop.
     pub fn send(&mut self, event: impl FnOnce() -> Progress) {
-        self.0.take_if(|socket| socket.write_all(event().encode().as_bytes()).is_err());
+        self.0
+            .take_if(|socket| socket.write_all(event().encode().as_bytes()).is_err());
     }
 }

@@ -100,32 +100,51 @@ impl Reference {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let index = |field: &str, limit: usize| field.parse().ok().filter(|index| *index < limit);
         let mut reference = Self::default();
-        let Self { environment, jobs, host_objects, images, omissions } = &mut reference;
+        let Self {
+            environment,
+            jobs,
+            host_objects,
+            images,
+            omissions,
+        } = &mut reference;
         for row in &table::read(FORMAT, bytes)? {
             match table::fields(row)[..] {
                 ["variable", name, value] => environment.push((name.into(), value.into())),
-                ["job", subject, pass, log] => {
-                    jobs.push(Job { subject: subject.into(), pass: pass.into(), log: log.into(), ..Job::default() })
-                }
+                ["job", subject, pass, log] => jobs.push(Job {
+                    subject: subject.into(),
+                    pass: pass.into(),
+                    log: log.into(),
+                    ..Job::default()
+                }),
                 ["command", ref words @ ..] => jobs.last_mut()?.command = owned(words),
                 ["input-job", job] => {
                     let (last, earlier) = jobs.split_last_mut()?;
-                    last.inputs.push(Input::OutputOf(index(job, earlier.len())?));
+                    last.inputs
+                        .push(Input::OutputOf(index(job, earlier.len())?));
                 }
                 ["input-file", path] => jobs.last_mut()?.inputs.push(Input::File(path.into())),
                 ["last-words", ref words @ ..] => jobs.last_mut()?.last_words = owned(words),
-                ["bundle-entries", ref names @ ..] => jobs.last_mut()?.bundle_entries = owned(names),
-                ["host-object", job, path] => {
-                    host_objects.push(HostObject { job: index(job, jobs.len())?, path: path.into() })
+                ["bundle-entries", ref names @ ..] => {
+                    jobs.last_mut()?.bundle_entries = owned(names)
                 }
-                ["image", file] => images.push(Image { file: file.into(), symbol: None, jobs: Vec::new() }),
+                ["host-object", job, path] => host_objects.push(HostObject {
+                    job: index(job, jobs.len())?,
+                    path: path.into(),
+                }),
+                ["image", file] => images.push(Image {
+                    file: file.into(),
+                    symbol: None,
+                    jobs: Vec::new(),
+                }),
                 ["image-symbol", symbol] => images.last_mut()?.symbol = Some(symbol.into()),
                 ["image-job", job] => images.last_mut()?.jobs.push(index(job, jobs.len())?),
                 ["omission", text] => omissions.push(text.into()),
                 _ => {}
             }
         }
-        jobs.iter().all(|job| !job.command.is_empty()).then_some(reference)
+        jobs.iter()
+            .all(|job| !job.command.is_empty())
+            .then_some(reference)
     }
 }
 
@@ -134,7 +153,11 @@ mod tests {
     use super::*;
 
     fn sample() -> Reference {
-        let compile = Job { command: vec!["clang++".into()], log: "a\n\tb".into(), ..Job::default() };
+        let compile = Job {
+            command: vec!["clang++".into()],
+            log: "a\n\tb".into(),
+            ..Job::default()
+        };
         let link = Job {
             inputs: vec![Input::OutputOf(0), Input::File("base.bc".into())],
             last_words: vec!["--no-whole-archive".into()],
@@ -144,8 +167,15 @@ mod tests {
         Reference {
             environment: vec![("CPATH".into(), "a:b".into())],
             jobs: vec![compile, link],
-            host_objects: vec![HostObject { job: 0, path: "a.o".into() }],
-            images: vec![Image { file: "lib.a".into(), symbol: Some("bundle".into()), jobs: vec![1] }],
+            host_objects: vec![HostObject {
+                job: 0,
+                path: "a.o".into(),
+            }],
+            images: vec![Image {
+                file: "lib.a".into(),
+                symbol: Some("bundle".into()),
+                jobs: vec![1],
+            }],
             omissions: vec!["OpenMP".into()],
         }
     }
@@ -153,7 +183,10 @@ mod tests {
     #[test]
     fn it_comes_back_unless_an_index_is_out_of_range() {
         let mut reference = sample();
-        assert_eq!(Reference::decode(reference.encode().as_bytes()), Some(sample()));
+        assert_eq!(
+            Reference::decode(reference.encode().as_bytes()),
+            Some(sample())
+        );
         reference.jobs[1].inputs.push(Input::OutputOf(1));
         assert_eq!(Reference::decode(reference.encode().as_bytes()), None);
     }
@@ -163,6 +196,11 @@ mod tests {
         let mut writer = Writer::default();
         writer.row("from-a-later-version", &[&1]);
         writer.row("omission", &[&"OpenMP"]);
-        assert_eq!(Reference::decode(writer.finish(FORMAT).as_bytes()).unwrap().omissions, ["OpenMP"]);
+        assert_eq!(
+            Reference::decode(writer.finish(FORMAT).as_bytes())
+                .unwrap()
+                .omissions,
+            ["OpenMP"]
+        );
     }
 }

@@ -15,17 +15,35 @@ struct Location<'a> {
 }
 
 fn location(text: &str) -> Option<Location<'_>> {
-    let (trail, located) = text.split_at(if text.starts_with(TRAIL) { TRAIL.len() } else { 0 });
+    let (trail, located) = text.split_at(if text.starts_with(TRAIL) {
+        TRAIL.len()
+    } else {
+        0
+    });
     let at_colon = |(at, _)| {
         let (number, rest) = located[at + 1..].split_once(':')?;
-        Some(Location { trail, file: &located[..at], line: number.parse().ok()?, rest })
+        Some(Location {
+            trail,
+            file: &located[..at],
+            line: number.parse().ok()?,
+            rest,
+        })
     };
-    if text.starts_with(' ') { None } else { located.match_indices(':').find_map(at_colon) }
+    if text.starts_with(' ') {
+        None
+    } else {
+        located.match_indices(':').find_map(at_colon)
+    }
 }
 
 /// The numbers of the lines of `source` that are `text`.
 fn equal_lines(source: &str, text: &str) -> Vec<usize> {
-    source.lines().zip(1..).filter(|(line, _)| *line == text).map(|(_, number)| number).collect()
+    source
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| *line == text)
+        .map(|(_, number)| number)
+        .collect()
 }
 
 fn read(dir: &Utf8Path, location: &Location<'_>) -> Option<String> {
@@ -39,7 +57,11 @@ pub fn of(log: &str, dir: &Utf8Path) -> Option<String> {
         let source = read(dir, &location)?;
         let text = source.lines().nth(location.line.checked_sub(1)?)?;
         let equal = equal_lines(&source, text);
-        anchors += &format!("{} {} {text}\n", equal.iter().position(|&line| line == location.line)?, equal.len());
+        anchors += &format!(
+            "{} {} {text}\n",
+            equal.iter().position(|&line| line == location.line)?,
+            equal.len()
+        );
     }
     Some(anchors)
 }
@@ -52,15 +74,26 @@ pub fn follow(log: &str, anchors: &str, dir: &Utf8Path) -> Option<String> {
             let (index, rest) = anchors.next()?.split_once(' ')?;
             let (count, line_text) = rest.split_once(' ')?;
             let equal = equal_lines(&read(dir, &location)?, line_text);
-            let line = *equal.get(index.parse::<usize>().ok()?).filter(|_| count.parse() == Ok(equal.len()))?;
+            let line = *equal
+                .get(index.parse::<usize>().ok()?)
+                .filter(|_| count.parse() == Ok(equal.len()))?;
             shift = line as isize - location.line as isize;
-            moved += &format!("{}{}:{line}:{}\n", location.trail, location.file, location.rest);
+            moved += &format!(
+                "{}{}:{line}:{}\n",
+                location.trail, location.file, location.rest
+            );
             continue;
         }
         // clang numbers the lines that it quotes.
-        let quoted = text.split_once(" | ").filter(|(gutter, _)| gutter.starts_with(' '));
-        match quoted.and_then(|(gutter, code)| Some((gutter.len(), gutter.trim().parse::<isize>().ok()?, code))) {
-            Some((width, number, code)) => moved += &format!("{:>width$} | {code}\n", number + shift),
+        let quoted = text
+            .split_once(" | ")
+            .filter(|(gutter, _)| gutter.starts_with(' '));
+        match quoted.and_then(|(gutter, code)| {
+            Some((gutter.len(), gutter.trim().parse::<isize>().ok()?, code))
+        }) {
+            Some((width, number, code)) => {
+                moved += &format!("{:>width$} | {code}\n", number + shift)
+            }
             None => moved.extend([text, "\n"]),
         }
     }
@@ -77,7 +110,9 @@ mod tests {
         let dir = Utf8Path::from_path(dir.path()).unwrap();
         let write = |text: &str| std::fs::write(dir.join("a:b.h"), text).unwrap();
         let log = |line: usize| {
-            format!("{TRAIL}a:b.h:1:\na:b.h:{line}:1: warning: x:1:\n{line:>5} | f()\n      | ^\nlld: warning: y\n")
+            format!(
+                "{TRAIL}a:b.h:1:\na:b.h:{line}:1: warning: x:1:\n{line:>5} | f()\n      | ^\nlld: warning: y\n"
+            )
         };
         write("top\nf()\nf()\n");
         let anchors = of(&log(3), dir).unwrap();

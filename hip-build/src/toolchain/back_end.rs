@@ -32,8 +32,14 @@ const NOT_RESUMED: &str = "-ffast-math -cl-fast -fno-builtin -ffreestanding -exc
 const BACK_END_WARNINGS: &str = "-Wpass-failed -Wframe-larger -Winline-asm -Wsource-mgr -Wbackend-plugin \
     -Wattribute-warning -Weverything -Rpass";
 /// Options of the front end, each with a value, that would act a second time.
-const FRONT_END_ONLY: [&str; 6] =
-    ["-mlink-builtin-bitcode", "-mlink-bitcode-file", "-include", "-include-pch", "-dependency-file", "-MT"];
+const FRONT_END_ONLY: [&str; 6] = [
+    "-mlink-builtin-bitcode",
+    "-mlink-bitcode-file",
+    "-include",
+    "-include-pch",
+    "-dependency-file",
+    "-MT",
+];
 
 #[derive(Debug)]
 pub struct BackEnd {
@@ -73,7 +79,9 @@ impl BackEnd {
     ) -> Result<Work> {
         let last = job.last_stage().map(Option::<&Stage>::cloned);
         let is_worth_a_key = match &last {
-            Some(Some(last)) => last.millis_after >= SHORTEST_BACK_END_MILLIS.max(last.millis_before / 4),
+            Some(Some(last)) => {
+                last.millis_after >= SHORTEST_BACK_END_MILLIS.max(last.millis_before / 4)
+            }
             Some(None) => false,
             None => self.is_probably_slow,
         };
@@ -81,7 +89,10 @@ impl BackEnd {
         if is_worth_a_key {
             // Where a miss repeats the front end, a hit has to save more.
             let pays = |parts: &Parts| {
-                !parts.back.is_empty() || last.as_ref().is_some_and(|last| last.millis_after >= last.millis_before)
+                !parts.back.is_empty()
+                    || last
+                        .as_ref()
+                        .is_some_and(|last| last.millis_after >= last.millis_before)
             };
             if let Some(parts) = self.ask(job, command).filter(pays) {
                 return self.run_in_parts(job, &parts, last.as_ref(), whole);
@@ -89,18 +100,32 @@ impl BackEnd {
         }
 
         let exit = whole(job)?;
-        let slow_millis = if has_best_layer { SLOW_MILLIS } else { SLOW_WITH_HEADERS_MILLIS };
+        let slow_millis = if has_best_layer {
+            SLOW_MILLIS
+        } else {
+            SLOW_WITH_HEADERS_MILLIS
+        };
         let mut stage = None;
         if let Some(Stage { millis_before, .. }) = last {
             // If the whole is now quicker than the front end was, the old times say nothing.
             let millis_after = exit.cpu_millis.checked_sub(millis_before);
-            stage = millis_after.map(|millis_after| Stage { millis_before, millis_after, ..Stage::default() });
+            stage = millis_after.map(|millis_after| Stage {
+                millis_before,
+                millis_after,
+                ..Stage::default()
+            });
         } else if exit.failure.is_none() && exit.cpu_millis >= slow_millis {
             if let Some(parts) = self.ask(job, command) {
-                stage = parts.run_front(job)?.ok().map(|front| self.stage_of_whole(&front, &exit, job.dir()));
+                stage = parts
+                    .run_front(job)?
+                    .ok()
+                    .map(|front| self.stage_of_whole(&front, &exit, job.dir()));
             }
         }
-        Ok(Work { stage, ..exit.into() })
+        Ok(Work {
+            stage,
+            ..exit.into()
+        })
     }
 
     fn run_in_parts(
@@ -112,31 +137,56 @@ impl BackEnd {
     ) -> Result<Work> {
         let front = match parts.run_front(job)? {
             Ok(front) => front,
-            Err(exit) => return Ok(Work { stage: Some(Stage::default()), ..exit.into() }),
+            Err(exit) => {
+                return Ok(Work {
+                    stage: Some(Stage::default()),
+                    ..exit.into()
+                });
+            }
         };
         if let Some(earlier) = front.key.and_then(|key| job.recall(key)) {
-            let has_same_pragmas = earlier.late_inputs == self.diagnostic_pragmas(&front, job.dir());
+            let has_same_pragmas =
+                earlier.late_inputs == self.diagnostic_pragmas(&front, job.dir());
             let late_log = anchors::follow(&earlier.late_log, &earlier.late_anchors, job.dir());
             if let (true, Some(late_log)) = (has_same_pragmas, late_log) {
-                let stage = Some(Stage { millis_before: front.millis, ..earlier });
-                return Ok(Work { log: front.log + &late_log, stage, is_recalled: true, ..Work::default() });
+                let stage = Some(Stage {
+                    millis_before: front.millis,
+                    ..earlier
+                });
+                return Ok(Work {
+                    log: front.log + &late_log,
+                    stage,
+                    is_recalled: true,
+                    ..Work::default()
+                });
             }
         }
         if last.is_none_or(|last| last.late_log.is_empty()) {
             if let Some(millis) = parts.run_back(job)? {
                 let stage = Some(self.stage(&front, millis, "", job.dir()));
-                return Ok(Work { log: front.log, stage, ..Work::default() });
+                return Ok(Work {
+                    log: front.log,
+                    stage,
+                    ..Work::default()
+                });
             }
         }
         let exit = whole(job)?;
-        Ok(Work { stage: Some(self.stage_of_whole(&front, &exit, job.dir())), ..exit.into() })
+        Ok(Work {
+            stage: Some(self.stage_of_whole(&front, &exit, job.dir())),
+            ..exit.into()
+        })
     }
 
     fn stage_of_whole(&self, front: &Front, whole: &Exit, dir: &Utf8Path) -> Stage {
         let millis_after = whole.cpu_millis.saturating_sub(front.millis);
         match without_counts(&whole.log).strip_prefix(&front.log) {
             Some(late_log) => self.stage(front, millis_after, late_log, dir),
-            None => Stage { millis_before: front.millis, millis_after, ..Stage::default() },
+            None => Stage {
+                millis_before: front.millis,
+                millis_after,
+                ..Stage::default()
+            },
         }
     }
 
@@ -154,11 +204,15 @@ impl BackEnd {
 
     /// The project's files in which a pragma could turn a message of the back end on or off.
     fn diagnostic_pragmas(&self, front: &Front, dir: &Utf8Path) -> Digest {
-        let is_own = |name: &&String| !is_system(name, &self.system_dirs) && !name.ends_with(".pch");
+        let is_own =
+            |name: &&String| !is_system(name, &self.system_dirs) && !name.ends_with(".pch");
         let mut digests = String::new();
         for header in front.headers.iter().filter(is_own) {
             let text = std::fs::read(dir.join(header)).unwrap_or_default();
-            if BACK_END_WARNINGS.split_whitespace().any(|group| search::contains(&text, group)) {
+            if BACK_END_WARNINGS
+                .split_whitespace()
+                .any(|group| search::contains(&text, group))
+            {
                 digests += &Digest::of(&text).to_string();
             }
         }
@@ -170,13 +224,22 @@ impl BackEnd {
         let jobs = Jobs::ask(command, job.dir(), job.output().parent()?).ok()?;
         let compiler = jobs.frontends().next()?;
         let has = |options: &str| {
-            options.split_whitespace().any(|option| compiler.iter().any(|word| word.starts_with(option)))
+            options
+                .split_whitespace()
+                .any(|option| compiler.iter().any(|word| word.starts_with(option)))
         };
-        if jobs.commands.len() != 1 + usize::from(self.links) || !jobs.errors.is_empty() || has(NOT_KEYED_BY_IR) {
+        if jobs.commands.len() != 1 + usize::from(self.links)
+            || !jobs.errors.is_empty()
+            || has(NOT_KEYED_BY_IR)
+        {
             return None;
         }
-        let [options @ .., dash_o, output, dash_x, _, _] = &compiler[..] else { return None };
-        let action = options.iter().position(|word| word == "-emit-obj" || word == "-emit-llvm-bc")?;
+        let [options @ .., dash_o, output, dash_x, _, _] = &compiler[..] else {
+            return None;
+        };
+        let action = options
+            .iter()
+            .position(|word| word == "-emit-obj" || word == "-emit-llvm-bc")?;
         if dash_o != "-o" || dash_x != "-x" {
             return None;
         }
@@ -184,17 +247,40 @@ impl BackEnd {
         let ir = job.side_file(".ll");
         let mut front = compiler.clone();
         front[options.len() + 1] = ir.to_string();
-        front.splice(action..=action, words::owned(&["-emit-llvm", "-emit-llvm-uselists", "-disable-llvm-passes"]));
+        front.splice(
+            action..=action,
+            words::owned(&["-emit-llvm", "-emit-llvm-uselists", "-disable-llvm-passes"]),
+        );
 
         let mut back = Vec::new();
         if !has(NOT_RESUMED) && !options.iter().any(|word| word == "-ffp-contract=fast") {
-            let object = if self.links { job.side_file(super::compile::OBJECT_SUFFIX).into() } else { output.clone() };
-            back.push([without_front_end(options), words::owned(&["-o", &object, "-x", "ir", ir.as_str()])].concat());
+            let object = if self.links {
+                job.side_file(super::compile::OBJECT_SUFFIX).into()
+            } else {
+                output.clone()
+            };
+            back.push(
+                [
+                    without_front_end(options),
+                    words::owned(&["-o", &object, "-x", "ir", ir.as_str()]),
+                ]
+                .concat(),
+            );
             for linker in &jobs.commands[1..] {
-                back.push(linker.iter().map(|word| if word == output { &object } else { word }.clone()).collect());
+                back.push(
+                    linker
+                        .iter()
+                        .map(|word| if word == output { &object } else { word }.clone())
+                        .collect(),
+                );
             }
         }
-        Some(Parts { driver_log: jobs.log, front, ir, back })
+        Some(Parts {
+            driver_log: jobs.log,
+            front,
+            ir,
+            back,
+        })
     }
 }
 
@@ -206,7 +292,8 @@ impl Parts {
         }
         let digest = ir_digest::of_file(&self.ir)?;
         Ok(Ok(Front {
-            key: digest.map(|digest| Digest::of(format!("{}{digest}", job.command_key()).as_bytes())),
+            key: digest
+                .map(|digest| Digest::of(format!("{}{digest}", job.command_key()).as_bytes())),
             log: self.driver_log.clone() + &without_counts(&exit.log),
             millis: exit.cpu_millis,
             headers: job.listed()?,
@@ -241,6 +328,9 @@ fn without_front_end(options: &[String]) -> Vec<String> {
 
 /// Without clang's closing "2 warnings generated".
 fn without_counts(log: &str) -> String {
-    let is_count = |line: &&str| line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" generated");
-    log.split_inclusive('\n').filter(|line| !is_count(line)).collect()
+    let is_count =
+        |line: &&str| line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" generated");
+    log.split_inclusive('\n')
+        .filter(|line| !is_count(line))
+        .collect()
 }

@@ -62,8 +62,11 @@ impl Action for Compile {
         work.obstacle = choice.obstacle;
 
         // No shortcut may be the cause of a failure, and a layer's files can be evicted or damaged at any time.
-        let blames_layer = ["PCH", "precompiled"].iter().any(|word| work.log.contains(word));
-        let took_shortcut = choice.layer.is_some() || self.in_process.is_some() || work.stage.is_some();
+        let blames_layer = ["PCH", "precompiled"]
+            .iter()
+            .any(|word| work.log.contains(word));
+        let took_shortcut =
+            choice.layer.is_some() || self.in_process.is_some() || work.stage.is_some();
         let must_repeat = match (&work.failure, choice.layer) {
             (Some(_), _) => took_shortcut && (blames_layer || !job.build_has_failed()),
             (None, Some(layer)) => !layer.is_confirmed_by(&work.headers, job.dir()),
@@ -71,11 +74,22 @@ impl Action for Compile {
         };
         if must_repeat {
             let obstacle = choice.layer.map(|_| repeated(&work));
-            work = Work { obstacle, ..job.run_plainly()? };
+            work = Work {
+                obstacle,
+                ..job.run_plainly()?
+            };
         }
         if work.obstacle.is_none() {
-            let is_read = |missed: &&Missed| work.headers.iter().any(|header| header.ends_with(&missed.name));
-            work.obstacle = self.missed.iter().find(is_read).map(|missed| missed.obstacle.clone());
+            let is_read = |missed: &&Missed| {
+                work.headers
+                    .iter()
+                    .any(|header| header.ends_with(&missed.name))
+            };
+            work.obstacle = self
+                .missed
+                .iter()
+                .find(is_read)
+                .map(|missed| missed.obstacle.clone());
         }
         Ok(work)
     }
@@ -88,18 +102,35 @@ impl Compile {
         };
         job.side_file(OBJECT_SUFFIX);
         let compiled = job.run(&[compile, layer_arguments].concat())?;
-        if compiled.failure.is_some() { Ok(compiled) } else { Ok(compiled.then(job.run(link)?)) }
+        if compiled.failure.is_some() {
+            Ok(compiled)
+        } else {
+            Ok(compiled.then(job.run(link)?))
+        }
     }
 }
 
 /// Why a compile that started from a layer had to be repeated without it.
 fn repeated(first_try: &Work) -> Obstacle {
-    let cure = "if it happens again after `cargo hip cache clear`, run `cargo hip verify` and report it";
-    match first_try.log.lines().find_map(|line| line.split_once("error: ")) {
+    let cure =
+        "if it happens again after `cargo hip cache clear`, run `cargo hip verify` and report it";
+    match first_try
+        .log
+        .lines()
+        .find_map(|line| line.split_once("error: "))
+    {
         Some((place, message)) => {
             let place = place.trim_end_matches("fatal ").trim_end_matches(": ");
-            let place = if place.is_empty() { "the precompiled header" } else { place };
-            Obstacle::new(place, format!("it did not compile from the precompiled header: {message}"), cure)
+            let place = if place.is_empty() {
+                "the precompiled header"
+            } else {
+                place
+            };
+            Obstacle::new(
+                place,
+                format!("it did not compile from the precompiled header: {message}"),
+                cure,
+            )
         }
         None if first_try.failure.is_some() => {
             Obstacle::new("the precompiled header", "the compiler failed on it", cure)

@@ -27,7 +27,9 @@ pub fn compiler_of(hipcc: &Utf8Path, memo_dir: Option<&Utf8Path>) -> Option<Utf8
 fn recall(memo: &Utf8Path, identity: &str) -> Option<Utf8PathBuf> {
     let bytes = std::fs::read(memo).ok()?;
     match table::fields(table::read(FORMAT, &bytes)?.first()?)[..] {
-        ["compiler", asked, compiler] if asked == identity && fsutil::is_executable(compiler.into()) => {
+        ["compiler", asked, compiler]
+            if asked == identity && fsutil::is_executable(compiler.into()) =>
+        {
             Some(compiler.into())
         }
         _ => None,
@@ -37,14 +39,23 @@ fn recall(memo: &Utf8Path, identity: &str) -> Option<Utf8PathBuf> {
 fn ask(hipcc: &Utf8Path) -> Option<Utf8PathBuf> {
     let mut command = Command::new(hipcc);
     // With no arch, hipcc would look for a GPU.
-    command.args(["--offload-arch=gfx900", "--version"]).env("HIPCC_VERBOSE", "1").stdin(Stdio::null());
+    command
+        .args(["--offload-arch=gfx900", "--version"])
+        .env("HIPCC_VERBOSE", "1")
+        .stdin(Stdio::null());
     for name in ["HIP_PATH", "ROCM_PATH", "HIP_CLANG_PATH"] {
         command.env_remove(name);
     }
     let output = command.env("HIP_PLATFORM", "amd").output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
-    match text.lines().find_map(|line| line.strip_prefix("hipcc-cmd:")) {
-        Some(line) => words::split(line)?.first().map(Utf8PathBuf::from).filter(|path| fsutil::is_executable(path)),
+    match text
+        .lines()
+        .find_map(|line| line.strip_prefix("hipcc-cmd:"))
+    {
+        Some(line) => words::split(line)?
+            .first()
+            .map(Utf8PathBuf::from)
+            .filter(|path| fsutil::is_executable(path)),
         // HIPCC often names clang itself.
         None => text.contains("clang version").then(|| hipcc.to_owned()),
     }

@@ -19,7 +19,9 @@ const DEFINITION: &str = " = !{i64 ";
 
 /// `None` if its assembly reads a file.
 pub fn of_file(path: &Utf8Path) -> Result<Option<Digest>> {
-    File::open(path).and_then(|file| of(&mut BufReader::new(file), BLOCK_BYTES)).cannot("read", path)
+    File::open(path)
+        .and_then(|file| of(&mut BufReader::new(file), BLOCK_BYTES))
+        .cannot("read", path)
 }
 
 fn of(reader: &mut dyn BufRead, block_bytes: u64) -> std::io::Result<Option<Digest>> {
@@ -36,14 +38,18 @@ fn of(reader: &mut dyn BufRead, block_bytes: u64) -> std::io::Result<Option<Dige
             return Ok(None);
         }
         for at in search::positions(&block, USE) {
-            let number = block[at + USE.len()..].iter().take_while(|byte| byte.is_ascii_digit());
+            let number = block[at + USE.len()..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit());
             locations.insert(number.copied().collect::<Vec<u8>>());
         }
         // Metadata is defined after all the functions that use it.
         let mut start = 0;
         for at in search::positions(&block, DEFINITION) {
             let line = search::line_at(&block, at);
-            let number = line.strip_prefix(b"!").and_then(|rest| rest.split(|&byte| byte == b' ').next());
+            let number = line
+                .strip_prefix(b"!")
+                .and_then(|rest| rest.split(|&byte| byte == b' ').next());
             if at >= start && number.is_some_and(|number| locations.contains(number)) {
                 hasher.update(&block[start..at]);
                 start = search::line_end(&block, at);

@@ -25,15 +25,23 @@ impl Jobs {
         let temporary = fsutil::scratch_beside(&scratch_dir.join("probe"));
         fsutil::create_dir(&temporary)?;
         let command = [command, &["-###".into()]].concat();
-        let finished =
-            process::run(&command, &[("TMPDIR".into(), temporary.to_string())], dir, &temporary.join("probe"), None);
+        let finished = process::run(
+            &command,
+            &[("TMPDIR".into(), temporary.to_string())],
+            dir,
+            &temporary.join("probe"),
+            None,
+        );
         let _ = std::fs::remove_dir_all(&temporary);
         let finished = finished?;
         let jobs = Self::parse(&finished.log);
         if jobs.banner.is_empty() && jobs.errors.is_empty() {
-            return Err(Error::new(format!("{} does not answer as clang does ({})", command[0], finished.status))
-                .after(&finished.log)
-                .help("set HIPCXX to the clang++ of a HIP installation"));
+            return Err(Error::new(format!(
+                "{} does not answer as clang does ({})",
+                command[0], finished.status
+            ))
+            .after(&finished.log)
+            .help("set HIPCXX to the clang++ of a HIP installation"));
         }
         Ok(jobs)
     }
@@ -59,22 +67,32 @@ impl Jobs {
     }
 
     pub fn version(&self) -> Version {
-        self.banner.split_once("clang version ").and_then(|(_, rest)| Version::find_in(rest)).unwrap_or_default()
+        self.banner
+            .split_once("clang version ")
+            .and_then(|(_, rest)| Version::find_in(rest))
+            .unwrap_or_default()
     }
 
     /// The commands whose program's name holds `name`.
     pub fn running<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Vec<String>> {
-        self.commands
-            .iter()
-            .filter(move |command| Utf8Path::new(&command[0]).file_name().is_some_and(|file| file.contains(name)))
+        self.commands.iter().filter(move |command| {
+            Utf8Path::new(&command[0])
+                .file_name()
+                .is_some_and(|file| file.contains(name))
+        })
     }
 
     pub fn frontends(&self) -> impl Iterator<Item = &Vec<String>> {
-        self.commands.iter().filter(|command| command.get(1).is_some_and(|word| word == "-cc1"))
+        self.commands
+            .iter()
+            .filter(|command| command.get(1).is_some_and(|word| word == "-cc1"))
     }
 }
 
 /// Each word that follows `option` in a command.
 pub fn values<'a>(command: &'a [String], option: &'a str) -> impl Iterator<Item = &'a str> {
-    command.windows(2).filter(move |pair| pair[0] == option).map(|pair| pair[1].as_str())
+    command
+        .windows(2)
+        .filter(move |pair| pair[0] == option)
+        .map(|pair| pair[1].as_str())
 }

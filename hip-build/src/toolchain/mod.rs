@@ -95,9 +95,15 @@ impl Version {
     /// Reads the first dotted number in `text`.
     pub fn find_in(text: &str) -> Option<Self> {
         let digits = text.trim_start_matches(|c: char| !c.is_ascii_digit());
-        let end = digits.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(digits.len());
+        let end = digits
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(digits.len());
         let mut numbers = digits[..end].split('.').map_while(|part| part.parse().ok());
-        Some(Self(numbers.next()?, numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+        Some(Self(
+            numbers.next()?,
+            numbers.next().unwrap_or(0),
+            numbers.next().unwrap_or(0),
+        ))
     }
 }
 

@@ -16,7 +16,10 @@ pub const LOADS_CODE_OBJECT_V6: Version = Version(6, 3, 0);
 pub fn version(toolchain: &Toolchain) -> Version {
     let from_name = || {
         let library = fsutil::canonical(&toolchain.lib_dir.as_ref()?.join(LIBRARY));
-        let number = library.file_name()?.strip_prefix(LIBRARY)?.trim_start_matches('.');
+        let number = library
+            .file_name()?
+            .strip_prefix(LIBRARY)?
+            .trim_start_matches('.');
         Version::find_in(number).filter(|_| number.contains('.'))
     };
     from_name().unwrap_or(toolchain.version)
@@ -25,15 +28,24 @@ pub fn version(toolchain: &Toolchain) -> Version {
 /// The folders that a program must be told about to load `library` from `lib_dir`. The real file's folder comes
 /// first, because a library finds its own dependencies beside the path it was opened by.
 pub fn private_dirs(lib_dir: &Utf8Path, library: &str) -> Vec<Utf8PathBuf> {
-    let real = fsutil::canonical(&lib_dir.join(library)).parent().map(Utf8Path::to_owned);
-    let mut dirs: Vec<Utf8PathBuf> = real.into_iter().filter(|real| *real != fsutil::canonical(lib_dir)).collect();
+    let real = fsutil::canonical(&lib_dir.join(library))
+        .parent()
+        .map(Utf8Path::to_owned);
+    let mut dirs: Vec<Utf8PathBuf> = real
+        .into_iter()
+        .filter(|real| *real != fsutil::canonical(lib_dir))
+        .collect();
     dirs.push(lib_dir.to_owned());
     dirs.retain(|dir| !is_system_dir(&fsutil::canonical(dir)));
     dirs
 }
 
 fn is_system_dir(dir: &Utf8Path) -> bool {
-    let dir = if dir.as_str().ends_with("-linux-gnu") { dir.parent().unwrap_or(dir) } else { dir };
+    let dir = if dir.as_str().ends_with("-linux-gnu") {
+        dir.parent().unwrap_or(dir)
+    } else {
+        dir
+    };
     ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].contains(&dir.as_str())
 }
 

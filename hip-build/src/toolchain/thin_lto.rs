@@ -41,14 +41,27 @@ impl Action for ThinLink {
         if exit.log.is_empty() {
             // lld marks an entry that it uses as read. Its own pruning would print a warning.
             let mut paths = fsutil::children(&self.cache_dir);
-            paths.sort_by_cached_key(|path| Reverse(path.metadata().and_then(|file| file.accessed()).ok()));
+            paths.sort_by_cached_key(|path| {
+                Reverse(path.metadata().and_then(|file| file.accessed()).ok())
+            });
             paths.truncate(self.input_count * VERSIONS_KEPT);
-            fsutil::write(&list, paths.iter().map(|path| entry(key, path)).collect::<String>().as_bytes())?;
+            fsutil::write(
+                &list,
+                paths
+                    .iter()
+                    .map(|path| entry(key, path))
+                    .collect::<String>()
+                    .as_bytes(),
+            )?;
         }
         Ok(exit.into())
     }
 }
 
 fn entry(key: Digest, path: &Utf8Path) -> String {
-    format!("{key} {} {}\n", path.file_name().unwrap_or_default(), Digest::of_file(path).unwrap_or_default())
+    format!(
+        "{key} {} {}\n",
+        path.file_name().unwrap_or_default(),
+        Digest::of_file(path).unwrap_or_default()
+    )
 }

@@ -40,7 +40,9 @@ fn status(call: impl FnOnce(&mut Device) -> Result<(), Failure>) -> i32 {
 
 unsafe fn launch(kernel: usize, shape: Shape, arguments: *const *const u8, stream: usize) -> i32 {
     status(|device| match stream {
-        0 | STREAM => device.launch(kernel, shape, &|index, size| copy_of(*arguments.add(index), size)),
+        0 | STREAM => device.launch(kernel, shape, &|index, size| {
+            copy_of(*arguments.add(index), size)
+        }),
         _ => Err(Failure::InvalidValue),
     })
 }

@@ -7,11 +7,23 @@ const DEVICE_PREFIX: &str = "hipv4-amdgcn-amd-amdhsa--";
 
 /// Each target ID with its code object. A bundle comes with no length, so `read` fetches a range of it.
 pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<u8>)> {
-    let number = |at: usize, size: usize| read(at, size).iter().rev().fold(0, |sum, &byte| sum << 8 | byte as usize);
+    let number = |at: usize, size: usize| {
+        read(at, size)
+            .iter()
+            .rev()
+            .fold(0, |sum, &byte| sum << 8 | byte as usize)
+    };
     if read(0, 4) == b"CCOB" {
-        assert_eq!((number(4, 2), number(6, 2)), (2, 1), "only version 2 with zstd loads in every runtime since 6.2");
+        assert_eq!(
+            (number(4, 2), number(6, 2)),
+            (2, 1),
+            "only version 2 with zstd loads in every runtime since 6.2"
+        );
         let (compressed, mut plain) = (read(24, number(8, 4) - 24), Vec::new());
-        ruzstd::decoding::StreamingDecoder::new(&compressed[..]).unwrap().read_to_end(&mut plain).unwrap();
+        ruzstd::decoding::StreamingDecoder::new(&compressed[..])
+            .unwrap()
+            .read_to_end(&mut plain)
+            .unwrap();
         return code_objects(&|at, size| plain[at..at + size].to_vec());
     }
     assert_eq!(read(0, MAGIC.len()), MAGIC, "not an offload bundle");
@@ -19,7 +31,10 @@ pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<
     for _ in 0..number(24, 8) {
         let (offset, size, name_length) = (number(at, 8), number(at + 8, 8), number(at + 16, 8));
         let name = String::from_utf8(read(at + 24, name_length)).unwrap();
-        found.extend(name.strip_prefix(DEVICE_PREFIX).map(|id| (id.to_owned(), read(offset, size))));
+        found.extend(
+            name.strip_prefix(DEVICE_PREFIX)
+                .map(|id| (id.to_owned(), read(offset, size))),
+        );
         at += 24 + name_length;
     }
     found
@@ -27,5 +42,6 @@ pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<
 
 /// Whether code built for `id` runs on `gpu`: the same processor, and no feature that the GPU lacks.
 pub(crate) fn fits(id: &str, gpu: &str) -> bool {
-    id.split(':').all(|part| gpu.split(':').any(|own| own == part))
+    id.split(':')
+        .all(|part| gpu.split(':').any(|own| own == part))
 }

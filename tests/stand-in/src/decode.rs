@@ -3,8 +3,14 @@
 use std::collections::HashMap;
 use std::process::Command;
 
-pub const VCC: Operand = Operand::Scalar { first: 106, count: 2 };
-pub const EXEC: Operand = Operand::Scalar { first: 126, count: 2 };
+pub const VCC: Operand = Operand::Scalar {
+    first: 106,
+    count: 2,
+};
+pub const EXEC: Operand = Operand::Scalar {
+    first: 126,
+    count: 2,
+};
 /// They steer caches only.
 const CACHE_HINTS: [&str; 5] = ["glc", "slc", "sc0", "sc1", "nt"];
 /// The one way in which compilers use `v_pk_mov_b32`: as a 64-bit move.
@@ -40,23 +46,32 @@ impl Instruction {
 
     /// A modifier that is not known is never ignored.
     pub fn operands(&self) -> Vec<Operand> {
-        let is_known =
-            |word: &&str| word.starts_with("offset") || (self.name == "v_pk_mov_b32" && *word == LOW_THEN_HIGH);
+        let is_known = |word: &&str| {
+            word.starts_with("offset") || (self.name == "v_pk_mov_b32" && *word == LOW_THEN_HIGH)
+        };
         let words = self.words().filter(|word| !is_known(word));
-        words.map(|word| operand(word).unwrap_or_else(|| self.unsupported())).collect()
+        words
+            .map(|word| operand(word).unwrap_or_else(|| self.unsupported()))
+            .collect()
     }
 
     pub fn offset(&self, name: &str) -> i64 {
-        self.words().find_map(|word| integer(word.strip_prefix(name)?.strip_prefix(':')?)).unwrap_or(0)
+        self.words()
+            .find_map(|word| integer(word.strip_prefix(name)?.strip_prefix(':')?))
+            .unwrap_or(0)
     }
 }
 
 fn integer(text: &str) -> Option<i64> {
-    text.strip_prefix("0x").map_or(text.parse().ok(), |digits| i64::from_str_radix(digits, 16).ok())
+    text.strip_prefix("0x").map_or(text.parse().ok(), |digits| {
+        i64::from_str_radix(digits, 16).ok()
+    })
 }
 
 fn operand(word: &str) -> Option<Operand> {
-    let word = word.strip_prefix("lit(").map_or(word, |inner| inner.trim_end_matches(')'));
+    let word = word
+        .strip_prefix("lit(")
+        .map_or(word, |inner| inner.trim_end_matches(')'));
     let single = |first: usize| Some(Operand::Scalar { first, count: 1 });
     let registers = |kind: char| {
         let range = word.strip_prefix(kind)?.trim_matches(['[', ']']);
@@ -86,17 +101,40 @@ pub fn disassemble(code_object: &[u8], base: usize) -> HashMap<usize, Instructio
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, code_object).unwrap();
     let objdump = std::env::var("STAND_IN_OBJDUMP").expect("STAND_IN_OBJDUMP");
-    let output = Command::new(objdump).arg("-d").arg(file.path()).env_clear().output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(objdump)
+        .arg("-d")
+        .arg(file.path())
+        .env_clear()
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 
     // As in "\ts_endpgm  // 000000001900: BF810000".
     let parse = |line: &str| {
         let (text, comment) = line.strip_prefix('\t')?.split_once("//")?;
         let (address, encoding) = comment.trim().split_once(':')?;
-        let name = text.split_whitespace().next()?.trim_end_matches("_e32").trim_end_matches("_e64");
-        let size = 4 * encoding.split_whitespace().take_while(|word| !word.starts_with('<')).count();
-        let instruction = Instruction { text: text.trim().to_owned(), name: name.to_owned(), size };
+        let name = text
+            .split_whitespace()
+            .next()?
+            .trim_end_matches("_e32")
+            .trim_end_matches("_e64");
+        let size = 4 * encoding
+            .split_whitespace()
+            .take_while(|word| !word.starts_with('<'))
+            .count();
+        let instruction = Instruction {
+            text: text.trim().to_owned(),
+            name: name.to_owned(),
+            size,
+        };
         Some((base + usize::from_str_radix(address, 16).ok()?, instruction))
     };
-    String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect()
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(parse)
+        .collect()
 }

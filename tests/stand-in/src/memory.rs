@@ -11,7 +11,8 @@ pub struct Memory {
 impl Memory {
     pub fn allocate(&mut self, size: usize) -> usize {
         // SAFETY: the size is not zero.
-        let address = unsafe { alloc_zeroed(Layout::from_size_align(size.max(1), 4096).unwrap()) } as usize;
+        let address =
+            unsafe { alloc_zeroed(Layout::from_size_align(size.max(1), 4096).unwrap()) } as usize;
         self.sizes.insert(address, size);
         address
     }
@@ -41,5 +42,8 @@ impl Memory {
 }
 
 pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    bytes
+        .iter()
+        .rev()
+        .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
 }

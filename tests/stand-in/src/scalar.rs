@@ -6,23 +6,36 @@ use crate::wave::Wave;
 
 pub fn execute(wave: &mut Wave, instruction: &Instruction) {
     let operands = instruction.operands();
-    let [first, a, b] = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&operand| wave.get(operand, 0)));
+    let [first, a, b] =
+        [0, 1, 2].map(|at| operands.get(at).map_or(0, |&operand| wave.get(operand, 0)));
     let name = &instruction.name["s_".len()..];
     if let Some(is_taken) = branch(wave, name) {
-        let distance = if is_taken { first as i16 as isize * 4 } else { 0 };
+        let distance = if is_taken {
+            first as i16 as isize * 4
+        } else {
+            0
+        };
         return wave.next = wave.next.wrapping_add_signed(distance);
     }
-    if let Some(bit) = name.strip_prefix("bitcmp").and_then(|rest| rest.strip_suffix("_b32")) {
+    if let Some(bit) = name
+        .strip_prefix("bitcmp")
+        .and_then(|rest| rest.strip_suffix("_b32"))
+    {
         return wave.condition = (first >> (a & 31) & 1 == 1) == (bit == "1");
     }
     if let Some(test) = name.strip_prefix("cmp_").or(name.strip_prefix("cmpk_")) {
         let is_short = name.starts_with("cmpk_") && name.ends_with("i32");
         let right = if is_short { a as i16 as u64 } else { a };
-        return wave.condition = compare(test, first, right).unwrap_or_else(|| instruction.unsupported());
+        return wave.condition =
+            compare(test, first, right).unwrap_or_else(|| instruction.unsupported());
     }
 
     let (x, y, carry, exec) = (a as u32, b as u32, wave.condition, wave.get(EXEC, 0));
-    let width = if name.ends_with("64") { u64::MAX } else { u32::MAX.into() };
+    let width = if name.ends_with("64") {
+        u64::MAX
+    } else {
+        u32::MAX.into()
+    };
     let plain = |value: u64| (value, carry);
     let tested = |value: u64| (value, value & width != 0);
     let signed = |(value, overflowed): (i32, bool)| (value as u64, overflowed);
@@ -62,7 +75,11 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
             let unused = 64 - (y >> 16 & 127);
             tested((((a >> (y & 63)) << unused) as i64 >> unused) as u64)
         }
-        "ff1_i32_b64" => plain(if a == 0 { u64::MAX } else { a.trailing_zeros().into() }),
+        "ff1_i32_b64" => plain(if a == 0 {
+            u64::MAX
+        } else {
+            a.trailing_zeros().into()
+        }),
         "bcnt1_i32_b64" => tested(a.count_ones().into()),
         "and_saveexec_b64" | "or_saveexec_b64" | "andn2_saveexec_b64" => {
             let mask = match name.split('_').next() {

@@ -28,11 +28,15 @@ pub fn compare(test: &str, a: u64, b: u64) -> Option<bool> {
 pub fn execute(wave: &mut Wave, instruction: &Instruction) {
     let (operands, name) = (instruction.operands(), &instruction.name["v_".len()..]);
     if name == "readfirstlane_b32" || name == "readlane_b32" {
-        let lane = operands.get(2).map(|&lane| wave.get(lane, 0) as usize).or(wave.active_lanes().next());
+        let lane = operands
+            .get(2)
+            .map(|&lane| wave.get(lane, 0) as usize)
+            .or(wave.active_lanes().next());
         return wave.set(operands[0], 0, wave.get(operands[1], lane.unwrap_or(0)));
     }
     let test = name.strip_prefix("cmp_");
-    let has_carry = name.contains("_co_") || name.starts_with("mad_u64") || name.starts_with("mad_i64");
+    let has_carry =
+        name.contains("_co_") || name.starts_with("mad_u64") || name.starts_with("mad_i64");
     let sources = &operands[1 + usize::from(has_carry)..];
     let mut mask = 0;
     for lane in wave.active_lanes() {
@@ -43,7 +47,9 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
         };
         let (inputs, old) = ([0, 1, 2].map(source), wave.get(operands[0], lane));
         if let Some(test) = test {
-            mask |= u64::from(compare(test, inputs[0], inputs[1]).unwrap_or_else(|| instruction.unsupported())) << lane;
+            mask |= u64::from(
+                compare(test, inputs[0], inputs[1]).unwrap_or_else(|| instruction.unsupported()),
+            ) << lane;
             continue;
         }
         let value = integer(name, inputs, lane).or_else(|| float(name, inputs, old, sources));
@@ -97,7 +103,9 @@ fn float(name: &str, inputs: [u64; 3], old: u64, sources: &[Operand]) -> Option<
     let single = |bits: u64| f32::from_bits(bits as u32);
     let ([x, y, z], [p, q, r]) = (inputs.map(single), inputs.map(f64::from_bits));
     let bits = |value: f32| u64::from(value.to_bits());
-    let are_registers = sources.iter().all(|source| matches!(source, Operand::Scalar { .. } | Operand::Vector { .. }));
+    let are_registers = sources
+        .iter()
+        .all(|source| matches!(source, Operand::Scalar { .. } | Operand::Vector { .. }));
     let packed = |half: &str| {
         let high = float(half, inputs.map(|input| input >> 32), 0, sources)?;
         Some(high << 32 | float(half, inputs, 0, sources)?).filter(|_| are_registers)
@@ -119,7 +127,9 @@ fn float(name: &str, inputs: [u64; 3], old: u64, sources: &[Operand]) -> Option<
         "cvt_f64_f32" => f64::from(x).to_bits(),
         "cvt_f64_i32" => f64::from(inputs[0] as i32).to_bits(),
         // Moving the fields into place leaves the exponent 112 too low.
-        "cvt_f32_f16" => bits(single((inputs[0] & 0x8000) << 16 | (inputs[0] & 0x7fff) << 13) * 2f32.powi(112)),
+        "cvt_f32_f16" => {
+            bits(single((inputs[0] & 0x8000) << 16 | (inputs[0] & 0x7fff) << 13) * 2f32.powi(112))
+        }
         _ => return None,
     })
 }

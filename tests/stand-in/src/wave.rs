@@ -21,13 +21,22 @@ pub struct Wave {
 impl Wave {
     pub fn new(entry: usize) -> Self {
         let (scalars, vectors) = ([GARBAGE; 128], vec![[GARBAGE; LANES]; 256]);
-        Self { scalars, vectors, condition: false, next: entry, has_ended: false }
+        Self {
+            scalars,
+            vectors,
+            condition: false,
+            next: entry,
+            has_ended: false,
+        }
     }
 
     pub fn words(&self, operand: Operand, lane: usize) -> Vec<u32> {
         match operand {
             Operand::Scalar { first, count } => self.scalars[first..first + count].to_vec(),
-            Operand::Vector { first, count } => self.vectors[first..first + count].iter().map(|v| v[lane]).collect(),
+            Operand::Vector { first, count } => self.vectors[first..first + count]
+                .iter()
+                .map(|v| v[lane])
+                .collect(),
             Operand::Integer(value) => vec![value as u32, (value >> 32) as u32],
             Operand::Float(value) => vec![(value as f32).to_bits()],
             Operand::Off => vec![0],
@@ -36,14 +45,22 @@ impl Wave {
 
     pub fn set_words(&mut self, operand: Operand, lane: usize, words: &[u32]) {
         match operand {
-            Operand::Scalar { first, count } => self.scalars[first..first + count].copy_from_slice(&words[..count]),
-            Operand::Vector { first, count } => (0..count).for_each(|at| self.vectors[first + at][lane] = words[at]),
+            Operand::Scalar { first, count } => {
+                self.scalars[first..first + count].copy_from_slice(&words[..count])
+            }
+            Operand::Vector { first, count } => {
+                (0..count).for_each(|at| self.vectors[first + at][lane] = words[at])
+            }
             _ => panic!("cannot write to {operand:?}"),
         }
     }
 
     pub fn get(&self, operand: Operand, lane: usize) -> u64 {
-        self.words(operand, lane).iter().take(2).rev().fold(0, |sum, &word| sum << 32 | u64::from(word))
+        self.words(operand, lane)
+            .iter()
+            .take(2)
+            .rev()
+            .fold(0, |sum, &word| sum << 32 | u64::from(word))
     }
 
     pub fn set(&mut self, operand: Operand, lane: usize, value: u64) {
@@ -58,13 +75,18 @@ impl Wave {
     /// Runs to the next barrier, or to the end.
     pub fn run(&mut self, module: &Module, memory: &mut Memory, shared: &mut [u8]) {
         for _ in 0..MOST_INSTRUCTIONS {
-            let instruction = module.code.get(&self.next).expect("a jump to something that is not an instruction");
+            let instruction = module
+                .code
+                .get(&self.next)
+                .expect("a jump to something that is not an instruction");
             self.next += instruction.size;
             match instruction.name.as_str() {
                 "s_waitcnt" | "s_nop" => {}
                 "s_barrier" => return,
                 "s_endpgm" => return self.has_ended = true,
-                name if name.starts_with("s_load_") => transfer::scalar_load(self, instruction, memory),
+                name if name.starts_with("s_load_") => {
+                    transfer::scalar_load(self, instruction, memory)
+                }
                 name if name.starts_with("s_") => scalar::execute(self, instruction),
                 name if name.starts_with("v_") => vector::execute(self, instruction),
                 name if name.starts_with("ds_") => transfer::shared(self, instruction, shared),

@@ -30,26 +30,37 @@ pub fn read(text: &str) -> Directives {
     let line_of = |rest: &str| search::line_number(text.as_bytes(), text.len() - rest.len());
     let mut rest = skip_blanks(text);
     loop {
-        let after = if let Some((name, is_quoted, after)) = include(rest).filter(|it| ends_line(it.2)) {
-            found.leading.push(IncludeLine { name: name.into(), is_quoted, line: line_of(rest) });
-            after
-        } else if let Some(after) = pragma_once(rest) {
-            found.is_guarded = true;
-            after
-        } else if let Some((name, after)) = guard(rest).filter(|_| found.guard.is_none() && found.leading.is_empty()) {
-            found.guard = Some(name.into());
-            found.is_guarded |= ends_with_endif(text);
-            after
-        } else {
-            break;
-        };
+        let after =
+            if let Some((name, is_quoted, after)) = include(rest).filter(|it| ends_line(it.2)) {
+                found.leading.push(IncludeLine {
+                    name: name.into(),
+                    is_quoted,
+                    line: line_of(rest),
+                });
+                after
+            } else if let Some(after) = pragma_once(rest) {
+                found.is_guarded = true;
+                after
+            } else if let Some((name, after)) =
+                guard(rest).filter(|_| found.guard.is_none() && found.leading.is_empty())
+            {
+                found.guard = Some(name.into());
+                found.is_guarded |= ends_with_endif(text);
+                after
+            } else {
+                break;
+            };
         rest = skip_blanks(after);
     }
     found.stop_line = line_of(rest);
     for at in search::positions(rest.as_bytes(), "include") {
         let line = String::from_utf8_lossy(search::line_at(rest.as_bytes(), at));
         if let Some((name, is_quoted, _)) = include(line.trim_start()) {
-            found.later.push(IncludeLine { name: name.into(), is_quoted, line: found.stop_line });
+            found.later.push(IncludeLine {
+                name: name.into(),
+                is_quoted,
+                line: found.stop_line,
+            });
         }
     }
     found
@@ -72,7 +83,10 @@ fn after_directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 /// Whether nothing but comments is left of the line.
 fn ends_line(text: &str) -> bool {
     let mut rest = skip_spaces(text);
-    while let Some((_, after)) = rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+    while let Some((_, after)) = rest
+        .strip_prefix("/*")
+        .and_then(|comment| comment.split_once("*/"))
+    {
         rest = skip_spaces(after);
     }
     rest.is_empty() || rest.starts_with('\n') || rest.starts_with("//")
@@ -82,7 +96,9 @@ fn ends_line(text: &str) -> bool {
 fn include(text: &str) -> Option<(&str, bool, &str)> {
     let rest = skip_spaces(after_directive(text, "include")?);
     let is_quoted = rest.starts_with('"');
-    let (name, rest) = rest.strip_prefix(['"', '<'])?.split_once(if is_quoted { '"' } else { '>' })?;
+    let (name, rest) =
+        rest.strip_prefix(['"', '<'])?
+            .split_once(if is_quoted { '"' } else { '>' })?;
     (!name.is_empty() && !name.contains(['\n', '\\'])).then_some((name, is_quoted, rest))
 }
 
@@ -95,12 +111,15 @@ fn guard(text: &str) -> Option<(&str, &str)> {
         Some(rest) => split_word(skip_spaces(rest)),
         None => {
             let test = skip_spaces(after_directive(text, "if")?).strip_prefix('!')?;
-            let (name, rest) = split_word(skip_spaces(skip_spaces(after_word(test, "defined")?).strip_prefix('(')?));
+            let (name, rest) = split_word(skip_spaces(
+                skip_spaces(after_word(test, "defined")?).strip_prefix('(')?,
+            ));
             (name, skip_spaces(rest).strip_prefix(')')?)
         }
     };
     // The compiler defines macros of its own with two underscores, and no file need mention them.
-    let could_be_predefined = name.starts_with("__") && !["_H", "_CUH", "INCLUDE"].iter().any(|it| name.contains(it));
+    let could_be_predefined =
+        name.starts_with("__") && !["_H", "_CUH", "INCLUDE"].iter().any(|it| name.contains(it));
     if name.is_empty() || could_be_predefined || !ends_line(rest) {
         return None;
     }
@@ -138,7 +157,15 @@ mod tests {
 
     #[test]
     fn the_leading_includes_end_at_anything_that_could_change_a_header() {
-        let harmless = ["", "\n", "\r\n", "// #include <no>\n", "/* \n#include <no>\n */", "\t", "#pragma once\r\n"];
+        let harmless = [
+            "",
+            "\n",
+            "\r\n",
+            "// #include <no>\n",
+            "/* \n#include <no>\n */",
+            "\t",
+            "#pragma once\r\n",
+        ];
         let enders = [
             "#define A\n",
             "#if 1\n",
@@ -151,18 +178,32 @@ mod tests {
             "/* *\\\n/ int a; /* */",
         ];
         for_seeds(|rng| {
-            let expected: Vec<String> = (0..rng.usize(0..4)).map(|index| format!("h{index}.h")).collect();
+            let expected: Vec<String> = (0..rng.usize(0..4))
+                .map(|index| format!("h{index}.h"))
+                .collect();
             let mut text = String::new();
             for name in &expected {
                 text += harmless[rng.usize(..harmless.len())];
-                text += &[format!("#include <{name}> /* a\n b */\n"), format!("# include\"{name}\" // why\r\n")]
-                    [rng.usize(..2)];
+                text += &[
+                    format!("#include <{name}> /* a\n b */\n"),
+                    format!("# include\"{name}\" // why\r\n"),
+                ][rng.usize(..2)];
             }
             let stop_line = text.matches('\n').count() + 1;
             text += enders[rng.usize(..enders.len())];
             let found = read(&(text + "\n#include <late.h>\n"));
-            assert_eq!(found.leading.into_iter().map(|line| line.name).collect::<Vec<_>>(), expected);
-            assert_eq!((found.stop_line, &*found.later.last().unwrap().name), (stop_line, "late.h"));
+            assert_eq!(
+                found
+                    .leading
+                    .into_iter()
+                    .map(|line| line.name)
+                    .collect::<Vec<_>>(),
+                expected
+            );
+            assert_eq!(
+                (found.stop_line, &*found.later.last().unwrap().name),
+                (stop_line, "late.h")
+            );
         });
     }
 
@@ -173,19 +214,45 @@ mod tests {
             "// a\r#ifndef G\r#define G\r",
             "#if !defined( G ) // why\r\n\r\n#  define G 1\r\n",
         ] {
-            let found = read(&format!("/* licence */\n{start}#include <a>\nint a;\n#endif // G"));
-            assert_eq!((found.guard.as_deref(), found.is_guarded, found.leading.len()), (Some("G"), true, 1));
+            let found = read(&format!(
+                "/* licence */\n{start}#include <a>\nint a;\n#endif // G"
+            ));
+            assert_eq!(
+                (
+                    found.guard.as_deref(),
+                    found.is_guarded,
+                    found.leading.len()
+                ),
+                (Some("G"), true, 1)
+            );
         }
         assert!(!read("#ifndef G\n#define G\n#endif\nint a;").is_guarded);
-        assert_eq!(read("#ifndef G\n#define GG\n#include <a>\n#endif").leading, []);
-        assert_eq!(read("#ifndef __gfx90a__\n#define __gfx90a__\n#include <a>\n#endif").leading, []);
+        assert_eq!(
+            read("#ifndef G\n#define GG\n#include <a>\n#endif").leading,
+            []
+        );
+        assert_eq!(
+            read("#ifndef __gfx90a__\n#define __gfx90a__\n#include <a>\n#endif").leading,
+            []
+        );
     }
 
     #[test]
     fn no_text_is_too_odd() {
-        let starts = ["#include ", "#ifndef ", "#if !defined", "#pragma once", "/*", "#include <a>"];
+        let starts = [
+            "#include ",
+            "#ifndef ",
+            "#if !defined",
+            "#pragma once",
+            "/*",
+            "#include <a>",
+        ];
         for_seeds(|rng| {
-            let text = format!("{}{}", starts[rng.usize(..starts.len())], text(rng, "é/*\"<>()\n\r\\ #a"));
+            let text = format!(
+                "{}{}",
+                starts[rng.usize(..starts.len())],
+                text(rng, "é/*\"<>()\n\r\\ #a")
+            );
             assert!(read(&text).stop_line <= text.matches(['\n', '\r']).count() + 1);
         });
     }

@@ -36,7 +36,8 @@ pub fn include_pch(path: &str) -> Vec<String> {
 /// Whether a header, named as the compiler names it, is the toolchain's or the system's.
 pub fn is_system(path: &str, system_dirs: &[Utf8PathBuf]) -> bool {
     let is_in = |dir: &Utf8PathBuf| {
-        path.strip_prefix(dir.as_str().trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+        path.strip_prefix(dir.as_str().trim_end_matches('/'))
+            .is_some_and(|rest| rest.starts_with('/'))
     };
     system_dirs.iter().any(is_in)
 }

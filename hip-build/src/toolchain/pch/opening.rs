@@ -88,7 +88,12 @@ pub struct Weight {
 
 impl Weight {
     pub fn bytes(self) -> usize {
-        self.project_bytes + if self.has_heavy_system_header { HEAVY_BYTES } else { 0 }
+        self.project_bytes
+            + if self.has_heavy_system_header {
+                HEAVY_BYTES
+            } else {
+                0
+            }
     }
 
     fn add(&mut self, other: Self) {
@@ -100,11 +105,17 @@ impl Weight {
 impl Header {
     /// The same for every spelling of one file.
     pub fn identity(&self) -> &str {
-        self.file.as_ref().map_or(&self.name, |file| file.path.as_str())
+        self.file
+            .as_ref()
+            .map_or(&self.name, |file| file.path.as_str())
     }
 
     pub fn label(&self) -> &str {
-        if self.file.is_some() { self.name.trim_start_matches("./") } else { &self.name[1..self.name.len() - 1] }
+        if self.file.is_some() {
+            self.name.trim_start_matches("./")
+        } else {
+            &self.name[1..self.name.len() - 1]
+        }
     }
 
     pub fn is_named(&self) -> bool {
@@ -141,19 +152,40 @@ pub struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(working_dir: &'a Utf8Path, named: &'a [Utf8PathBuf]) -> Self {
-        Self { working_dir, named, files: HashMap::new(), resolved: HashMap::new(), last_search: Search::default() }
+        Self {
+            working_dir,
+            named,
+            files: HashMap::new(),
+            resolved: HashMap::new(),
+            last_search: Search::default(),
+        }
     }
 
     /// `source` is the path that the compiler gets.
     pub fn opening(&mut self, source: &str, search: &Search) -> Opening {
-        let Some(file) = self.file(source) else { return Opening::default() };
+        let Some(file) = self.file(source) else {
+            return Opening::default();
+        };
         if self.last_search != *search {
             self.resolved.clear();
             self.last_search = search.clone();
         }
-        let mut walk = Walk { scanner: self, search, opening: Opening::default(), seen: HashSet::new(), depth: 0 };
+        let mut walk = Walk {
+            scanner: self,
+            search,
+            opening: Opening::default(),
+            seen: HashSet::new(),
+            depth: 0,
+        };
         for name in &search.forced {
-            let header = walk.resolve(&IncludeLine { name: name.clone(), is_quoted: true, line: 0 }, "");
+            let header = walk.resolve(
+                &IncludeLine {
+                    name: name.clone(),
+                    is_quoted: true,
+                    line: 0,
+                },
+                "",
+            );
             walk.enter(header, format!("-include {name}"));
         }
         // In a source, what looks like a guard is a setting for the headers below it.
@@ -169,11 +201,20 @@ impl<'a> Scanner<'a> {
             return known.clone();
         }
         let path = self.working_dir.join(name);
-        let text = if path.is_file() { fsutil::read_text(&path).ok() } else { None };
+        let text = if path.is_file() {
+            fsutil::read_text(&path).ok()
+        } else {
+            None
+        };
         let file = text.map(|text| {
             let path = fsutil::canonical(&path);
             let is_named = self.named.contains(&path);
-            Rc::new(ProjectFile { path, is_named, size: text.len(), directives: directives::read(&text) })
+            Rc::new(ProjectFile {
+                path,
+                is_named,
+                size: text.len(),
+                directives: directives::read(&text),
+            })
         });
         self.files.insert(name.to_owned(), file.clone());
         file
@@ -193,23 +234,47 @@ impl Walk<'_, '_> {
     fn resolve(&mut self, line: &IncludeLine, includer: &str) -> Header {
         let name = &line.name;
         let join = |dir: &str| {
-            if name.starts_with('/') { name.clone() } else { format!("{}/{name}", dir.trim_end_matches('/')) }
+            if name.starts_with('/') {
+                name.clone()
+            } else {
+                format!("{}/{name}", dir.trim_end_matches('/'))
+            }
         };
         if line.is_quoted {
             let beside = join(includer.rsplit_once('/').map_or(".", |(dir, _)| dir));
             if let Some(file) = self.scanner.file(&beside) {
                 let argument = format!("\"{}\"", self.scanner.working_dir.join(&beside));
-                return Header { name: beside, argument, file: Some(file) };
+                return Header {
+                    name: beside,
+                    argument,
+                    file: Some(file),
+                };
             }
         }
-        let argument = if line.is_quoted { format!("\"{name}\"") } else { format!("<{name}>") };
-        let quoted_dirs = if line.is_quoted { &self.search.quoted_dirs[..] } else { &[] };
+        let argument = if line.is_quoted {
+            format!("\"{name}\"")
+        } else {
+            format!("<{name}>")
+        };
+        let quoted_dirs = if line.is_quoted {
+            &self.search.quoted_dirs[..]
+        } else {
+            &[]
+        };
         for dir in quoted_dirs.iter().chain(&self.search.dirs) {
             if let Some(file) = self.scanner.file(&join(dir)) {
-                return Header { name: join(dir), argument, file: Some(file) };
+                return Header {
+                    name: join(dir),
+                    argument,
+                    file: Some(file),
+                };
             }
         }
-        Header { name: format!("<{name}>"), argument, file: None }
+        Header {
+            name: format!("<{name}>"),
+            argument,
+            file: None,
+        }
     }
 
     /// What each of a file's includes finds, the leading ones first.
@@ -218,19 +283,37 @@ impl Walk<'_, '_> {
             return known.clone();
         }
         let lines = file.directives.leading.iter().chain(&file.directives.later);
-        let headers = Rc::new(lines.map(|line| self.resolve(line, name)).collect::<Vec<_>>());
-        self.scanner.resolved.insert(name.to_owned(), headers.clone());
+        let headers = Rc::new(
+            lines
+                .map(|line| self.resolve(line, name))
+                .collect::<Vec<_>>(),
+        );
+        self.scanner
+            .resolved
+            .insert(name.to_owned(), headers.clone());
         headers
     }
 
     fn follow(&mut self, name: &str, file: &ProjectFile) {
-        for (line, header) in file.directives.leading.iter().zip(self.resolve_all(name, file).iter()) {
-            self.enter(header.clone(), format!("{}:{}", name.trim_start_matches("./"), line.line));
+        for (line, header) in file
+            .directives
+            .leading
+            .iter()
+            .zip(self.resolve_all(name, file).iter())
+        {
+            self.enter(
+                header.clone(),
+                format!("{}:{}", name.trim_start_matches("./"), line.line),
+            );
         }
     }
 
     fn enter(&mut self, header: Header, place: String) {
-        let is_listed = self.opening.includes.iter().any(|other| other.header.identity() == header.identity());
+        let is_listed = self
+            .opening
+            .includes
+            .iter()
+            .any(|other| other.header.identity() == header.identity());
         if is_listed && header.looks_guarded() {
             return;
         }
@@ -249,17 +332,35 @@ impl Walk<'_, '_> {
                 None => weight = system_weight(&header),
             }
         }
-        let before = self.opening.includes.last().map(|include| include.prefix).unwrap_or_default();
+        let before = self
+            .opening
+            .includes
+            .last()
+            .map(|include| include.prefix)
+            .unwrap_or_default();
         // If an earlier header can lead to this one, it matters which of the two a source opens first.
         let prefix = Digest::of(format!("{before}{is_new}{}", header.name).as_bytes());
-        self.opening.includes.push(Include { header, place, first_nested, prefix, weight });
+        self.opening.includes.push(Include {
+            header,
+            place,
+            first_nested,
+            prefix,
+            weight,
+        });
     }
 
     /// Weighs a file with the headers of it that are not weighed yet, and notes those as late.
     fn weigh_rest(&mut self, name: &str, file: &ProjectFile, late_place: Option<&str>) -> Weight {
-        let own_place = format!("{}:{}", name.trim_start_matches("./"), file.directives.stop_line);
+        let own_place = format!(
+            "{}:{}",
+            name.trim_start_matches("./"),
+            file.directives.stop_line
+        );
         let place = late_place.unwrap_or(&own_place);
-        let mut weight = Weight { project_bytes: file.size, has_heavy_system_header: false };
+        let mut weight = Weight {
+            project_bytes: file.size,
+            has_heavy_system_header: false,
+        };
         for header in self.resolve_all(name, file).iter() {
             if !self.seen.insert(header.identity().to_owned()) {
                 continue;
@@ -271,7 +372,11 @@ impl Walk<'_, '_> {
             weight.add(inner);
             if inner.bytes() >= HEAVY_BYTES || header.is_named() {
                 let position = self.opening.includes.len();
-                self.opening.late.push(LateInclude { header: header.clone(), place: place.to_owned(), position });
+                self.opening.late.push(LateInclude {
+                    header: header.clone(),
+                    place: place.to_owned(),
+                    position,
+                });
             }
         }
         weight
@@ -280,7 +385,10 @@ impl Walk<'_, '_> {
 
 fn system_weight(header: &Header) -> Weight {
     let is_light = search::contains(LIGHT.as_bytes(), &header.name);
-    Weight { project_bytes: 0, has_heavy_system_header: !is_light }
+    Weight {
+        project_bytes: 0,
+        has_heavy_system_header: !is_light,
+    }
 }
 
 #[cfg(test)]
@@ -297,27 +405,75 @@ mod tests {
     }
 
     fn names(opening: &Opening) -> Vec<&str> {
-        opening.includes.iter().map(|include| include.header.name.as_str()).collect()
+        opening
+            .includes
+            .iter()
+            .map(|include| include.header.name.as_str())
+            .collect()
     }
 
     #[test]
     fn it_is_followed_through_the_projects_headers() {
         let files = [
-            ("src/deep/a.hip", "#include \"a.h\"\n#include <vector>\nint a;\n#include <map>"),
-            ("src/deep/a.h", "#include \"../common.h\"\n#include \"api.h\"\n#define A\n#include <set>"),
-            ("src/common.h", "#ifndef COMMON\n#define COMMON\n#include <api.h>\n#include <vector>\n#endif"),
+            (
+                "src/deep/a.hip",
+                "#include \"a.h\"\n#include <vector>\nint a;\n#include <map>",
+            ),
+            (
+                "src/deep/a.h",
+                "#include \"../common.h\"\n#include \"api.h\"\n#define A\n#include <set>",
+            ),
+            (
+                "src/common.h",
+                "#ifndef COMMON\n#define COMMON\n#include <api.h>\n#include <vector>\n#endif",
+            ),
             ("include/api.h", "#pragma once"),
         ];
-        let opening = opening(&files, &Search { dirs: vec!["include".into()], ..Search::default() });
-        assert_eq!(names(&opening), ["include/api.h", "<vector>", "src/deep/../common.h", "src/deep/a.h"]);
-        assert_eq!(opening.includes.iter().map(|include| include.first_nested).collect::<Vec<_>>(), [0, 1, 0, 0]);
-        let late: Vec<_> = opening.late.iter().map(|late| (late.header.label(), late.place.as_str())).collect();
-        assert_eq!(late, [("set", "src/deep/a.h:3"), ("map", "src/deep/a.hip:3")]);
+        let opening = opening(
+            &files,
+            &Search {
+                dirs: vec!["include".into()],
+                ..Search::default()
+            },
+        );
+        assert_eq!(
+            names(&opening),
+            [
+                "include/api.h",
+                "<vector>",
+                "src/deep/../common.h",
+                "src/deep/a.h"
+            ]
+        );
+        assert_eq!(
+            opening
+                .includes
+                .iter()
+                .map(|include| include.first_nested)
+                .collect::<Vec<_>>(),
+            [0, 1, 0, 0]
+        );
+        let late: Vec<_> = opening
+            .late
+            .iter()
+            .map(|late| (late.header.label(), late.place.as_str()))
+            .collect();
+        assert_eq!(
+            late,
+            [("set", "src/deep/a.h:3"), ("map", "src/deep/a.hip:3")]
+        );
     }
 
     #[test]
     fn headers_that_include_each_other_end() {
-        let files = [("a.hip", "#include \"a.h\""), ("a.h", "#include \"b.h\""), ("b.h", "#include \"a.h\"")];
-        assert_eq!(names(&opening(&files, &Search::default())), ["./a.h", "./b.h", "./a.h"]);
+        let files = [
+            ("a.hip", "#include \"a.h\""),
+            ("a.h", "#include \"b.h\""),
+            ("b.h", "#include \"a.h\""),
+        ];
+        assert_eq!(
+            names(&opening(&files, &Search::default())),
+            ["./a.h", "./b.h", "./a.h"]
+        );
     }
 }

@@ -82,15 +82,23 @@ impl<'a> Outline<'a> {
             b")" => self.parenthesis_depth = self.parenthesis_depth.saturating_sub(1),
             b"[" if starts_lambda(self.previous, rest) => {
                 let is_global = self.scopes.iter().all(|scope| *scope == Scope::Transparent);
-                return Some(if is_global { Found::GlobalLambda } else { Found::Function });
+                return Some(if is_global {
+                    Found::GlobalLambda
+                } else {
+                    Found::Function
+                });
             }
-            b"device" | b"constant" | b"__device__" | b"__constant__" if self.parenthesis_depth == 2 => {
+            b"device" | b"constant" | b"__device__" | b"__constant__"
+                if self.parenthesis_depth == 2 =>
+            {
                 statement.is_device = true;
             }
             _ if !is_outside_parentheses => {}
             b"{" => return self.open_brace(),
             b"}" | b";" => {
-                let found = self.declared_variable().filter(|_| !self.follows_parameters());
+                let found = self
+                    .declared_variable()
+                    .filter(|_| !self.follows_parameters());
                 self.statement = Statement::default();
                 if token == b"}" {
                     self.scopes.pop();
@@ -109,7 +117,8 @@ impl<'a> Outline<'a> {
             b"namespace" => statement.scope_keyword = Some(Scope::Namespace),
             b"struct" | b"union" | b"class" if statement.angle_depth == 0 => {
                 statement.scope_keyword = Some(Scope::Class);
-                return (token == b"class" && self.previous != b"enum").then_some(Found::PrivateMembers);
+                return (token == b"class" && self.previous != b"enum")
+                    .then_some(Found::PrivateMembers);
             }
             b"private" => return Some(Found::PrivateMembers),
             _ => {}
@@ -119,7 +128,10 @@ impl<'a> Outline<'a> {
 
     fn open_parenthesis(&mut self, rest: &[u8]) -> Option<Found> {
         self.parenthesis_depth += 1;
-        let is_specifier = matches!(self.previous, b"__attribute__" | b"alignas" | b"decltype" | b"__typeof__");
+        let is_specifier = matches!(
+            self.previous,
+            b"__attribute__" | b"alignas" | b"decltype" | b"__typeof__"
+        );
         if self.parenthesis_depth > 1 || is_specifier {
             return None;
         }
@@ -128,14 +140,24 @@ impl<'a> Outline<'a> {
             return None;
         }
         // As in `int (*pointer)()` and `int x(5)`.
-        let found = self.declared_variable().filter(|_| matches!(rest.first(), Some(b'*' | b'&' | b'0'..=b'9')));
+        let found = self
+            .declared_variable()
+            .filter(|_| matches!(rest.first(), Some(b'*' | b'&' | b'0'..=b'9')));
         self.statement.has_parameters = true;
         found
     }
 
     fn open_brace(&mut self) -> Option<Found> {
-        let Statement { has_parentheses, has_parameters, is_assignment, scope_keyword, .. } = self.statement;
-        let variable = self.declared_variable().filter(|_| !self.follows_parameters());
+        let Statement {
+            has_parentheses,
+            has_parameters,
+            is_assignment,
+            scope_keyword,
+            ..
+        } = self.statement;
+        let variable = self
+            .declared_variable()
+            .filter(|_| !self.follows_parameters());
         let may_be_function = has_parentheses && self.previous != b"=";
         self.scopes.push(match scope_keyword {
             _ if is_assignment => Scope::Transparent,
@@ -154,7 +176,8 @@ impl<'a> Outline<'a> {
     /// What the statement declares, if its declarator ends here.
     fn declared_variable(&self) -> Option<Found> {
         let statement = &self.statement;
-        let is_inline = statement.is_inline || (statement.is_constexpr && self.scopes.last() == Some(&Scope::Class));
+        let is_inline = statement.is_inline
+            || (statement.is_constexpr && self.scopes.last() == Some(&Scope::Class));
         let is_variable = !statement.has_parameters && !statement.is_operator;
         (statement.is_device && is_inline && is_variable).then_some(Found::InlineDeviceVariable)
     }
@@ -162,7 +185,9 @@ impl<'a> Outline<'a> {
 
 /// Any other `[` follows a name or a bracket, or is doubled.
 fn starts_lambda(previous: &[u8], rest: &[u8]) -> bool {
-    let is_subscript = previous.first().is_some_and(|&byte| is_word_byte(byte) || b")]>\"[".contains(&byte));
+    let is_subscript = previous
+        .first()
+        .is_some_and(|&byte| is_word_byte(byte) || b")]>\"[".contains(&byte));
     (!is_subscript || previous == b"return") && !rest.starts_with(b"[")
 }
 
@@ -181,7 +206,9 @@ fn token_length(code: &[u8]) -> usize {
         }
         first if is_word_byte(first) => {
             // A number may hold `'`.
-            while at < code.len() && (is_word_byte(code[at]) || (code[at] == b'\'' && first.is_ascii_digit())) {
+            while at < code.len()
+                && (is_word_byte(code[at]) || (code[at] == b'\'' && first.is_ascii_digit()))
+            {
                 at += 1;
             }
             at
@@ -197,13 +224,19 @@ mod tests {
 
     fn has(wanted: Found, code: &str) -> bool {
         let code = code.replace("DEV", "__attribute__((device))");
-        Outline::default().read(code.as_bytes()).iter().any(|(found, _)| *found == wanted)
+        Outline::default()
+            .read(code.as_bytes())
+            .iter()
+            .any(|(found, _)| *found == wanted)
     }
 
     #[track_caller]
     fn assert_found_in_just(wanted: Found, with: &[&str], without: &[&str]) {
-        with.iter().for_each(|code| assert!(has(wanted, code), "not found in {code}"));
-        without.iter().for_each(|code| assert!(!has(wanted, code), "found in {code}"));
+        with.iter()
+            .for_each(|code| assert!(has(wanted, code), "not found in {code}"));
+        without
+            .iter()
+            .for_each(|code| assert!(!has(wanted, code), "found in {code}"));
     }
 
     #[test]
@@ -271,6 +304,11 @@ mod tests {
 
     #[test]
     fn a_body_is_found_after_any_text() {
-        for_seeds(|rng| assert!(has(Found::Function, &format!("{};\nint f() {{}}", text(rng, "a1<>)[]=é\"'\\,{}")))));
+        for_seeds(|rng| {
+            assert!(has(
+                Found::Function,
+                &format!("{};\nint f() {{}}", text(rng, "a1<>)[]=é\"'\\,{}"))
+            ))
+        });
     }
 }

@@ -27,23 +27,40 @@ pub(super) struct Piece<'a> {
 
 /// The first piece has an empty directive.
 pub(super) fn pieces(text: &[u8]) -> Vec<Piece<'_>> {
-    let mut starts: Vec<usize> = search::positions(text, "\n#").into_iter().map(|feed| feed + 1).collect();
+    let mut starts: Vec<usize> = search::positions(text, "\n#")
+        .into_iter()
+        .map(|feed| feed + 1)
+        .collect();
     if text.starts_with(b"#") {
         starts.insert(0, 0);
     }
-    let mut pieces = vec![Piece { directive: "", code: &text[..starts.first().copied().unwrap_or(text.len())] }];
+    let mut pieces = vec![Piece {
+        directive: "",
+        code: &text[..starts.first().copied().unwrap_or(text.len())],
+    }];
     for (index, &start) in starts.iter().enumerate() {
-        let (end, next) = (search::line_end(text, start), starts.get(index + 1).copied().unwrap_or(text.len()));
+        let (end, next) = (
+            search::line_end(text, start),
+            starts.get(index + 1).copied().unwrap_or(text.len()),
+        );
         // A line that is not UTF-8 can only be a macro with such a string in it, whose start says enough.
-        let directive = text[start..end].utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        pieces.push(Piece { directive, code: &text[end..next] });
+        let directive = text[start..end]
+            .utf8_chunks()
+            .next()
+            .map_or("", |chunk| chunk.valid());
+        pieces.push(Piece {
+            directive,
+            code: &text[end..next],
+        });
     }
     pieces
 }
 
 /// The macro that a `#define` or an `#undef` is about.
 pub(super) fn macro_name(directive: &str) -> Option<&str> {
-    let rest = directive.strip_prefix("#define ").or_else(|| directive.strip_prefix("#undef "))?;
+    let rest = directive
+        .strip_prefix("#define ")
+        .or_else(|| directive.strip_prefix("#undef "))?;
     Some(search::split_word(rest).0)
 }
 
@@ -64,8 +81,16 @@ struct Reader<'a> {
 
 pub fn judge(text: &[u8], rules: &Rules<'_>) -> Result<(), Obstacle> {
     let pieces = pieces(text);
-    let second_time = pieces.iter().rposition(|piece| piece.directive == SECOND_TIME).unwrap_or(pieces.len());
-    let mut reader = Reader { rules, files: Vec::new(), marker: (0, 1), pieces: &pieces };
+    let second_time = pieces
+        .iter()
+        .rposition(|piece| piece.directive == SECOND_TIME)
+        .unwrap_or(pieces.len());
+    let mut reader = Reader {
+        rules,
+        files: Vec::new(),
+        marker: (0, 1),
+        pieces: &pieces,
+    };
     let functions = reader.first_time(second_time)?;
     reader.second_time(second_time)?;
     // Last, since naming the header would cure nothing else.
@@ -86,19 +111,27 @@ impl Reader<'_> {
                     pragmas.see(text, &|| self.place(index, 0))?;
                 }
             }
-            let Some(file) = self.files.last().filter(|file| file.is_project) else { continue };
+            let Some(file) = self.files.last().filter(|file| file.is_project) else {
+                continue;
+            };
             last_file.clone_from(&file.name);
             for (found, offset) in outline.read(piece.code) {
                 let what = match found {
                     Found::GlobalLambda => return Err(global_lambda(self.place(index, offset))),
-                    Found::InlineDeviceVariable => return Err(inline_device_variable(self.place(index, offset))),
+                    Found::InlineDeviceVariable => {
+                        return Err(inline_device_variable(self.place(index, offset)));
+                    }
                     _ if file.is_within_named => continue,
                     Found::PrivateMembers if !self.rules.has_extra_warnings => continue,
                     Found::PrivateMembers => "has private members",
                     Found::Function => "defines functions",
                 };
                 first.get_or_insert_with(|| (self.place(index, offset), what));
-                let outermost = self.files.iter().find(|file| file.is_project).unwrap_or(file);
+                let outermost = self
+                    .files
+                    .iter()
+                    .find(|file| file.is_project)
+                    .unwrap_or(file);
                 if !to_name.contains(&outermost.name) {
                     to_name.push(outermost.name.clone());
                 }
@@ -107,12 +140,20 @@ impl Reader<'_> {
         pragmas.finish()?;
         if !outline.is_closed() {
             let cure = "close it, or move the raw string that has it to a later header";
-            return Err(Obstacle::new(last_file, "a bracket is left open, here or in an earlier header", cure));
+            return Err(Obstacle::new(
+                last_file,
+                "a bracket is left open, here or in an earlier header",
+                cure,
+            ));
         }
         let names: Vec<String> = to_name.iter().map(|name| self.for_manifest(name)).collect();
         Ok(first.map(|(place, what)| {
             let reason = format!("a project header that {what} is precompiled only if it is named");
-            Obstacle::new(place, reason, format!("name it in Cargo.toml: precompile = [{}]", names.join(", ")))
+            Obstacle::new(
+                place,
+                reason,
+                format!("name it in Cargo.toml: precompile = [{}]", names.join(", ")),
+            )
         }))
     }
 
@@ -120,14 +161,24 @@ impl Reader<'_> {
     fn second_time(&mut self, start: usize) -> Result<(), Obstacle> {
         let acts_again = |place: String| {
             let cure = "give the header an include guard or `#pragma once`";
-            Obstacle::new(place, "this takes effect again each time that the header is included", cure)
+            Obstacle::new(
+                place,
+                "this takes effect again each time that the header is included",
+                cure,
+            )
         };
         let mut changed: Vec<(&str, &str, String)> = Vec::new();
         for (index, piece) in self.pieces.iter().enumerate().skip(start) {
             self.follow_marker(index);
             // It declares the same functions each time. Whether `assert` stays the same shows in the macros.
-            let is_assert = self.files.last().is_some_and(|file| file.name.ends_with("/assert.h"));
-            let offset = piece.code.iter().position(|byte| !byte.is_ascii_whitespace());
+            let is_assert = self
+                .files
+                .last()
+                .is_some_and(|file| file.name.ends_with("/assert.h"));
+            let offset = piece
+                .code
+                .iter()
+                .position(|byte| !byte.is_ascii_whitespace());
             let is_pragma = piece.directive.starts_with("#pragma") && index > start;
             if let Some(offset) = offset.or(is_pragma.then_some(0)).filter(|_| !is_assert) {
                 return Err(acts_again(self.place(index, offset)));
@@ -138,11 +189,19 @@ impl Reader<'_> {
             }
         }
         for (name, directive, place) in changed {
-            let is_about_it =
-                |earlier: &&str| search::contains(earlier.as_bytes(), name) && macro_name(earlier) == Some(name);
-            let before = self.pieces[..start].iter().rev().map(|piece| piece.directive).find(is_about_it);
-            if before.map_or(directive.starts_with("#define"), |before| before != directive) {
-                let reason = format!("`{name}` gets another meaning when the header is included again");
+            let is_about_it = |earlier: &&str| {
+                search::contains(earlier.as_bytes(), name) && macro_name(earlier) == Some(name)
+            };
+            let before = self.pieces[..start]
+                .iter()
+                .rev()
+                .map(|piece| piece.directive)
+                .find(is_about_it);
+            if before.map_or(directive.starts_with("#define"), |before| {
+                before != directive
+            }) {
+                let reason =
+                    format!("`{name}` gets another meaning when the header is included again");
                 return Err(Obstacle::new(
                     place,
                     reason,
@@ -155,20 +214,35 @@ impl Reader<'_> {
 
     /// A marker is `# LINE "FILE"`, then 1 if it enters the file, or 2 if it returns to it.
     fn follow_marker(&mut self, index: usize) {
-        let Some(marker) = self.pieces[index].directive.strip_prefix("# ") else { return };
-        let Some((line, rest)) = marker.split_once(" \"") else { return };
-        let Some((name, flags)) = rest.rsplit_once('"') else { return };
+        let Some(marker) = self.pieces[index].directive.strip_prefix("# ") else {
+            return;
+        };
+        let Some((line, rest)) = marker.split_once(" \"") else {
+            return;
+        };
+        let Some((name, flags)) = rest.rsplit_once('"') else {
+            return;
+        };
         self.marker = (index, line.parse().unwrap_or(1));
         if flags.starts_with(" 2") {
             self.files.pop();
         } else if flags.starts_with(" 1") || self.files.is_empty() {
             let name = unescape(name);
-            let is_project =
-                !self.files.is_empty() && !name.starts_with('<') && !super::is_system(&name, self.rules.system_dirs);
-            let is_named = || self.rules.named.contains(&fsutil::canonical(&self.rules.working_dir.join(&name)));
-            let is_within_named =
-                self.files.last().is_some_and(|file| file.is_within_named) || (is_project && is_named());
-            self.files.push(OpenFile { name, is_project, is_within_named });
+            let is_project = !self.files.is_empty()
+                && !name.starts_with('<')
+                && !super::is_system(&name, self.rules.system_dirs);
+            let is_named = || {
+                self.rules
+                    .named
+                    .contains(&fsutil::canonical(&self.rules.working_dir.join(&name)))
+            };
+            let is_within_named = self.files.last().is_some_and(|file| file.is_within_named)
+                || (is_project && is_named());
+            self.files.push(OpenFile {
+                name,
+                is_project,
+                is_within_named,
+            });
         }
     }
 
@@ -179,11 +253,17 @@ impl Reader<'_> {
         let codes = whole_pieces.chain([&self.pieces[index].code[..offset]]);
         let feeds: usize = codes.map(|code| search::positions(code, "\n").len()).sum();
         let name = self.files.last().map_or("", |file| &file.name);
-        format!("{}:{}", self.relative(name), (line + feeds).saturating_sub(1))
+        format!(
+            "{}:{}",
+            self.relative(name),
+            (line + feeds).saturating_sub(1)
+        )
     }
 
     fn relative<'n>(&self, name: &'n str) -> &'n str {
-        let inside = name.strip_prefix(self.rules.working_dir.as_str()).and_then(|rest| rest.strip_prefix('/'));
+        let inside = name
+            .strip_prefix(self.rules.working_dir.as_str())
+            .and_then(|rest| rest.strip_prefix('/'));
         inside.unwrap_or(name).trim_start_matches("./")
     }
 
@@ -198,7 +278,11 @@ impl Reader<'_> {
 
 fn global_lambda(place: String) -> Obstacle {
     let reason = "a source's global lambda could get this one's name, since a precompiled header forgets their count";
-    Obstacle::new(place, reason, "put it in a namespace, or make it a function")
+    Obstacle::new(
+        place,
+        reason,
+        "put it in a namespace, or make it a function",
+    )
 }
 
 fn inline_device_variable(place: String) -> Obstacle {
@@ -211,8 +295,14 @@ fn unescape(name: &str) -> String {
     let (mut bytes, mut rest) = (Vec::new(), name);
     while let Some((plain, escaped)) = rest.split_once('\\') {
         bytes.extend_from_slice(plain.as_bytes());
-        let octal = escaped.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
-        let length = if octal.is_some() { 3 } else { escaped.chars().next().map_or(0, char::len_utf8) };
+        let octal = escaped
+            .get(..3)
+            .and_then(|digits| u8::from_str_radix(digits, 8).ok());
+        let length = if octal.is_some() {
+            3
+        } else {
+            escaped.chars().next().map_or(0, char::len_utf8)
+        };
         bytes.extend(octal.or(escaped.bytes().next()));
         rest = &escaped[length..];
     }
@@ -245,22 +335,39 @@ mod tests {
     fn functions_need_their_outermost_project_header_named() {
         let obstacle = judged(NESTED, "", &[]).unwrap_err();
         assert_eq!(obstacle.place, "b.h:4");
-        assert!(obstacle.cure.ends_with("precompile = [\"café.h\"]"), "{}", obstacle.cure);
+        assert!(
+            obstacle.cure.ends_with("precompile = [\"café.h\"]"),
+            "{}",
+            obstacle.cure
+        );
         assert_eq!(judged(NESTED, "", &["/p/café.h".into()]), Ok(()));
     }
 
     #[test]
     fn the_second_time_must_change_nothing() {
-        let again = |text: &str| judged("#define A 1", &format!("# 1 \"a.h\" 1\n\n{text}"), &[]).map_err(|it| it.place);
+        let again = |text: &str| {
+            judged("#define A 1", &format!("# 1 \"a.h\" 1\n\n{text}"), &[]).map_err(|it| it.place)
+        };
         assert_eq!(again("#undef A\n#define A 1\n#define B\n#undef B"), Ok(()));
-        for text in ["int a;", "#define A 2", "#undef A", "#define B", "#pragma pack(1)"] {
+        for text in [
+            "int a;",
+            "#define A 2",
+            "#undef A",
+            "#define B",
+            "#pragma pack(1)",
+        ] {
             assert_eq!(again(text), Err("a.h:2".into()), "{text}");
         }
     }
 
     #[test]
     fn an_unknown_pragma_is_found_before_any_text() {
-        let rules = Rules { working_dir: "/p".as_ref(), system_dirs: &[], named: &[], has_extra_warnings: false };
+        let rules = Rules {
+            working_dir: "/p".as_ref(),
+            system_dirs: &[],
+            named: &[],
+            has_extra_warnings: false,
+        };
         for_seeds(|rng| {
             let text = [&mutate(rng, NESTED.as_bytes())[..], b"\n#pragma odd\n"].concat();
             assert!(judge(&text, &rules).unwrap_err().reason.contains("odd"));

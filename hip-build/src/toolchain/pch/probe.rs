@@ -17,7 +17,12 @@ const UNPOPPED: &str = "hip_build_found_that_nothing_had_been_pushed_for_this_ma
 const STILL_PUSHED: &str = "hip-build: still pushed: ";
 
 /// The preprocessor acts on these itself, and prints nothing of them.
-const SILENT_PRAGMAS: [&str; 4] = ["clang deprecated", "clang final", "clang restrict_expansion", "include_alias"];
+const SILENT_PRAGMAS: [&str; 4] = [
+    "clang deprecated",
+    "clang final",
+    "clang restrict_expansion",
+    "include_alias",
+];
 
 /// A macro that a header pushes, perhaps under a false `#if`.
 pub struct Pushed {
@@ -31,21 +36,41 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn read_header(&mut self, name: &str, path: &Utf8Path, is_system: bool) -> Result<(), Obstacle> {
+    pub fn read_header(
+        &mut self,
+        name: &str,
+        path: &Utf8Path,
+        is_system: bool,
+    ) -> Result<(), Obstacle> {
         let text = std::fs::read(path).unwrap_or_default();
         let place = |at: usize| format!("{name}:{}", search::line_number(&text, at));
         let unknown = |at: usize, what: &str| {
-            Err(Obstacle::new(place(at), format!("{what} is not known to survive precompiling"), super::MOVE_IT_LATER))
+            Err(Obstacle::new(
+                place(at),
+                format!("{what} is not known to survive precompiling"),
+                super::MOVE_IT_LATER,
+            ))
         };
         for at in search::positions(&text, "push_macro") {
-            let rest = String::from_utf8_lossy(&text[at + "push_macro".len()..search::line_end(&text, at)]);
-            let Some(argument) = rest.trim_start().strip_prefix('(') else { continue };
-            let literal = argument.trim_start().trim_start_matches('\\').strip_prefix('"').map(split_word);
+            let rest = String::from_utf8_lossy(
+                &text[at + "push_macro".len()..search::line_end(&text, at)],
+            );
+            let Some(argument) = rest.trim_start().strip_prefix('(') else {
+                continue;
+            };
+            let literal = argument
+                .trim_start()
+                .trim_start_matches('\\')
+                .strip_prefix('"')
+                .map(split_word);
             match literal {
                 Some((name, _)) if !name.is_empty() => {
                     // The last push is the likeliest to be left open.
                     self.pushed.retain(|earlier| earlier.name != name);
-                    self.pushed.push(Pushed { name: name.to_owned(), place: place(at) });
+                    self.pushed.push(Pushed {
+                        name: name.to_owned(),
+                        place: place(at),
+                    });
                 }
                 _ => return unknown(at, "a `push_macro` of a computed name"),
             }
@@ -87,12 +112,16 @@ impl Probe {
 
     /// `log` is what the compiler said about the source.
     pub fn still_pushed(&self, log: &str) -> Option<Obstacle> {
-        let Pushed { name, place } =
-            self.pushed.iter().find(|it| log.contains(&format!("{STILL_PUSHED}{}.", it.name)))?;
+        let Pushed { name, place } = self
+            .pushed
+            .iter()
+            .find(|it| log.contains(&format!("{STILL_PUSHED}{}.", it.name)))?;
         Some(Obstacle::new(
             place,
             format!("`{name}` is pushed and not popped, and a precompiled header forgets that"),
-            format!("end the header with `#pragma pop_macro(\"{name}\")`, or push it in the sources"),
+            format!(
+                "end the header with `#pragma pop_macro(\"{name}\")`, or push it in the sources"
+            ),
         ))
     }
 }
@@ -103,30 +132,50 @@ pub fn first_difference(plain: &str, precompiled: &str) -> Option<String> {
         return None;
     }
     let only_in = |text: &str, other: &str, start: &str| {
-        let is_new = |line: &&str| line.starts_with(start) && !search::contains(other.as_bytes(), line);
-        text.lines().find(is_new).and_then(symbol_in).map(str::to_owned)
+        let is_new =
+            |line: &&str| line.starts_with(start) && !search::contains(other.as_bytes(), line);
+        text.lines()
+            .find(is_new)
+            .and_then(symbol_in)
+            .map(str::to_owned)
     };
-    let found = ["@", "define "]
-        .into_iter()
-        .find_map(|start| only_in(plain, precompiled, start).or_else(|| only_in(precompiled, plain, start)));
+    let found = ["@", "define "].into_iter().find_map(|start| {
+        only_in(plain, precompiled, start).or_else(|| only_in(precompiled, plain, start))
+    });
     // Otherwise the same symbols come in another order, as their initialisers may.
-    let moved =
-        || plain.lines().zip(precompiled.lines()).find(|(ours, other)| ours != other).and_then(|it| symbol_in(it.0));
+    let moved = || {
+        plain
+            .lines()
+            .zip(precompiled.lines())
+            .find(|(ours, other)| ours != other)
+            .and_then(|it| symbol_in(it.0))
+    };
     Some(found.unwrap_or_else(|| moved().unwrap_or_default().to_owned()))
 }
 
 fn symbol_in(line: &str) -> Option<&str> {
-    line.split('@').skip(1).map(|rest| split_word(rest).0).find(|name| !name.is_empty() && *name != "llvm")
+    line.split('@')
+        .skip(1)
+        .map(|rest| split_word(rest).0)
+        .find(|name| !name.is_empty() && *name != "llvm")
 }
 
 /// The names in a mangled symbol, the innermost last. Any other symbol is its own name.
 pub fn names_in(symbol: &str) -> Vec<&str> {
-    let Some(mut rest) = symbol.strip_prefix("_Z") else { return vec![symbol] };
+    let Some(mut rest) = symbol.strip_prefix("_Z") else {
+        return vec![symbol];
+    };
     let mut names = Vec::new();
     loop {
         rest = rest.trim_start_matches(['N', 'L', 'Z']);
         let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let Some((name, after)) = digits.parse().ok().and_then(|length| after.split_at_checked(length)) else { break };
+        let Some((name, after)) = digits
+            .parse()
+            .ok()
+            .and_then(|length| after.split_at_checked(length))
+        else {
+            break;
+        };
         names.push(name);
         rest = after;
     }

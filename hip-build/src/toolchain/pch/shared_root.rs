@@ -44,7 +44,12 @@ impl Action for Summary {
             }
             let whole = job.listed()?;
             // The first file is ours.
-            if let Some(extra) = work.headers.iter().skip(1).find(|name| !whole.contains(name)) {
+            if let Some(extra) = work
+                .headers
+                .iter()
+                .skip(1)
+                .find(|name| !whole.contains(name))
+            {
                 work.obstacle = Some(not_shared(extra, "this version of HIP does not include it"));
             }
             work.headers.extend(whole);
@@ -52,13 +57,23 @@ impl Action for Summary {
         if let Some(first) = self.first {
             // Without its checks, clang applies the command line's macros again on top of the root.
             if let Some(name) = changed_command_line_macro(&pieces) {
-                work.obstacle = Some(not_shared("HIP's headers", &format!("they change `{name}`, which a flag sets")));
+                work.obstacle = Some(not_shared(
+                    "HIP's headers",
+                    &format!("they change `{name}`, which a flag sets"),
+                ));
             }
             let first = job.helper(first).filter(|first| first.refusal.is_none());
-            let first = first.map(|first| fsutil::read_text(&first.output)).transpose()?;
+            let first = first
+                .map(|first| fsutil::read_text(&first.output))
+                .transpose()?;
             match first.and_then(|first| corrections(&first, &text)) {
                 Some(header) => text = header,
-                None => work.obstacle = Some(not_shared("HIP's headers", "they differ from the first arch's")),
+                None => {
+                    work.obstacle = Some(not_shared(
+                        "HIP's headers",
+                        "they differ from the first arch's",
+                    ))
+                }
             }
         }
         fsutil::write(job.output(), text.as_bytes())?;
@@ -67,15 +82,31 @@ impl Action for Summary {
 }
 
 fn not_shared(place: &str, reason: &str) -> Obstacle {
-    Obstacle::new(place, format!("{reason}, so this arch gets a root of its own"), "")
+    Obstacle::new(
+        place,
+        format!("{reason}, so this arch gets a root of its own"),
+        "",
+    )
 }
 
 fn changed_command_line_macro<'a>(pieces: &[Piece<'a>]) -> Option<&'a str> {
-    let start = pieces.iter().position(|piece| piece.directive.ends_with("\"<command line>\" 1"))? + 1;
-    let count = pieces[start..].iter().take_while(|piece| !piece.directive.ends_with("\"<built-in>\" 2")).count();
+    let start = pieces
+        .iter()
+        .position(|piece| piece.directive.ends_with("\"<command line>\" 1"))?
+        + 1;
+    let count = pieces[start..]
+        .iter()
+        .take_while(|piece| !piece.directive.ends_with("\"<built-in>\" 2"))
+        .count();
     let (flags, headers) = pieces[start..].split_at(count);
-    let names: BTreeSet<&str> = flags.iter().filter_map(|piece| macro_name(piece.directive)).collect();
-    headers.iter().filter_map(|piece| macro_name(piece.directive)).find(|name| names.contains(name))
+    let names: BTreeSet<&str> = flags
+        .iter()
+        .filter_map(|piece| macro_name(piece.directive))
+        .collect();
+    headers
+        .iter()
+        .filter_map(|piece| macro_name(piece.directive))
+        .find(|name| names.contains(name))
 }
 
 fn summarize(pieces: &[Piece<'_>]) -> String {
@@ -118,7 +149,8 @@ fn corrections(first: &str, other: &str) -> Option<String> {
 
 /// Walks both lists of directives in step, and takes each that has no partner at its place in the other.
 fn names_that_may_differ<'a>(mut first: &'a str, mut other: &'a str) -> BTreeSet<&'a str> {
-    let next_line = |text: &'a str| &text[..text.len().min(search::line_end(text.as_bytes(), 0) + 1)];
+    let next_line =
+        |text: &'a str| &text[..text.len().min(search::line_end(text.as_bytes(), 0) + 1)];
     let mut names = BTreeSet::new();
     while !first.is_empty() || !other.is_empty() {
         let line = next_line(first);
@@ -140,9 +172,11 @@ fn names_that_may_differ<'a>(mut first: &'a str, mut other: &'a str) -> BTreeSet
 fn history<'a>(macros: &'a str, name: &str) -> Vec<&'a str> {
     let mut directives = Vec::new();
     for at in search::positions(macros.as_bytes(), &format!(" {name}")) {
-        let line =
-            &macros[macros[..at].rfind('\n').map_or(0, |feed| feed + 1)..search::line_end(macros.as_bytes(), at)];
-        if macro_name(line) == Some(name) && (macros[..at].ends_with("#define") || macros[..at].ends_with("#undef")) {
+        let line = &macros[macros[..at].rfind('\n').map_or(0, |feed| feed + 1)
+            ..search::line_end(macros.as_bytes(), at)];
+        if macro_name(line) == Some(name)
+            && (macros[..at].ends_with("#define") || macros[..at].ends_with("#undef"))
+        {
             directives.push(line);
         }
     }
@@ -171,10 +205,18 @@ impl Action for ArchLayer {
             if !self.is_first_arch {
                 // clang would refuse a header that was precompiled for another arch. The key covers every flag.
                 command.extend(words::owned(&["-Xclang", "-fno-validate-pch"]));
-                command.extend(words::owned(&["-Xclang", "-include", "-Xclang", summary.output.as_str()]));
+                command.extend(words::owned(&[
+                    "-Xclang",
+                    "-include",
+                    "-Xclang",
+                    summary.output.as_str(),
+                ]));
             }
         }
-        let mut work = Work { helper, ..job.run(&command)?.into() };
+        let mut work = Work {
+            helper,
+            ..job.run(&command)?.into()
+        };
         if work.failure.is_some() && helper.is_some() {
             work = job.run(&self.command)?.into();
         }
@@ -191,7 +233,10 @@ mod tests {
     use super::*;
 
     fn corrected(first: &str, other: &str) -> Option<String> {
-        let header = corrections(&summarize(&pieces(first.as_bytes())), &summarize(&pieces(other.as_bytes())))?;
+        let header = corrections(
+            &summarize(&pieces(first.as_bytes())),
+            &summarize(&pieces(other.as_bytes())),
+        )?;
         Some(header.split_once('\n').unwrap().1.to_owned())
     }
 
@@ -199,10 +244,14 @@ mod tests {
     fn only_macros_may_differ() {
         let first = "#define A 1\n#define SAME\nint a;\n#define F(x) 1\nint b;\n";
         let other = "#define B 1\n#define SAME\nint a;\n#define F(x) x\n#define C\nint b;\n";
-        let expected = "#undef A\n\n#undef B\n#define B 1\n#undef C\n#define C\n#undef F\n#define F(x) x\n";
+        let expected =
+            "#undef A\n\n#undef B\n#define B 1\n#undef C\n#define C\n#undef F\n#define F(x) x\n";
         assert_eq!(corrected(first, other).unwrap(), expected);
         assert_eq!(corrected(first, &first.replace("int b", "long b")), None);
         assert_eq!(corrected("#pragma a\n", "#pragma b\n"), None);
-        assert_eq!(corrected("#define A 1\n#undef A\n", "#define A 2\n#undef A\n"), None);
+        assert_eq!(
+            corrected("#define A 1\n#undef A\n", "#define A 2\n#undef A\n"),
+            None
+        );
     }
 }

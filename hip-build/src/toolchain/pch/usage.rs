@@ -48,8 +48,12 @@ pub fn choose<'a>(job: &dyn Job, layers: &'a [LayerUse], command: &[String]) -> 
     let mut choice = Choice::default();
     let mut obstacles = Vec::new();
     for layer in layers {
-        let Some(helper) = job.helper(layer.step) else { continue };
-        let Some(twin) = job.helper(layer.twin.unwrap_or(layer.step)) else { continue };
+        let Some(helper) = job.helper(layer.step) else {
+            continue;
+        };
+        let Some(twin) = job.helper(layer.twin.unwrap_or(layer.step)) else {
+            continue;
+        };
         let refusal = twin.refusal.clone().or_else(|| helper.refusal.clone());
         if let Some(obstacle) = refusal.or_else(|| layer.conflict(helper, command)) {
             obstacles.push((layer.users, obstacle));
@@ -62,28 +66,50 @@ pub fn choose<'a>(job: &dyn Job, layers: &'a [LayerUse], command: &[String]) -> 
     }
     // The advice should be about a header that many sources share.
     let most = obstacles.iter().map(|(users, _)| *users).max().unwrap_or(0);
-    choice.obstacle = obstacles.into_iter().find(|(users, _)| users * 2 >= most).map(|(_, obstacle)| obstacle);
+    choice.obstacle = obstacles
+        .into_iter()
+        .find(|(users, _)| users * 2 >= most)
+        .map(|(_, obstacle)| obstacle);
     choice
 }
 
 impl LayerUse {
     pub fn new(step: StepId, enclosing: Vec<Enclosing>) -> Self {
-        Self { step, users: 0, enclosing, twin: None }
+        Self {
+            step,
+            users: 0,
+            enclosing,
+            twin: None,
+        }
     }
 
     fn conflict(&self, helper: &Helper, command: &[String]) -> Option<Obstacle> {
         for outer in &self.enclosing {
             let is_defined = |guard: &String| {
-                command.iter().any(|word| search::has_word(word.trim_start_matches("-D").as_bytes(), guard))
+                command
+                    .iter()
+                    .any(|word| search::has_word(word.trim_start_matches("-D").as_bytes(), guard))
             };
             if outer.guard.as_ref().is_some_and(is_defined) {
-                return Some(Obstacle::new(&outer.label, "a flag names its include guard", "rename the guard"));
+                return Some(Obstacle::new(
+                    &outer.label,
+                    "a flag names its include guard",
+                    "rename the guard",
+                ));
             }
         }
         let needs_text = self.enclosing.iter().any(|outer| outer.guard.is_some());
         for path in &helper.files_read {
-            let text = if needs_text { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-            if let Some(obstacle) = self.enclosing.iter().find_map(|outer| outer.conflict(path, &text)) {
+            let text = if needs_text {
+                std::fs::read(path).unwrap_or_default()
+            } else {
+                Vec::new()
+            };
+            if let Some(obstacle) = self
+                .enclosing
+                .iter()
+                .find_map(|outer| outer.conflict(path, &text))
+            {
                 return Some(obstacle);
             }
         }
@@ -92,7 +118,9 @@ impl LayerUse {
 
     /// Whether the compiler read the headers that the opening was followed through.
     pub fn is_confirmed_by(&self, listed: &[String], dir: &Utf8Path) -> bool {
-        self.enclosing.iter().all(|outer| listed.iter().any(|name| outer.is(name, dir)))
+        self.enclosing
+            .iter()
+            .all(|outer| listed.iter().any(|name| outer.is(name, dir)))
     }
 }
 
@@ -115,7 +143,10 @@ impl Enclosing {
             let cure = "start the source with the shared header, or remove the cycle";
             return (!self.is_in_layer).then(|| Obstacle::new(label, reason, cure));
         }
-        let guard = self.guard.as_ref().filter(|guard| search::has_word(text, guard))?;
+        let guard = self
+            .guard
+            .as_ref()
+            .filter(|guard| search::has_word(text, guard))?;
         let line = search::line_number(text, search::positions(text, guard)[0]);
         Some(Obstacle::new(
             format!("{path}:{line}"),
