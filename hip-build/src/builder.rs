@@ -4,16 +4,17 @@ use std::ffi::OsStr;
 use std::panic::Location;
 use std::path::Path;
 
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
+use crate::cargo::directives::Directives;
 use crate::config::package::Package;
 use crate::config::settings::{Given, Lto, Origin, Output, OverrideSettings, Settings};
 use crate::config::{self, manifest};
-use crate::directives::Directives;
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::pipeline::Unit;
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
-use crate::unit::Unit;
-use crate::{fsutil, survey};
+use crate::toolchain::probe;
 
 /// The line of the build script that made the call.
 #[track_caller]
@@ -255,7 +256,7 @@ impl Build {
         let (settings, toolchain) = (self.checked_settings()?, self.toolchain()?);
         ask(|env, package| {
             fsutil::create_dir(&package.work_dir())?;
-            let archs = survey::known_archs(
+            let archs = probe::known_archs(
                 config::resolve_archs(settings, &package.dir, env)?,
                 &toolchain,
                 &package.work_dir(),

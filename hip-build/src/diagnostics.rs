@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::base::error::Error;
 use crate::config::Config;
 use crate::config::flags::Flag;
 use crate::config::package::OUT_DIR_LABEL;
-use crate::error::Error;
 use crate::exec::{Outcome, Report};
 use crate::graph::{Graph, Step};
 

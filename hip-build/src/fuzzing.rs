@@ -1,11 +1,11 @@
 //! Entry points for the targets in fuzz/. None may panic, whatever the bytes.
 
+use crate::base::digest::Digest;
 use crate::config::settings::Origin;
 use crate::config::target_id::TargetId;
-use crate::digest::Digest;
 use crate::object::code_object::CodeObject;
 use crate::object::host::HostObject;
-use crate::object::{metadata, privacy};
+use crate::object::{isolate_symbols, metadata};
 
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
@@ -24,14 +24,14 @@ pub fn target_id(bytes: &[u8]) {
 }
 
 pub fn elf(bytes: &[u8]) {
-    let bytes = crate::blob::View::from(bytes.to_vec());
+    let bytes = crate::base::blob::View::from(bytes.to_vec());
     CodeObject::read(bytes.clone()).map(|code| code.kernels());
     if let Some(mut object) = HostObject::read(bytes) {
         object.bind_to_image("id");
-        privacy::apply(
+        isolate_symbols::apply(
             std::slice::from_mut(&mut object),
             "id",
-            &privacy::Inherited::default(),
+            &isolate_symbols::Inherited::default(),
             |_| true,
         );
         object.elf.into_blob().to_vec();
@@ -58,9 +58,9 @@ pub fn state(bytes: &[u8]) {
 
 pub fn source_text(bytes: &[u8]) {
     let text = text(bytes);
-    if let Some(words) = crate::words::split(&text) {
+    if let Some(words) = crate::base::words::split(&text) {
         assert_eq!(
-            crate::words::split(&crate::words::join(&words)),
+            crate::base::words::split(&crate::base::words::join(&words)),
             Some(words)
         );
     }

@@ -45,45 +45,30 @@
 //!
 //! The repository's `docs/settings.md` lists every key and variable.
 
+mod base;
 mod bindings;
-mod blob;
 // The lint is set on what users see. `__private` is documented where its names do not say enough.
 #[warn(missing_docs)]
 mod builder;
-#[warn(missing_docs)]
+mod cargo;
 mod config;
 mod diagnostics;
-mod digest;
-mod directives;
-mod env;
-#[warn(missing_docs)]
-mod error;
 mod exec;
-mod export;
-mod fsutil;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
 mod headers;
 mod object;
-mod os;
+mod pipeline;
 mod plan;
 mod product;
 mod protocol;
-mod search;
 mod slow_paths;
-mod survey;
-mod table;
-#[cfg(test)]
-mod testing;
 mod toolchain;
-mod unit;
-mod watch;
-mod words;
 
+pub use base::error::Error;
 pub use builder::{Build, Override};
 pub use config::settings::{Lto, Output};
-pub use error::Error;
 pub use toolchain::Toolchain;
 
 /// Builds the unit that `[package.metadata.hip]` describes. On failure, prints the error and ends the build script.
@@ -94,27 +79,27 @@ pub fn build() {
 /// For `cargo hip` of exactly this version. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::base::env::Env;
+    pub use crate::base::os::{die_with_parent, stamp};
+    pub use crate::base::words::{join as shell_line, split as shell_words};
+    pub use crate::cargo::watch::ABSENT_PATHS_DIR;
     pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
     pub use crate::config::gpus;
     pub use crate::diagnostics::installation_cure;
-    pub use crate::env::Env;
     pub use crate::exec::cache::Cache;
     pub use crate::exec::process;
-    pub use crate::os::{die_with_parent, stamp};
     pub use crate::protocol::details::{Details, FILE as DETAILS_FILE, SlowPath};
     pub use crate::protocol::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
     pub use crate::protocol::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
     pub use crate::protocol::reference;
     pub use crate::toolchain::find::Finder;
-    pub use crate::toolchain::{Facts, runtime};
-    pub use crate::watch::TRIPWIRE;
-    pub use crate::words::{join as shell_line, split as shell_words};
+    pub use crate::toolchain::{ToolchainDetails, runtime};
 
     /// Where this crate was compiled from.
     pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
     /// The target ID in its one spelling.
-    pub fn checked_arch(name: &str) -> Result<String, crate::Error> {
+    pub fn checked_arch(name: &str) -> Result<String, crate::base::error::Error> {
         let given = crate::config::settings::Origin::new("--offload-arch").gives(name.to_owned());
         Ok(crate::config::target_id::TargetId::parse(&given)?.to_string())
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::{TRIPWIRE, runtime, stamp};
+use hip_build::__private::{ABSENT_PATHS_DIR, runtime, stamp};
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
 use object::{LittleEndian as LE, ReadCache};
@@ -52,7 +52,7 @@ impl BuildTree {
     /// Cargo goes by modification times, and so misses a file that was replaced by an older one.
     pub fn force_stale_scripts(&self) -> std::io::Result<()> {
         for unit in &self.units {
-            let tripwire = unit.dir.join(TRIPWIRE);
+            let tripwire = unit.dir.join(ABSENT_PATHS_DIR);
             let has_changed = unit.journal.watched.iter().any(|(path, old)| {
                 old.changed > unit.journal.started
                     || path.metadata().ok().map(|now| stamp(&now)) != Some(*old)

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 use camino::Utf8Path;
 use console::style;
-use hip_build::__private::{Facts, Finder, checked_arch, gpus, runtime};
+use hip_build::__private::{Finder, ToolchainDetails, checked_arch, gpus, runtime};
 use hip_build::Toolchain;
 use serde::Serialize;
 
@@ -146,7 +146,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 }
 
 fn describe(toolchain: &Toolchain) -> Description {
-    let (facts, (major, minor, patch)) = (Facts::of(toolchain), toolchain.version());
+    let (facts, (major, minor, patch)) = (ToolchainDetails::of(toolchain), toolchain.version());
     let answer = Command::new(toolchain.compiler())
         .args([
             "--target=amdgcn-amd-amdhsa",

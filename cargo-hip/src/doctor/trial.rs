@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use hip_build::__private::{Facts, installation_cure, process, runtime, shell_words};
+use hip_build::__private::{ToolchainDetails, installation_cure, process, runtime, shell_words};
 use hip_build::Toolchain;
 
 use super::{Check, Status};
@@ -31,7 +31,7 @@ pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
             Err(error) => (false, error.to_string()),
         };
 
-    let mut compile = Facts::of(toolchain).command;
+    let mut compile = ToolchainDetails::of(toolchain).command;
     compile.extend(
         std::env::var("HIPFLAGS")
             .ok()

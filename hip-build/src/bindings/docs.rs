@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use camino::Utf8PathBuf;
 
 use super::ir::{Ir, Node};
+use crate::base::fsutil;
 use crate::config::package::Package;
-use crate::fsutil;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {

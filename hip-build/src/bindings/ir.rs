@@ -173,7 +173,7 @@ fn unquote(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, text};
+    use crate::base::testing::{for_seeds, text};
 
     #[test]
     fn any_name_comes_back_as_llvm_escapes_it() {

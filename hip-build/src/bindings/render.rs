@@ -6,9 +6,9 @@ use super::docs::Comments;
 use super::items::{Item, Signature};
 use super::names;
 use super::types::{Definition, ROOT, Shape, Types};
+use crate::base::digest::Digest;
 use crate::config::package::Package;
 use crate::config::settings::Output;
-use crate::digest::Digest;
 
 /// An included file cannot have inner attributes, so each item has these. Names and comments are the C++ author's.
 const ALLOW: &str = "#[allow(dead_code, missing_docs, nonstandard_style, unsafe_code, clippy::all, clippy::pedantic, \

@@ -3,8 +3,8 @@
 use super::gpus;
 use super::settings::{Given, Origin, Settings};
 use super::target_id::{TargetId, split_lists};
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
 
 /// The first that is set counts. `cargo hip --offload-arch` sets the first.
 pub const VARIABLES: [&str; 4] = [

@@ -4,8 +4,8 @@ use camino::Utf8Path;
 
 use super::settings::{Given, Origin, Tuning};
 use super::target_id::TargetId;
-use crate::error::{Error, Result};
-use crate::{fsutil, words};
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, words};
 
 /// Options whose value is the next word.
 const TAKE_A_VALUE: &str = "-D -U -I -include -imacros -isystem -iquote -idirafter -isysroot --sysroot -include-pch \

@@ -2,9 +2,9 @@
 
 use camino::Utf8Path;
 
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::fsutil;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
 
 /// A folder for each CPU and GPU.
 pub const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";

@@ -7,8 +7,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::settings::{Given, Lto, Origin, Output, OverrideSettings, Settings, Tuning};
-use crate::error::{Error, Result, nearest};
-use crate::fsutil;
+use crate::base::error::{Error, Result, nearest};
+use crate::base::fsutil;
 
 const TABLE: &str = "package.metadata.hip";
 const TUNING_KEYS: &str = "defines flags device-flags host-flags mllvm opt-level";

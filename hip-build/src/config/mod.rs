@@ -1,11 +1,14 @@
 //! Joins the builder, the manifest and the environment. This is the only place where precedence is decided.
 
 pub mod archs;
+pub mod export;
 pub mod flags;
 pub mod gpus;
 pub mod manifest;
 mod named_headers;
 pub mod package;
+mod setting_flags;
+#[warn(missing_docs)]
 pub mod settings;
 pub mod sources;
 pub mod target_id;
@@ -15,15 +18,15 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use self::archs::{Arch, ArchFlags};
+use self::export::Export;
 use self::flags::{Flag, Kind, Scope, Sorted};
 use self::package::Package;
-use self::settings::{Given, Lto, Origin, Output, OverrideSettings, Settings, said};
+use self::settings::{Given, Lto, Origin, Output, OverrideSettings, Settings, origin_if};
 use self::sources::{Selector, Source, Sources};
 use self::target_id::{TargetId, split_lists};
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::export::{self, Export};
-use crate::words;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::words;
 
 const FLAG_VARIABLES: [&str; 2] = ["HIPFLAGS", "HIPCC_COMPILE_FLAGS_APPEND"];
 
@@ -114,7 +117,7 @@ impl Config {
         let mut sorted = Sorted::default();
         let imports = export::imported(&settings.import, env)?;
         let include = include_dirs(settings, &imports, package, env, warnings)?;
-        sorted.flags = flags_from_settings(settings, &include, package)?;
+        sorted.flags = setting_flags::flags_from_settings(settings, &include, package)?;
         sorted.add_tuning(&settings.tuning, &package.dir)?;
         sorted.add_linker_options(&settings.offload_linker)?;
         let project_archs = std::mem::take(&mut sorted.archs);
@@ -129,7 +132,7 @@ impl Config {
         };
         let output = settings.output();
         let rdc = sorted.rdc.or(settings.rdc.clone());
-        let export = said(&settings.export, true).is_some();
+        let export = origin_if(&settings.export, true).is_some();
         let tunings = settings
             .overrides
             .iter()
@@ -145,12 +148,12 @@ impl Config {
             rdc: rdc.as_ref().map_or(export, |rdc| rdc.value)
                 || (output == Output::Module && sources.hip.len() > 1),
             output,
-            code_objects: said(&settings.code_objects, true).is_some(),
-            bindings: said(&settings.bindings, true).is_some(),
+            code_objects: origin_if(&settings.code_objects, true).is_some(),
+            bindings: origin_if(&settings.bindings, true).is_some(),
             bindings_snapshot: settings.bindings_snapshot.clone(),
-            compress: said(&sorted.compress.or(settings.compress.clone()), true).cloned(),
+            compress: origin_if(&sorted.compress.or(settings.compress.clone()), true).cloned(),
             precompile: env.switch("HIP_BUILD_PRECOMPILE")?.unwrap_or(true)
-                && said(&settings.precompile, false).is_none(),
+                && origin_if(&settings.precompile, false).is_none(),
             precompile_headers: Vec::new(),
             export,
             imports,
@@ -208,7 +211,7 @@ impl Config {
             Some(origin) => Err(Error::new(message).at(origin).help(cure)),
             None => Ok(()),
         };
-        let export = said(&settings.export, true);
+        let export = origin_if(&settings.export, true);
         refuse(
             self.bindings_snapshot
                 .as_ref()
@@ -226,7 +229,7 @@ impl Config {
                 cure,
             )?;
             refuse(
-                said(&settings.lto, Lto::Thin),
+                origin_if(&settings.lto, Lto::Thin),
                 "`lto` applies to RDC device links only",
                 cure,
             )?;
@@ -290,7 +293,7 @@ impl Config {
             )
         } else {
             refuse(
-                said(&settings.code_objects, true),
+                origin_if(&settings.code_objects, true),
                 "`code-objects` applies to modules only",
                 "set `output = \"module\"`",
             )
@@ -405,72 +408,6 @@ fn include_dirs(
     let mut seen = BTreeSet::new();
     dirs.retain(|dir| seen.insert(dir.value.clone()));
     Ok(dirs)
-}
-
-/// The settings that are just a compiler flag.
-fn flags_from_settings(
-    settings: &Settings,
-    include: &[Given<Utf8PathBuf>],
-    package: &Package,
-) -> Result<Vec<Flag>> {
-    let mut flags = Vec::new();
-    let mut device = |origin: Option<&Origin>, word: &str| {
-        flags.extend(origin.map(|origin| Flag::compiler(Scope::Device, origin, word)))
-    };
-    device(said(&settings.debug, true), "-g");
-    device(said(&settings.lto, Lto::Thin), "-foffload-lto=thin");
-    device(
-        said(&settings.uniform_block, false),
-        "-fno-offload-uniform-block",
-    );
-    device(said(&settings.wavefront_size, 64), "-mwavefrontsize64");
-    device(said(&settings.wavefront_size, 32), "-mno-wavefrontsize64");
-    if let Some(size) = settings
-        .wavefront_size
-        .as_ref()
-        .filter(|size| ![32, 64].contains(&size.value))
-    {
-        return Err(
-            Error::new(format!("{} is not a wavefront size", size.value))
-                .at(&size.origin)
-                .help("use 32 or 64"),
-        );
-    }
-    if let Some(version) = &settings.code_object_version {
-        flags.push(Flag::compiler(
-            Scope::Device,
-            &version.origin,
-            format!("-mcode-object-version={}", version.value),
-        ));
-    }
-    if let Some(std) = &settings.std {
-        flags.push(Flag::compiler(
-            Scope::Both,
-            &std.origin,
-            format!("-std={}", std.value),
-        ));
-    }
-    for dir in include {
-        flags.push(Flag::compiler(
-            Scope::Both,
-            &dir.origin,
-            format!("-I{}", package.argument(&dir.value)),
-        ));
-    }
-    for header in &settings.force_include {
-        let path = package.dir.join(&header.value);
-        let name = if path.is_file() {
-            package.argument(&path)
-        } else {
-            header.value.clone()
-        };
-        flags.push(Flag {
-            kind: Kind::Compiler(vec!["-include".into(), name]),
-            scope: Scope::Both,
-            origin: header.origin.clone(),
-        });
-    }
-    Ok(flags)
 }
 
 fn resolve_override(

@@ -4,8 +4,9 @@ use camino::Utf8PathBuf;
 
 use super::Config;
 use super::settings::Given;
-use crate::error::{Error, Result};
-use crate::{fsutil, headers};
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
+use crate::headers;
 
 /// A name is a path from the package's folder, or else from an include folder, or from a folder that leads to a source.
 pub fn find(names: &[Given], config: &Config) -> Result<Vec<Given<Utf8PathBuf>>> {

@@ -2,8 +2,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
 
 /// Stands for `OUT_DIR` wherever a path must be the same in every build.
 pub const OUT_DIR_LABEL: &str = "$OUT_DIR";

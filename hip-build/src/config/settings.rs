@@ -132,7 +132,7 @@ impl Settings {
 }
 
 /// Where a setting was given the value `wanted`, if it was.
-pub fn said<T: PartialEq>(setting: &Option<Given<T>>, wanted: T) -> Option<&Origin> {
+pub fn origin_if<T: PartialEq>(setting: &Option<Given<T>>, wanted: T) -> Option<&Origin> {
     setting
         .as_ref()
         .filter(|given| given.value == wanted)

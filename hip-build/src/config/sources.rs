@@ -7,8 +7,8 @@ use glob::{MatchOptions, Pattern};
 
 use super::package::Package;
 use super::settings::{Given, Origin, Settings};
-use crate::error::{Error, IoContext, Result};
-use crate::fsutil;
+use crate::base::error::{Error, IoContext, Result};
+use crate::base::fsutil;
 
 const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::settings::Given;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const PRODUCTS: [(&str, &str); 10] = [
     ("mi50", "gfx906"),
@@ -125,8 +125,8 @@ pub fn split_lists(lists: &[Given]) -> Vec<Given> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::{for_seeds, text};
     use crate::config::settings::Origin;
-    use crate::testing::{for_seeds, text};
 
     fn parse(text: &str) -> Result<TargetId> {
         TargetId::parse(&Origin::new("test").gives(text.to_owned()))

@@ -10,10 +10,10 @@ use std::time::{Duration, SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::record::Record;
-use crate::digest::Digest;
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::{fsutil, table};
+use crate::base::digest::Digest;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, table};
 
 const LAYOUT: &str = "v1";
 const RECORD_FORMAT: &str = "hip-build record 2";

@@ -12,9 +12,9 @@ use super::queue::Queue;
 use super::slots::{self, Slots};
 use super::worker::{self, Ran};
 use super::{Event, Outcome, Report, cache};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::os;
 use crate::graph::{Graph, StepId};
-use crate::os;
 
 /// For a step that has not run here before.
 const GUESSED_MILLIS: u64 = 500;

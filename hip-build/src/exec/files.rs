@@ -5,9 +5,9 @@ use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
 
+use crate::base::digest::Digest;
+use crate::base::os::{self, Stamp};
 use crate::config::package::OUT_DIR_LABEL;
-use crate::digest::Digest;
-use crate::os::{self, Stamp};
 
 /// How far the kernel's file times can lag its clock.
 const TICK_NANOS: i64 = 12_000_000;

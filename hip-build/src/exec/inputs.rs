@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::files::Files;
 use super::record::InputSet;
-use crate::digest::Digest;
+use crate::base::digest::Digest;
+use crate::base::fsutil;
 use crate::graph::Listing;
-use crate::{fsutil, headers};
+use crate::headers;
 
 pub struct Collector {
     system_dirs: Vec<String>,

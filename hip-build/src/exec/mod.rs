@@ -18,8 +18,8 @@ use self::cache::Cache;
 use self::coordinator::Coordinator;
 use self::ledger::Ledger;
 use self::state::State;
-use crate::digest::Digest;
-use crate::error::Result;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
 use crate::graph::{Graph, StepId};
 use crate::protocol::details::Obstacle;
 

@@ -5,8 +5,8 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use camino::Utf8Path;
 
-use crate::error::{IoContext, Result};
-use crate::{fsutil, os, words};
+use crate::base::error::{IoContext, Result};
+use crate::base::{fsutil, os, words};
 
 /// These would outrank the flags that name the toolchain, or offer the child a jobserver it must not use.
 const WITHHELD: [&str; 6] = [

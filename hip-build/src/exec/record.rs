@@ -1,10 +1,10 @@
 //! What is known about a finished step, in the build state and in the cache alike.
 
 use super::files::Content;
-use crate::digest::Digest;
+use crate::base::digest::Digest;
+use crate::base::table::{self, Writer};
 use crate::graph::action::Stage;
 use crate::protocol::details::Obstacle;
-use crate::table::{self, Writer};
 
 const SET_FORMAT: &str = "hip-build inputs 1";
 const ABSENT: &str = "absent";

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use jobserver::{Acquired, Client, HelperThread};
 
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
 
 /// Cargo's jobserver, or one of our own with `NUM_JOBS` slots.
 pub fn client(env: &Env) -> Result<Client> {

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::record::{InputSet, Record};
-use crate::digest::Digest;
-use crate::os::Stamp;
-use crate::table::{self, Writer};
+use crate::base::digest::Digest;
+use crate::base::os::Stamp;
+use crate::base::table::{self, Writer};
 
 const FORMAT: &str = "hip-build state 2";
 
@@ -68,9 +68,9 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::{for_seeds, mutate, text};
     use crate::graph::action::Stage;
     use crate::protocol::details::Obstacle;
-    use crate::testing::{for_seeds, mutate, text};
 
     #[test]
     fn a_state_comes_back_whole_or_not_at_all() {

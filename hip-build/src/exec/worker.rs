@@ -10,14 +10,14 @@ use super::cache::Cache;
 use super::files;
 use super::process::{self, Until};
 use super::record::Record;
+use crate::base::digest::Digest;
+use crate::base::error::{IoContext, Result};
+use crate::base::fsutil;
+use crate::base::os::Group;
 use crate::config::package::OUT_DIR_LABEL;
-use crate::digest::Digest;
-use crate::error::{IoContext, Result};
-use crate::fsutil;
 use crate::graph::action::{Exit, Helper, Job, Stage, Work};
 use crate::graph::{Graph, Step, StepId};
 use crate::headers::depfile;
-use crate::os::Group;
 
 /// What the coordinator knows about a step, for the thread that runs it.
 pub struct Briefing<'a> {

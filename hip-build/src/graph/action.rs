@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::StepId;
-use crate::digest::Digest;
-use crate::error::Result;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
 use crate::protocol::details::Obstacle;
 
 pub trait Action: Debug + Send + Sync {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use self::action::Action;
-use crate::digest::Digest;
+use crate::base::digest::Digest;
 
 /// A step's index in its plan. A step comes after all that it waits for.
 pub type StepId = usize;

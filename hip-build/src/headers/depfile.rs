@@ -43,7 +43,7 @@ pub fn parse_plain(text: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, text};
+    use crate::base::testing::{for_seeds, text};
 
     #[test]
     fn any_paths_come_back() {

@@ -1,7 +1,7 @@
 //! A GNU `ar` archive with its symbol index. It holds no times or owners, so equal members give equal bytes.
 
 use super::elf::{Binding, Elf};
-use crate::blob::Blob;
+use crate::base::blob::Blob;
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER_SIZE: usize = 60;

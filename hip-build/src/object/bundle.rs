@@ -1,6 +1,6 @@
 //! clang's offload bundle, uncompressed: a list of entries, then each code object on a page boundary.
 
-use crate::blob::{Blob, View};
+use crate::base::blob::{Blob, View};
 use crate::config::target_id::TargetId;
 
 pub const ALIGNMENT: usize = 4096;
@@ -62,8 +62,8 @@ pub fn unwrap(bytes: &View) -> Option<View> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::{for_seeds, mutate};
     use crate::config::settings::Origin;
-    use crate::testing::{for_seeds, mutate};
 
     #[test]
     fn the_code_object_comes_back_and_a_damaged_header_never_reads_outside() {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::bundle;
 use super::elf::{self, Elf};
 use super::metadata::{self, Parameters};
-use crate::blob::View;
+use crate::base::blob::View;
 
 pub struct CodeObject {
     pub bytes: View,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::blob::{Blob, View};
+use crate::base::blob::{Blob, View};
 
 pub const PROGBITS: u32 = 1;
 pub const SYMTAB: u32 = 2;
@@ -514,8 +514,8 @@ fn parse_section(header: &[u8]) -> Section {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::{for_seeds, mutate};
     use crate::object::host::HostObject;
-    use crate::testing::{for_seeds, mutate};
 
     fn sample() -> Vec<u8> {
         let mut elf = Elf::parse(View::open("/proc/self/exe".as_ref()).unwrap(), DYNSYM)

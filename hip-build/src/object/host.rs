@@ -1,7 +1,7 @@
 //! A host object: what it registers with the runtime, and the names by which it asks for its device code.
 
 use super::elf::{self, Binding, Elf, Symbol};
-use crate::blob::View;
+use crate::base::blob::View;
 
 /// The new driver's list of kernels and variables.
 const ENTRIES: &str = "llvm_offload_entries";
@@ -28,7 +28,7 @@ pub struct HostObject {
     /// The device names that the runtime will look up.
     pub registered: Vec<String>,
     /// The symbols that stand for those kernels and variables in host code.
-    pub stand_ins: Vec<usize>,
+    pub host_handles: Vec<usize>,
 }
 
 impl HostObject {
@@ -54,7 +54,7 @@ impl HostObject {
                 .map(|(index, _)| (index, 0..u64::MAX)),
         );
 
-        let (mut registered, mut stand_ins) = (Vec::new(), Vec::new());
+        let (mut registered, mut host_handles) = (Vec::new(), Vec::new());
         for (relocations, target) in elf.relocation_sections() {
             let ranges: Vec<_> = places
                 .iter()
@@ -87,7 +87,7 @@ impl HostObject {
                     )?;
                     registered.push(elf::c_string(elf.data(index), at)?);
                 } else if section.flags & elf::EXECUTE == 0 && !symbol.name.starts_with(HANDLE) {
-                    stand_ins.push(relocation.symbol);
+                    host_handles.push(relocation.symbol);
                 }
             }
         }
@@ -96,7 +96,7 @@ impl HostObject {
         Some(Self {
             elf,
             registered,
-            stand_ins,
+            host_handles,
         })
     }
 

@@ -7,7 +7,7 @@
 use super::bundle::ALIGNMENT;
 use super::elf::{self, Binding, Elf, Symbol};
 use super::host::ImageNames;
-use crate::blob::Blob;
+use crate::base::blob::Blob;
 
 pub struct Bundle {
     pub id: String,

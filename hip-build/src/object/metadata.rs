@@ -141,7 +141,7 @@ mod tests {
     use rmpv::Value;
 
     use super::*;
-    use crate::testing::{for_seeds, mutate};
+    use crate::base::testing::{for_seeds, mutate};
 
     fn note(name: &str, parameters: &Parameters) -> Vec<u8> {
         let map = |pairs: Vec<(&str, Value)>| {

@@ -6,5 +6,5 @@ pub mod code_object;
 pub mod elf;
 pub mod host;
 pub mod image;
+pub mod isolate_symbols;
 pub mod metadata;
-pub mod privacy;

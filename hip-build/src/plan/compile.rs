@@ -4,11 +4,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::shortcuts::{Goal, PlainCompile};
 use super::{HostCheck, Planner, pass, words};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
-use crate::digest::Digest;
-use crate::error::Result;
 use crate::graph::{Listing, Role, Step, StepId};
 
 pub const HOST: &str = "host";

@@ -5,7 +5,7 @@ use camino::Utf8PathBuf;
 use super::compile::list_headers;
 use super::precompile::Candidate;
 use super::{Planner, pass, words};
-use crate::digest::Digest;
+use crate::base::digest::Digest;
 use crate::graph::{Role, Step, StepId};
 
 pub struct HeaderStep<'a> {

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::digest::Digest;
+use crate::base::digest::Digest;
 use crate::toolchain::pch::HIP_RUNTIME;
-use crate::toolchain::pch::opening::{HEAVY_BYTES, Include};
+use crate::toolchain::pch::leading_includes::{HEAVY_BYTES, Include};
 use crate::toolchain::pch::usage::Enclosing;
 
 /// A layer does not end in a smaller header than this, which would add little but the risk of a refusal.

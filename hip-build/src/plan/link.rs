@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{DeviceLink, Image, Planner, THIN_LTO_DIR, pass, words};
+use crate::base::error::{Error, Result};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::target_id::TargetId;
-use crate::error::{Error, Result};
 use crate::graph::action::Action;
 use crate::graph::{Role, Step, StepId};
 use crate::object::bundle;

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use crate::protocol::details::Obstacle;
 use crate::toolchain::compile::Missed;
 use crate::toolchain::pch::HIP_RUNTIME;
-use crate::toolchain::pch::opening::{HEAVY_BYTES, Header, Opening};
+use crate::toolchain::pch::leading_includes::{HEAVY_BYTES, Header, LeadingIncludes};
 
 /// The openings that read each header.
-pub struct Readers<'a>(HashMap<&'a str, Vec<&'a Opening>>);
+pub struct Readers<'a>(HashMap<&'a str, Vec<&'a LeadingIncludes>>);
 
 impl<'a> Readers<'a> {
-    pub fn new(openings: &[&'a Opening]) -> Self {
-        let mut readers: HashMap<&str, Vec<&Opening>> = HashMap::new();
+    pub fn new(openings: &[&'a LeadingIncludes]) -> Self {
+        let mut readers: HashMap<&str, Vec<&LeadingIncludes>> = HashMap::new();
         for opening in openings {
             let late = opening.late.iter().map(|late| &late.header);
             for header in opening
@@ -28,7 +28,12 @@ impl<'a> Readers<'a> {
     }
 
     /// `covered` is the length of the compile's longest layer. With `only_named`, other headers do not count.
-    pub fn missed(&self, opening: &Opening, covered: usize, only_named: bool) -> Vec<Missed> {
+    pub fn missed(
+        &self,
+        opening: &LeadingIncludes,
+        covered: usize,
+        only_named: bool,
+    ) -> Vec<Missed> {
         let mut missed = Vec::new();
         let mut add = |header: &Header, obstacle: Obstacle| {
             let name = if header.file.is_some() {
@@ -81,7 +86,7 @@ impl<'a> Readers<'a> {
     }
 
     /// Why the header at `index` of an opening is in no layer of that source.
-    fn out_of_step(&self, opening: &Opening, index: usize) -> Obstacle {
+    fn out_of_step(&self, opening: &LeadingIncludes, index: usize) -> Obstacle {
         let includes = &opening.includes[..=index];
         let (include, label) = (&includes[index], includes[index].header.label());
         if let Some(odd) = includes
@@ -95,7 +100,7 @@ impl<'a> Readers<'a> {
                 "move the package to a folder with a plainer name",
             );
         }
-        let shared_length = |other: &&Opening| {
+        let shared_length = |other: &&LeadingIncludes| {
             includes
                 .iter()
                 .zip(&other.includes)

@@ -17,18 +17,18 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::words::owned as words;
 use crate::config::Config;
 use crate::config::flags::Flag;
 use crate::config::settings::Output;
 use crate::config::sources::Source;
-use crate::digest::Digest;
-use crate::error::Result;
 use crate::graph::{Graph, StepId};
 use crate::protocol::details::Obstacle;
-use crate::survey::Survey;
 use crate::toolchain::Toolchain;
-use crate::toolchain::pch::opening::{Opening, Search};
-use crate::words::owned as words;
+use crate::toolchain::pch::leading_includes::{LeadingIncludes, Search};
+use crate::toolchain::probe::CompilerProbe;
 
 #[derive(Default)]
 pub struct Plan {
@@ -81,9 +81,9 @@ pub struct HostCheck {
 pub struct Inputs<'a> {
     pub config: &'a Config,
     pub toolchain: &'a Toolchain,
-    pub survey: &'a Survey,
+    pub survey: &'a CompilerProbe,
     /// How each HIP source starts, for each of the ways in which its passes search for headers.
-    pub openings: &'a [Vec<(Search, Opening)>],
+    pub openings: &'a [Vec<(Search, LeadingIncludes)>],
     /// The files that flags name, such as a linker script.
     pub flag_files: &'a [Utf8PathBuf],
     pub unit_dir: &'a Utf8Path,

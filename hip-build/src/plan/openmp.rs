@@ -3,15 +3,15 @@
 use camino::Utf8PathBuf;
 
 use super::{Planner, link, pass, words};
+use crate::base::error::{Error, Result};
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::sources::Source;
-use crate::error::{Error, Result};
 use crate::graph::{Listing, Role, Step, StepId};
-use crate::survey::Survey;
+use crate::toolchain::probe::CompilerProbe;
 
 const PASS: &str = "openmp";
 
-impl Survey {
+impl CompilerProbe {
     /// The folder of the compiler's OpenMP offload runtime.
     pub fn openmp_lib_dir(&self, target: &str) -> Result<Utf8PathBuf> {
         let lib = self

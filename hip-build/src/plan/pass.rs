@@ -1,15 +1,15 @@
 //! The flags of one compiler pass over one source, and of one device link.
 
+use crate::base::error::{Error, Result};
 use crate::config::Config;
 use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::package::Package;
 use crate::config::settings::Origin;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
-use crate::error::{Error, Result};
-use crate::survey::Survey;
 use crate::toolchain::pch::is_system;
-use crate::toolchain::pch::opening::Search;
+use crate::toolchain::pch::leading_includes::Search;
+use crate::toolchain::probe::CompilerProbe;
 
 pub const WAVE32: &str = "-mno-wavefrontsize64";
 
@@ -157,7 +157,7 @@ pub fn compile_words(flags: &[Flag]) -> Vec<String> {
 }
 
 /// Where a compile with these flags finds the project's headers.
-pub fn search(flags: &[Flag], survey: &Survey) -> Search {
+pub fn search(flags: &[Flag], survey: &CompilerProbe) -> Search {
     let values = |option: &str| -> Vec<String> {
         flags
             .iter()

@@ -12,13 +12,13 @@ use super::layers::{self, Census, Cut, Kind};
 use super::missed::Readers;
 use super::toolchain_layers::Roots;
 use super::{Planner, path_maps, words};
+use crate::base::digest::Digest;
 use crate::config::target_id::TargetId;
-use crate::digest::Digest;
 use crate::graph::{Help, StepId};
 use crate::toolchain::compile::Compile;
 use crate::toolchain::pch;
 use crate::toolchain::pch::layer::{self, Check, Layer, Questions};
-use crate::toolchain::pch::opening::{Include, Opening};
+use crate::toolchain::pch::leading_includes::{Include, LeadingIncludes};
 use crate::toolchain::pch::usage::LayerUse;
 
 /// A source with this much code of its own, beyond its layers, is guessed to spend its time generating code.
@@ -32,7 +32,7 @@ pub struct Candidate<'a> {
     pub arch: Option<TargetId>,
     /// Its flags, less the forced includes.
     pub words: Vec<String>,
-    pub opening: &'a Opening,
+    pub opening: &'a LeadingIncludes,
     pub takes_layers: bool,
     pub action: Compile,
 }
@@ -79,7 +79,7 @@ impl Planner<'_> {
                 .or_default()
                 .push(index);
         }
-        let openings: Vec<&Opening> = self
+        let openings: Vec<&LeadingIncludes> = self
             .inputs
             .openings
             .iter()
@@ -285,7 +285,7 @@ impl Planner<'_> {
         }
     }
 
-    fn warn_of_unused_names(&mut self, openings: &[&Opening]) {
+    fn warn_of_unused_names(&mut self, openings: &[&LeadingIncludes]) {
         for named in self
             .config
             .precompile_headers
@@ -343,7 +343,7 @@ fn pair_with_device_layers(candidates: &[Candidate<'_>], stacks: &mut [Stack]) {
     }
 }
 
-fn is_probably_slow(opening: &Opening, covered: usize) -> bool {
+fn is_probably_slow(opening: &LeadingIncludes, covered: usize) -> bool {
     let beyond_layers = opening.includes[covered..]
         .iter()
         .map(|include| include.weight.project_bytes);

@@ -1,14 +1,14 @@
 //! The commands with which a user of clang's driver would build the same unit.
 
 use super::{DeviceLink, Plan, pass, words};
+use crate::base::error::Result;
 use crate::config::Config;
 use crate::config::flags::{Flag, Kind};
 use crate::config::target_id::TargetId;
-use crate::error::Result;
 use crate::graph::StepId;
 use crate::protocol::reference::{Input, Job};
-use crate::survey::Survey;
 use crate::toolchain::Toolchain;
+use crate::toolchain::probe::CompilerProbe;
 
 /// The driver's jobs, each with the step that it stands for.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct DriverPlan {
 pub fn driver_plan(
     config: &Config,
     toolchain: &Toolchain,
-    survey: &Survey,
+    survey: &CompilerProbe,
     plan: &Plan,
 ) -> Result<DriverPlan> {
     let mut driver = DriverPlan::default();
@@ -85,7 +85,7 @@ impl DriverPlan {
 fn driver_link(
     config: &Config,
     toolchain: &Toolchain,
-    survey: &Survey,
+    survey: &CompilerProbe,
     arch: &TargetId,
     link: &DeviceLink,
 ) -> Result<Job> {
@@ -127,7 +127,7 @@ fn driver_link(
 }
 
 /// The new driver links device code only as part of a program, so this is the lld command that it would run.
-fn lld_link(survey: &Survey, arch: &TargetId, link: &DeviceLink) -> Job {
+fn lld_link(survey: &CompilerProbe, arch: &TargetId, link: &DeviceLink) -> Job {
     let line = &survey.links[arch];
     let mut command = line.before.clone();
     for flag in &link.flags {

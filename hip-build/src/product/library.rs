@@ -3,18 +3,19 @@
 use camino::Utf8PathBuf;
 
 use super::{Built, LoadedImage, verify};
-use crate::blob::View;
-use crate::digest::Digest;
-use crate::directives::{Directives, Library};
-use crate::error::{Error, Result};
-use crate::export::{self, ArchCode, Export};
+use crate::base::blob::View;
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
+use crate::bindings;
+use crate::cargo::directives::{Directives, Library};
+use crate::config::export::{self, ArchCode, Export};
 use crate::graph::StepId;
 use crate::object::archive::{self, Member};
 use crate::object::elf::{self, Elf};
 use crate::object::host::{self, HostObject};
 use crate::object::image::{self, Absorbed, Bundle};
-use crate::object::privacy::{self, Inherited};
-use crate::{bindings, fsutil};
+use crate::object::isolate_symbols::{self, Inherited};
 
 const IMAGE_MEMBER: &str = "image.o";
 
@@ -60,7 +61,7 @@ pub(super) fn write(
             .flat_map(|image| &image.code_objects)
             .any(|code| code.has_kernel(name))
     };
-    let renames = privacy::apply(&mut objects, &id, &inherited(built), is_kernel);
+    let renames = isolate_symbols::apply(&mut objects, &id, &inherited(built), is_kernel);
     if let Some(bindings) = &bindings {
         bindings
             .links

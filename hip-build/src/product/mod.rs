@@ -7,26 +7,26 @@ mod verify;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::blob::{Blob, View};
+use crate::base::blob::{Blob, View};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
+use crate::cargo::directives::{Directives, Library};
 use crate::config::Config;
 use crate::config::package::Package;
 use crate::config::settings::Output;
-use crate::directives::{Directives, Library};
-use crate::env::Env;
-use crate::error::{Error, Result};
 use crate::exec::Report;
-use crate::fsutil;
 use crate::graph::StepId;
 use crate::object::bundle;
 use crate::object::code_object::CodeObject;
 use crate::plan::{Image, Plan};
-use crate::survey::Survey;
+use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::{Toolchain, runtime};
 
 pub struct Built<'a> {
     pub config: &'a Config,
     pub toolchain: &'a Toolchain,
-    pub survey: &'a Survey,
+    pub survey: &'a CompilerProbe,
     pub plan: &'a Plan,
     pub reports: &'a [Report],
     pub unit_dir: &'a Utf8Path,

@@ -3,12 +3,12 @@
 use camino::Utf8PathBuf;
 
 use super::{Built, LoadedImage};
+use crate::base::blob::Blob;
+use crate::base::error::Result;
+use crate::base::fsutil;
 use crate::bindings;
-use crate::blob::Blob;
+use crate::cargo::directives::Directives;
 use crate::config::package::Package;
-use crate::directives::Directives;
-use crate::error::Result;
-use crate::fsutil;
 use crate::object::bundle::ALIGNMENT;
 
 pub(super) fn write(

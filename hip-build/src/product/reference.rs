@@ -3,13 +3,13 @@
 use camino::Utf8Path;
 
 use super::{Built, library};
+use crate::base::error::Result;
+use crate::base::fsutil;
 use crate::config::package::OUT_DIR_LABEL;
 use crate::config::settings::Output;
-use crate::error::Result;
-use crate::fsutil;
 use crate::plan::reference::driver_plan;
 use crate::protocol::reference::{FILE, HostObject, Image, Reference};
-use crate::survey::{INCLUDE_VARIABLES, OTHER_VARIABLES};
+use crate::toolchain::probe::{INCLUDE_VARIABLES, OTHER_VARIABLES};
 
 pub(super) fn save(built: &Built<'_>, product: &Utf8Path) -> Result<()> {
     let (config, plan) = (built.config, built.plan);

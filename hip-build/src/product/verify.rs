@@ -1,8 +1,8 @@
 //! Checks that all that host code registers exists in the device code. Otherwise it would link, and fail at launch.
 
 use super::LoadedImage;
+use crate::base::error::{Error, Result};
 use crate::config::Config;
-use crate::error::{Error, Result};
 
 const MOST_NAMED: usize = 10;
 

@@ -1,6 +1,6 @@
 //! What a unit's journal has no rows for. A reader skips the rows that it does not know.
 
-use crate::table::{self, Writer};
+use crate::base::table::{self, Writer};
 
 const FORMAT: &str = "hip-build details 1";
 /// In a unit's folder.
@@ -93,7 +93,7 @@ impl Details {
                     })
                 }
                 ["slow-sources", ref sources @ ..] => {
-                    details.slow_paths.last_mut()?.sources = crate::words::owned(sources);
+                    details.slow_paths.last_mut()?.sources = crate::base::words::owned(sources);
                 }
                 _ => {}
             }
@@ -105,8 +105,8 @@ impl Details {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::digest::Digest;
-    use crate::testing::{for_seeds, text};
+    use crate::base::digest::Digest;
+    use crate::base::testing::{for_seeds, text};
 
     #[test]
     fn details_come_back_past_a_row_from_a_later_version() {

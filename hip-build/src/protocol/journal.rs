@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
 
-use crate::os::Stamp;
-use crate::table::{self, Writer};
-use crate::words::owned;
+use crate::base::os::Stamp;
+use crate::base::table::{self, Writer};
+use crate::base::words::owned;
 
 const FORMAT: &str = "hip-build journal 1";
 /// In a unit's folder.

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::env::Env;
-use crate::os;
+use crate::base::env::Env;
+use crate::base::os;
 
 /// Holds the socket's path. It is not declared to cargo, so `cargo hip build` leaves a plain `cargo build` fresh.
 pub const VARIABLE: &str = "CARGO_HIP_PROGRESS";

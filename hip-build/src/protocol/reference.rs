@@ -2,8 +2,8 @@
 
 use camino::Utf8PathBuf;
 
-use crate::table::{self, Writer};
-use crate::words::owned;
+use crate::base::table::{self, Writer};
+use crate::base::words::owned;
 
 const FORMAT: &str = "hip-build reference 1";
 /// In a unit's folder. It describes the last build that succeeded.

@@ -47,7 +47,7 @@ fn equal_lines(source: &str, text: &str) -> Vec<usize> {
 }
 
 fn read(dir: &Utf8Path, location: &Location<'_>) -> Option<String> {
-    crate::fsutil::read_text(&dir.join(location.file)).ok()
+    crate::base::fsutil::read_text(&dir.join(location.file)).ok()
 }
 
 /// A line for each location in `log`. `None` if one cannot be found.

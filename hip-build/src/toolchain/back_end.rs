@@ -6,13 +6,13 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::jobs::Jobs;
+use super::driver::DriverCommands;
 use super::pch::is_system;
 use super::{anchors, ir_digest};
-use crate::digest::Digest;
-use crate::error::Result;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::{search, words};
 use crate::graph::action::{Exit, Job, Stage, Work};
-use crate::{search, words};
 
 /// A shorter back end saves less than starting the compiler twice costs. All times here are CPU time.
 const SHORTEST_BACK_END_MILLIS: u64 = 300;
@@ -221,7 +221,7 @@ impl BackEnd {
 
     /// `None` if the driver would do anything but compile, and perhaps link.
     fn ask(&self, job: &mut dyn Job, command: &[String]) -> Option<Parts> {
-        let jobs = Jobs::ask(command, job.dir(), job.output().parent()?).ok()?;
+        let jobs = DriverCommands::ask(command, job.dir(), job.output().parent()?).ok()?;
         let compiler = jobs.frontends().next()?;
         let has = |options: &str| {
             options

@@ -2,7 +2,7 @@
 
 use super::back_end::BackEnd;
 use super::pch::usage::{self, LayerUse};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::graph::action::{Action, Exit, Job, Work};
 use crate::protocol::details::Obstacle;
 

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Toolchain, Version, hipcc, runtime};
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::fsutil;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
 
 const MAIN_HEADER: &str = "include/hip/hip_runtime.h";
 const COMPILERS: [&str; 4] = [

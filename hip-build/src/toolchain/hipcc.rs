@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::{fsutil, os, table, words};
+use crate::base::{fsutil, os, table, words};
 
 const FORMAT: &str = "hip-build hipcc 1";
 

@@ -9,9 +9,9 @@ use std::io::{BufRead, BufReader, Read};
 
 use camino::Utf8Path;
 
-use crate::digest::Digest;
-use crate::error::{IoContext, Result};
-use crate::search;
+use crate::base::digest::Digest;
+use crate::base::error::{IoContext, Result};
+use crate::base::search;
 
 const BLOCK_BYTES: u64 = 1 << 20;
 const USE: &str = "!srcloc !";
@@ -62,7 +62,7 @@ fn of(reader: &mut dyn BufRead, block_bytes: u64) -> std::io::Result<Option<Dige
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::for_seeds;
+    use crate::base::testing::for_seeds;
 
     #[test]
     fn only_the_places_of_inline_assembly_are_left_out() {

@@ -3,11 +3,12 @@
 mod anchors;
 pub mod back_end;
 pub mod compile;
+pub mod driver;
 pub mod find;
 mod hipcc;
 mod ir_digest;
-pub mod jobs;
 pub mod pch;
+pub mod probe;
 pub mod runtime;
 pub mod thin_lto;
 
@@ -72,13 +73,13 @@ impl Toolchain {
 }
 
 /// What `cargo hip` shows of a toolchain, beyond what users get.
-pub struct Facts {
+pub struct ToolchainDetails {
     pub chosen_by: String,
     pub device_libs: Utf8PathBuf,
     pub command: Vec<String>,
 }
 
-impl Facts {
+impl ToolchainDetails {
     pub fn of(toolchain: &Toolchain) -> Self {
         Self {
             chosen_by: toolchain.chosen_by.clone(),

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Toolchain, Version};
-use crate::fsutil;
+use crate::base::fsutil;
 
 pub const LIBRARY: &str = "libamdhip64.so";
 /// In hip-build's part of `OUT_DIR`: a link to each of the `private_dirs`.

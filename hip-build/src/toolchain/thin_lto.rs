@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::fsutil;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::fsutil;
 use crate::graph::action::{Action, Job, Work};
 
 const DIGESTS: &str = "digests";

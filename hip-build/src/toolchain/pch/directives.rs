@@ -1,6 +1,6 @@
 //! Reads the `#include` lines that a file starts with, up to the first line that could change what a header means.
 
-use crate::search::{self, split_word};
+use crate::base::search::{self, split_word};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IncludeLine {
@@ -153,7 +153,7 @@ fn skip_blanks(mut text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, text};
+    use crate::base::testing::{for_seeds, text};
 
     #[test]
     fn the_leading_includes_end_at_anything_that_could_change_a_header() {

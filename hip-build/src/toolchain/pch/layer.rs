@@ -7,10 +7,10 @@ use camino::Utf8PathBuf;
 use super::preprocessed::{self, Rules};
 use super::probe::{self, Probe};
 use super::usage::{self, LayerUse};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::{fsutil, search, words};
 use crate::graph::action::{Action, Exit, Job, Work};
 use crate::protocol::details::Obstacle;
-use crate::{fsutil, search, words};
 
 /// Enough for the largest library's tables. Headers that make more IR on their own gain nothing from a layer.
 const MOST_IR_BYTES: u64 = 16 << 20;
@@ -202,7 +202,7 @@ impl Layer {
                     .or_else(|| located_error(&exit.log));
                 return obstacle
                     .map(Some)
-                    .ok_or_else(|| crate::Error::new(ending).after(&exit.log));
+                    .ok_or_else(|| crate::base::error::Error::new(ending).after(&exit.log));
             }
             if output
                 .metadata()

@@ -4,7 +4,7 @@
 
 pub mod directives;
 pub mod layer;
-pub mod opening;
+pub mod leading_includes;
 mod outline;
 mod pragmas;
 pub mod preprocessed;
@@ -14,7 +14,7 @@ pub mod usage;
 
 use camino::Utf8PathBuf;
 
-use crate::words;
+use crate::base::words;
 
 pub const HIP_RUNTIME: &str = "<hip/hip_runtime.h>";
 

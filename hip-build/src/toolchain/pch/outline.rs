@@ -2,7 +2,7 @@
 //!
 //! It knows brackets and a handful of keywords, and errs towards finding too much, which only costs time.
 
-use crate::search::is_word_byte;
+use crate::base::search::is_word_byte;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Found {
@@ -220,7 +220,7 @@ fn token_length(code: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, text};
+    use crate::base::testing::{for_seeds, text};
 
     fn has(wanted: Found, code: &str) -> bool {
         let code = code.replace("DEV", "__attribute__((device))");

@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::outline::{Found, Outline};
 use super::pragmas::Pragmas;
+use crate::base::{fsutil, search};
 use crate::protocol::details::Obstacle;
-use crate::{fsutil, search};
 
 /// Stands between the headers and their repetition.
 pub const SECOND_TIME: &str = "#pragma hip_build_second_time";
@@ -313,7 +313,7 @@ fn unescape(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, mutate};
+    use crate::base::testing::{for_seeds, mutate};
 
     fn judged(first: &str, second: &str, named: &[Utf8PathBuf]) -> Result<(), Obstacle> {
         let text = format!("# 1 \"ours.h\"\n{first}\n{SECOND_TIME}\n{second}\n");

@@ -2,8 +2,8 @@
 
 use camino::Utf8Path;
 
+use crate::base::search::{self, split_word};
 use crate::protocol::details::Obstacle;
-use crate::search::{self, split_word};
 
 /// After the headers, this gives the compiler some code to generate under whatever state they left.
 const CODE: &str = "

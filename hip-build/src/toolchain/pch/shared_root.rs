@@ -9,12 +9,12 @@ use camino::Utf8PathBuf;
 
 use super::layer::replaced_header;
 use super::preprocessed::{Piece, macro_name, pieces};
-use crate::digest::Digest;
-use crate::error::Result;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::{fsutil, search, words};
 use crate::graph::StepId;
 use crate::graph::action::{Action, Job, Work};
 use crate::protocol::details::Obstacle;
-use crate::{fsutil, search, words};
 
 /// Writes what the root's headers come to for one arch: a digest of their code, then each `#define` and `#undef`.
 #[derive(Debug)]

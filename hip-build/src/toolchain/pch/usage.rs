@@ -5,10 +5,10 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::{fsutil, search};
 use crate::graph::StepId;
 use crate::graph::action::{Helper, Job};
 use crate::protocol::details::Obstacle;
-use crate::{fsutil, search};
 
 /// A precompiled header that a command could start from.
 #[derive(Clone, Debug)]

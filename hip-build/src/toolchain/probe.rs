@@ -7,23 +7,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::digest::Digest;
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, os};
 use crate::config::Config;
 use crate::config::archs::{self, Arch};
 use crate::config::flags::{Flag, Kind};
 use crate::config::target_id::TargetId;
-use crate::digest::Digest;
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::diagnostics;
 use crate::plan::pass;
-use crate::toolchain::jobs::{Jobs, values};
+use crate::toolchain::driver::{DriverCommands, values};
 use crate::toolchain::{Toolchain, Version};
-use crate::{diagnostics, fsutil, os};
 
 pub const INCLUDE_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 pub const OTHER_VARIABLES: [&str; 3] =
     ["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "SOURCE_DATE_EPOCH"];
 
-pub struct Survey {
+pub struct CompilerProbe {
     pub version: Version,
     /// Stands for all that changes the output and is in no command or listed file.
     pub identity: Digest,
@@ -62,7 +63,7 @@ pub fn known_archs(
         .concat()
     };
     for arch in archs.clone() {
-        let jobs = Jobs::ask(
+        let jobs = DriverCommands::ask(
             &with_archs(question(&arch), &[&arch]),
             scratch_dir,
             scratch_dir,
@@ -78,7 +79,7 @@ pub fn survey(
     toolchain: &Toolchain,
     env: &Env,
     warnings: &mut Vec<String>,
-) -> Result<Survey> {
+) -> Result<CompilerProbe> {
     let answers = loop {
         let answers = ask(config, toolchain)?;
         let Some(refusal) = answers.iter().find(|answer| !answer.jobs.errors.is_empty()) else {
@@ -102,7 +103,7 @@ pub fn survey(
         .frontends()
         .next()
         .ok_or_else(|| Error::new(format!("{} would compile nothing", toolchain.compiler)))?;
-    let mut survey = Survey {
+    let mut survey = CompilerProbe {
         version: first.version(),
         identity: Digest::default(),
         frontend: frontend[0].clone().into(),
@@ -154,7 +155,7 @@ pub fn survey(
     Ok(survey)
 }
 
-impl Survey {
+impl CompilerProbe {
     fn identify(
         &mut self,
         banner: &str,
@@ -219,7 +220,7 @@ impl Survey {
 
 struct Answer {
     archs: Vec<TargetId>,
-    jobs: Jobs,
+    jobs: DriverCommands,
 }
 
 /// One question for each group of archs that has the same flags.
@@ -233,7 +234,7 @@ fn ask(config: &Config, toolchain: &Toolchain) -> Result<Vec<Answer>> {
         groups.entry(command).or_default().push(arch);
     }
     let answer = |(command, archs): (Vec<String>, Vec<&Arch>)| {
-        let jobs = Jobs::ask(
+        let jobs = DriverCommands::ask(
             &with_archs(command, &archs),
             &config.package.dir,
             &config.package.work_dir(),
@@ -256,12 +257,16 @@ fn with_archs(mut command: Vec<String>, archs: &[&Arch]) -> Vec<String> {
     command
 }
 
-fn describe(jobs: &Jobs, toolchain: &Toolchain) -> String {
+fn describe(jobs: &DriverCommands, toolchain: &Toolchain) -> String {
     format!("clang {}, from {}", jobs.version(), toolchain.chosen_by)
 }
 
 /// Returns whether the compiler's errors were about an arch.
-fn drop_unknown(archs: &mut Vec<Arch>, jobs: &Jobs, toolchain: &Toolchain) -> Result<bool> {
+fn drop_unknown(
+    archs: &mut Vec<Arch>,
+    jobs: &DriverCommands,
+    toolchain: &Toolchain,
+) -> Result<bool> {
     let names_arch = |error: &str, arch: &Arch| {
         // After "e.g." comes clang's own example of an ID.
         let mut words = error
@@ -317,7 +322,7 @@ fn drop_unknown(archs: &mut Vec<Arch>, jobs: &Jobs, toolchain: &Toolchain) -> Re
 }
 
 fn link_line(
-    jobs: &Jobs,
+    jobs: &DriverCommands,
     arch: &TargetId,
     config: &Config,
     toolchain: &Toolchain,
@@ -331,7 +336,7 @@ fn link_line(
     };
     if let Some(wrapper) = jobs.running("clang-linker-wrapper").next() {
         let command = wrapped_link(wrapper, jobs, arch, toolchain);
-        let link = Jobs::ask(&command, &config.package.dir, &config.package.work_dir())?;
+        let link = DriverCommands::ask(&command, &config.package.dir, &config.package.work_dir())?;
         let mut before = link.running("lld").next().ok_or_else(unexpected)?.clone();
         before.retain(|word| word != "/dev/null" && word != "-o");
         return Ok(LinkLine {
@@ -346,7 +351,7 @@ fn link_line(
 }
 
 /// The old driver's link for one arch, and its one input.
-fn lld_line<'a>(jobs: &'a Jobs, arch: &TargetId) -> Option<(LinkLine, &'a str)> {
+fn lld_line<'a>(jobs: &'a DriverCommands, arch: &TargetId) -> Option<(LinkLine, &'a str)> {
     let is_for_arch = |output: &str| {
         ['-', '.'].iter().any(|end| {
             Utf8Path::new(output)
@@ -371,7 +376,7 @@ fn lld_line<'a>(jobs: &'a Jobs, arch: &TargetId) -> Option<(LinkLine, &'a str)> 
     ))
 }
 
-fn object_link_line(jobs: &Jobs, arch: &TargetId) -> Option<LinkLine> {
+fn object_link_line(jobs: &DriverCommands, arch: &TargetId) -> Option<LinkLine> {
     let (mut line, input) = lld_line(jobs, arch)?;
     let compiler = jobs
         .frontends()
@@ -391,7 +396,7 @@ fn object_link_line(jobs: &Jobs, arch: &TargetId) -> Option<LinkLine> {
 /// The clang command through which the new driver's linker wrapper links one arch.
 fn wrapped_link(
     wrapper: &[String],
-    jobs: &Jobs,
+    jobs: &DriverCommands,
     arch: &TargetId,
     toolchain: &Toolchain,
 ) -> Vec<String> {
@@ -433,7 +438,7 @@ fn wrapped_link(
 /// A kernel needs its callees in its own module. Drivers that lack the option for that leave them undefined.
 fn check_thin_lto(
     line: &LinkLine,
-    jobs: &Jobs,
+    jobs: &DriverCommands,
     config: &Config,
     toolchain: &Toolchain,
 ) -> Result<()> {

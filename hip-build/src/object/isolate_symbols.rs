@@ -163,7 +163,11 @@ fn find<'a>(
     }
     inherited.for_each(|name| search.make_private(name));
     for (object, host) in objects.iter().enumerate() {
-        for symbol in host.stand_ins.iter().map(|&index| &host.elf.symbols[index]) {
+        for symbol in host
+            .host_handles
+            .iter()
+            .map(|&index| &host.elf.symbols[index])
+        {
             search
                 .pending
                 .extend(symbol.section.map(|section| (object, section)));

@@ -72,7 +72,7 @@ pub fn owned(words: &[&str]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, text};
+    use crate::base::testing::{for_seeds, text};
 
     #[test]
     fn quotes_group_and_nothing_expands() {

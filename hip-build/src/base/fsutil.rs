@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::error::{Error, IoContext, Result};
-use crate::os;
+use crate::base::error::{Error, IoContext, Result};
+use crate::base::os;
 
 pub fn utf8(path: &Path) -> Result<&Utf8Path> {
     Utf8Path::from_path(path).ok_or_else(|| {

@@ -6,8 +6,8 @@ use std::ffi::OsString;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::error::{Error, Result};
-use crate::fsutil;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
 
 pub struct Env {
     variables: BTreeMap<String, OsString>,

@@ -3,12 +3,12 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Version;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, words};
 use crate::exec::process;
-use crate::{fsutil, words};
 
 #[derive(Debug, Default)]
-pub struct Jobs {
+pub struct DriverCommands {
     /// The line that names the compiler, with its vendor and revision.
     pub banner: String,
     pub config_files: Vec<Utf8PathBuf>,
@@ -19,7 +19,7 @@ pub struct Jobs {
     pub log: String,
 }
 
-impl Jobs {
+impl DriverCommands {
     /// The driver makes its temporary files even when it runs nothing, so they go in a folder under `scratch_dir`.
     pub fn ask(command: &[String], dir: &Utf8Path, scratch_dir: &Utf8Path) -> Result<Self> {
         let temporary = fsutil::scratch_beside(&scratch_dir.join("probe"));

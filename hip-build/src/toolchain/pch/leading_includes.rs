@@ -9,8 +9,8 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::directives::{self, Directives, IncludeLine};
-use crate::digest::Digest;
-use crate::{fsutil, search};
+use crate::base::digest::Digest;
+use crate::base::{fsutil, search};
 
 /// Less code than this parses faster than it can be checked and precompiled.
 pub const HEAVY_BYTES: usize = 48 << 10;
@@ -30,7 +30,7 @@ pub struct Search {
 }
 
 #[derive(Debug, Default)]
-pub struct Opening {
+pub struct LeadingIncludes {
     pub includes: Vec<Include>,
     /// The large or named headers that come too late to be part of it.
     pub late: Vec<LateInclude>,
@@ -162,9 +162,9 @@ impl<'a> Scanner<'a> {
     }
 
     /// `source` is the path that the compiler gets.
-    pub fn opening(&mut self, source: &str, search: &Search) -> Opening {
+    pub fn opening(&mut self, source: &str, search: &Search) -> LeadingIncludes {
         let Some(file) = self.file(source) else {
-            return Opening::default();
+            return LeadingIncludes::default();
         };
         if self.last_search != *search {
             self.resolved.clear();
@@ -173,7 +173,7 @@ impl<'a> Scanner<'a> {
         let mut walk = Walk {
             scanner: self,
             search,
-            opening: Opening::default(),
+            opening: LeadingIncludes::default(),
             seen: HashSet::new(),
             depth: 0,
         };
@@ -224,7 +224,7 @@ impl<'a> Scanner<'a> {
 struct Walk<'s, 'a> {
     scanner: &'s mut Scanner<'a>,
     search: &'s Search,
-    opening: Opening,
+    opening: LeadingIncludes,
     /// The identities of the headers that have been weighed.
     seen: HashSet<String>,
     depth: usize,
@@ -395,7 +395,7 @@ fn system_weight(header: &Header) -> Weight {
 mod tests {
     use super::*;
 
-    fn opening(files: &[(&str, &str)], search: &Search) -> Opening {
+    fn opening(files: &[(&str, &str)], search: &Search) -> LeadingIncludes {
         let dir = tempfile::tempdir().unwrap();
         let dir = Utf8Path::from_path(dir.path()).unwrap();
         for (name, text) in files {
@@ -404,7 +404,7 @@ mod tests {
         Scanner::new(dir, &[]).opening(files[0].0, search)
     }
 
-    fn names(opening: &Opening) -> Vec<&str> {
+    fn names(opening: &LeadingIncludes) -> Vec<&str> {
         opening
             .includes
             .iter()

@@ -1,6 +1,6 @@
 //! Searches in megabytes of compiler output. Build scripts run unoptimised, so these leave the loop to the C library.
 
-use crate::os;
+use crate::base::os;
 
 /// Where `needle` starts, each time.
 pub fn positions(text: &[u8], needle: &str) -> Vec<usize> {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::error::{IoContext, Result};
-use crate::{fsutil, os};
+use crate::base::error::{IoContext, Result};
+use crate::base::{fsutil, os};
 
 const CHUNK: usize = 1 << 18;
 

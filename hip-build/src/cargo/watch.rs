@@ -9,14 +9,14 @@ use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::digest::Digest;
+use crate::base::error::{IoContext, Result};
+use crate::base::{fsutil, os};
+use crate::cargo::directives::Directives;
 use crate::config::package::Package;
-use crate::digest::Digest;
-use crate::directives::Directives;
-use crate::error::{IoContext, Result};
-use crate::{fsutil, os};
 
 /// In a unit's folder. Touching it makes cargo rerun the script.
-pub const TRIPWIRE: &str = "missing";
+pub const ABSENT_PATHS_DIR: &str = "missing";
 
 #[derive(Default)]
 pub struct Watch {
@@ -75,7 +75,7 @@ impl Watch {
             .iter()
             .try_for_each(|path| directives.add("rerun-if-changed", path))?;
 
-        let folder = unit_dir.join(TRIPWIRE);
+        let folder = unit_dir.join(ABSENT_PATHS_DIR);
         fsutil::create_dir(&folder)?;
         let mut old: HashSet<_> = std::fs::read_dir(&folder)
             .cannot("list", &folder)?

@@ -6,10 +6,10 @@ use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::digest::Digest;
+use crate::base::error::{Error, Result};
+use crate::base::fsutil;
 use crate::config::package::Package;
-use crate::digest::Digest;
-use crate::error::{Error, Result};
-use crate::fsutil;
 use crate::toolchain::runtime;
 
 /// A shared library to link, and its folder if it was found.

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-use crate::digest::Digest;
+use crate::base::digest::Digest;
 
 pub type Row<'a> = Vec<Cow<'a, str>>;
 
@@ -87,7 +87,7 @@ fn unescape(field: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{for_seeds, mutate, text};
+    use crate::base::testing::{for_seeds, mutate, text};
 
     #[test]
     fn any_fields_come_back_and_any_damage_is_noticed() {

@@ -5,13 +5,17 @@ use std::sync::{Mutex, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, os, words};
+use crate::bindings;
+use crate::cargo::directives::Directives;
+use crate::cargo::watch::Watch;
 use crate::config::flags::{Flag, Kind};
 use crate::config::package::Package;
-use crate::config::settings::{Given, Output, Settings, said};
+use crate::config::settings::{Given, Output, Settings, origin_if};
 use crate::config::{self, Config};
-use crate::directives::Directives;
-use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::diagnostics;
 use crate::exec::cache::Cache;
 use crate::exec::{self, Event, Executor, Report};
 use crate::graph::Role;
@@ -20,12 +24,11 @@ use crate::product::{self, Built};
 use crate::protocol::details::{self, Details};
 use crate::protocol::journal::{self, Journal, SavedStep};
 use crate::protocol::progress::{self, Progress};
-use crate::survey::{self, Survey};
+use crate::slow_paths;
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
-use crate::toolchain::pch::opening::{Opening, Scanner, Search};
-use crate::watch::Watch;
-use crate::{bindings, diagnostics, fsutil, os, slow_paths, words};
+use crate::toolchain::pch::leading_includes::{LeadingIncludes, Scanner, Search};
+use crate::toolchain::probe::{self, CompilerProbe};
 
 /// What the units of one build script have in common.
 struct Script {
@@ -131,7 +134,7 @@ impl<'a> Unit<'a> {
         })?;
         self.watch_sources(&config);
         let toolchain = self.find_toolchain()?;
-        let survey = survey::survey(&mut config, &toolchain, self.env, &mut self.warnings)?;
+        let survey = probe::survey(&mut config, &toolchain, self.env, &mut self.warnings)?;
         survey.tools.iter().for_each(|tool| self.watch.file(tool));
 
         let default_parent = self
@@ -172,7 +175,7 @@ impl<'a> Unit<'a> {
             Output::Module => product::module::write_empty(&self.name, &self.package)?,
             Output::Static => String::new(),
         };
-        if said(&settings.bindings, true).is_some() {
+        if origin_if(&settings.bindings, true).is_some() {
             rust += &bindings::without_compiler(
                 settings.bindings_snapshot.as_ref(),
                 settings.output(),
@@ -221,7 +224,7 @@ impl<'a> Unit<'a> {
         &mut self,
         config: &Config,
         toolchain: &Toolchain,
-        survey: &Survey,
+        survey: &CompilerProbe,
         cache: Option<&Cache>,
     ) -> Result<Plan> {
         let openings = read_openings(config, survey)?;
@@ -429,7 +432,10 @@ impl<'a> Unit<'a> {
     }
 }
 
-fn read_openings(config: &Config, survey: &Survey) -> Result<Vec<Vec<(Search, Opening)>>> {
+fn read_openings(
+    config: &Config,
+    survey: &CompilerProbe,
+) -> Result<Vec<Vec<(Search, LeadingIncludes)>>> {
     let named: Vec<Utf8PathBuf> = config
         .precompile_headers
         .iter()
@@ -438,7 +444,7 @@ fn read_openings(config: &Config, survey: &Survey) -> Result<Vec<Vec<(Search, Op
     let mut scanner = Scanner::new(&config.package.dir, &named);
     let mut all = Vec::new();
     for source in &config.sources.hip {
-        let mut openings: Vec<(Search, Opening)> = Vec::new();
+        let mut openings: Vec<(Search, LeadingIncludes)> = Vec::new();
         for arch in config.archs.iter().map(|arch| Some(&arch.id)).chain([None]) {
             let search = pass::search(&pass::flags(config, Some(source), arch)?, survey);
             if openings.iter().all(|(known, _)| *known != search) {

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, table};
+use crate::cargo::directives::Library;
 use crate::config::Config;
 use crate::config::settings::{Given, Origin};
 use crate::config::target_id::TargetId;
-use crate::directives::Library;
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::object::privacy::Renames;
-use crate::{fsutil, table};
+use crate::object::isolate_symbols::Renames;
 
 const FORMAT: &str = "hip-build export 1";
 /// The metadata key, which the unit's name follows.

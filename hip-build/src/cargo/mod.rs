@@ -1,0 +1,4 @@
+//! What a build tells cargo: what to link, and what to watch.
+
+pub mod directives;
+pub mod watch;
