@@ -70,7 +70,7 @@ impl<'a> Unit<'a> {
             warnings: Vec::new(),
             watch: Watch::default(),
             journal: Journal {
-                started: exec::files::now(),
+                started: os::now(),
                 ..Journal::default()
             },
             details: Details::default(),
@@ -137,12 +137,8 @@ impl<'a> Unit<'a> {
         let survey = probe::survey(&mut config, &toolchain, self.env, &mut self.warnings)?;
         survey.tools.iter().for_each(|tool| self.watch.file(tool));
 
-        let default_parent = self
-            .package
-            .target_dir()
-            .map_or(self.package.work_dir(), Utf8Path::to_owned);
-        let cache = Cache::locate(self.env, &default_parent)?;
-        let planned_at = exec::files::now();
+        let cache = config.cache.clone().map(Cache::new);
+        let planned_at = os::now();
         let plan = self.plan(&config, &toolchain, &survey, cache.as_ref())?;
         let reports = self.execute(&plan, planned_at, cache.as_ref())?;
         if let Some(error) = diagnostics::failure(&config, &plan.graph, &reports) {
@@ -191,8 +187,7 @@ impl<'a> Unit<'a> {
 
     fn watch_sources(&mut self, config: &Config) {
         config
-            .sources
-            .searched
+            .searched_dirs
             .iter()
             .for_each(|dir| self.watch.folder(dir, &self.package));
         config
@@ -381,7 +376,7 @@ impl<'a> Unit<'a> {
         self.directives.add(
             "hip_archs",
             config
-                .archs
+                .requested_archs
                 .iter()
                 .map(|arch| arch.id.to_string())
                 .collect::<Vec<_>>()
@@ -443,9 +438,14 @@ fn read_openings(
         .collect();
     let mut scanner = Scanner::new(&config.package.dir, &named);
     let mut all = Vec::new();
-    for source in &config.sources.hip {
+    for source in config.hip_sources() {
         let mut openings: Vec<(Search, LeadingIncludes)> = Vec::new();
-        for arch in config.archs.iter().map(|arch| Some(&arch.id)).chain([None]) {
+        for arch in config
+            .requested_archs
+            .iter()
+            .map(|arch| Some(&arch.id))
+            .chain([None])
+        {
             let search = pass::search(&pass::flags(config, Some(source), arch)?, survey);
             if openings.iter().all(|(known, _)| *known != search) {
                 let opening = scanner.opening(&config.package.argument(&source.path), &search);

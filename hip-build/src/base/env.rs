@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::sync::OnceLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -97,4 +98,15 @@ impl Env {
     pub(crate) fn declared(&self) -> Vec<String> {
         self.declared.borrow().iter().cloned().collect()
     }
+}
+
+/// The jobserver that this process inherited from cargo or make, if any.
+pub fn jobserver() -> Option<jobserver::Client> {
+    static INHERITED: OnceLock<Option<jobserver::Client>> = OnceLock::new();
+    let inherited = INHERITED.get_or_init(|| {
+        // SAFETY: this runs once, the descriptors are checked to be pipes, and a static never
+        // closes them.
+        unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
+    });
+    inherited.clone()
 }

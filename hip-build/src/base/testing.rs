@@ -1,6 +1,29 @@
-//! Seeded generators for the property tests.
+//! Helpers for unit tests: temporary folders, and seeded generators for property tests.
 
+use camino::Utf8Path;
 use fastrand::Rng;
+
+/// A folder that is removed when this is dropped.
+pub struct Folder(tempfile::TempDir);
+
+impl std::ops::Deref for Folder {
+    type Target = Utf8Path;
+
+    fn deref(&self) -> &Utf8Path {
+        Utf8Path::from_path(self.0.path()).unwrap()
+    }
+}
+
+/// A new folder that holds these files, each empty.
+pub fn folder_with(files: &[&str]) -> Folder {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    for file in files {
+        let path = folder.join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, "").unwrap();
+    }
+    folder
+}
 
 pub fn for_seeds(mut property: impl FnMut(&mut Rng)) {
     for seed in 0..1000 {

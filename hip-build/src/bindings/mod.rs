@@ -175,7 +175,7 @@ fn check_device_code(
 ) -> Option<String> {
     let archs = built
         .config
-        .archs
+        .requested_archs
         .iter()
         .zip(&image.code_objects)
         .zip(metadata);

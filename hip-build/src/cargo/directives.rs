@@ -4,20 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
+use crate::config::export::Library;
 use crate::config::package::Package;
 use crate::toolchain::runtime;
-
-/// A shared library to link, and its folder if it was found.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Library {
-    pub name: String,
-    pub dir: Option<Utf8PathBuf>,
-}
 
 #[derive(Default)]
 pub struct Directives {

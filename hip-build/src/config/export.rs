@@ -1,99 +1,88 @@
-//! What a unit with `export = true` hands to the crates that import it, through a file that cargo's `DEP_*` names.
+//! What a unit with `export = true` hands to the crates that import it, and the file that holds it.
+//!
+//! The two crates may use different versions of hip-build. Every row bears on what is linked, so a
+//! reader refuses a file with a row or a field that it does not know.
 
 use std::collections::BTreeMap;
+use std::iter::once;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
-use crate::base::env::Env;
+use super::settings::{Given, Origin};
+use super::target_id::TargetId;
 use crate::base::error::{Error, Result};
-use crate::base::{fsutil, table};
-use crate::cargo::directives::Library;
-use crate::config::Config;
-use crate::config::settings::{Given, Origin};
-use crate::config::target_id::TargetId;
-use crate::object::isolate_symbols::Renames;
+use crate::base::{table, words};
 
-const FORMAT: &str = "hip-build export 1";
-/// The metadata key, which the unit's name follows.
+const FORMAT: &str = "hip-build export";
+const VERSION: u32 = 1;
+/// The cargo metadata key that names the file. The unit's name follows it.
 pub const KEY: &str = "hip_export_";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Export {
     pub id: String,
     pub package: String,
-    /// It, or something it imports, has device variables. Then only one image in a program may hold it.
+    /// It, or something it imports, has device variables. Then only one image in a program may
+    /// hold it.
     pub has_state: bool,
     pub include: Vec<Utf8PathBuf>,
     pub libraries: Vec<Library>,
-    /// What an importer carries, for when Rust code never names this crate and rustc leaves it out.
+    /// Host objects for the importer's archive, since rustc leaves out a crate that Rust code never
+    /// names.
     pub objects: Vec<Utf8PathBuf>,
     /// The device names that its host code registers for every arch.
     pub registered: Vec<String>,
-    pub renames: Renames,
+    /// The new name of each host symbol that was renamed, by its old one.
+    pub renames: BTreeMap<String, String>,
+    /// By target ID.
     pub code: BTreeMap<String, ArchCode>,
 }
 
-#[derive(Clone, Debug, Default)]
+/// A shared library to link, and its folder if it was found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Library {
+    pub name: String,
+    pub dir: Option<Utf8PathBuf>,
+}
+
+/// What joins the importer's device link for one arch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ArchCode {
     pub bitcode: Vec<Utf8PathBuf>,
     pub llvm_options: Vec<Given>,
 }
 
 impl Export {
+    /// The code for `arch`, one of `importer_archs`. `origin` is where the import was asked for.
     pub fn code_for(
         &self,
         arch: &TargetId,
-        importer: &Config,
+        importer_archs: &[TargetId],
         origin: &Origin,
     ) -> Result<&ArchCode> {
-        // With variables, its own kernels move to the importer's image too, and would lose any arch that lacks.
-        let fits = !self.has_state || self.code.len() == importer.archs.len();
-        self.code.get(&arch.to_string()).filter(|_| fits).ok_or_else(|| {
-            let ours: Vec<String> = importer.archs.iter().map(|arch| arch.id.to_string()).collect();
-            let theirs: Vec<&str> = self.code.keys().map(String::as_str).collect();
-            Error::new(format!("the archs do not match: `{}` is built for {}, and this unit for {}", self.package, theirs.join(", "), ours.join(", ")))
-                .at(origin)
-                .help("give both crates the same `archs`, or choose for the whole build with --offload-arch or HIP_OFFLOAD_ARCH")
-        })
-    }
-}
-
-/// The start of the variables that cargo gives to the dependents of a `links` crate.
-pub fn variable_prefix(links: &str) -> String {
-    format!("DEP_{}_", links.to_uppercase().replace('-', "_"))
-}
-
-/// The units behind the `links` names, and all that they import.
-pub fn imported(names: &[Given], env: &Env) -> Result<Vec<Given<Export>>> {
-    let mut units: Vec<Given<Export>> = Vec::new();
-    for name in names {
-        let files = env.with_prefix(&format!(
-            "{}{}",
-            variable_prefix(&name.value),
-            KEY.to_uppercase()
-        ));
-        if files.is_empty() {
-            return Err(Error::new(format!("no dependency with `links = \"{}\"` exports device code", name.value))
-                .at(&name.origin)
-                .help("it must be a direct entry of [dependencies], with that `links` name and `export = true`"));
-        }
-        for file in files {
-            let exports = decode(&fsutil::read(Utf8Path::new(&file))?).ok_or_else(|| {
-                Error::new(format!(
-                    "cannot read what `{}` exports ({file})",
-                    name.value
-                ))
-                .at(&name.origin)
-                .help("use the same version of hip-build in both crates, or `cargo clean` that one")
-            })?;
-            for export in exports {
-                if units.iter().all(|unit| unit.value.id != export.id) {
-                    units.push(name.origin.gives(export));
-                }
-            }
+        // The kernels of a unit with variables move to the importer's image too, so they would lose
+        // any arch that the importer lacks.
+        let loses_archs = self.has_state && self.code.len() != importer_archs.len();
+        match self.code.get(&arch.to_string()) {
+            Some(code) if !loses_archs => Ok(code),
+            _ => Err(self.arch_mismatch(importer_archs).at(origin)),
         }
     }
-    Ok(units)
+
+    fn arch_mismatch(&self, importer_archs: &[TargetId]) -> Error {
+        let ours: Vec<String> = importer_archs.iter().map(TargetId::to_string).collect();
+        let theirs: Vec<&str> = self.code.keys().map(String::as_str).collect();
+        Error::new(format!(
+            "the archs do not match: `{}` is built for {}, and this unit for {}",
+            self.package,
+            theirs.join(", "),
+            ours.join(", ")
+        ))
+        .help(
+            "give both crates the same `archs`, or choose for the whole build with --offload-arch \
+             or HIP_OFFLOAD_ARCH",
+        )
+    }
 }
 
 pub fn encode<'a>(exports: impl Iterator<Item = &'a Export>) -> String {
@@ -104,85 +93,174 @@ pub fn encode<'a>(exports: impl Iterator<Item = &'a Export>) -> String {
         writer.list("objects", &export.objects);
         writer.list("registered", &export.registered);
         for library in &export.libraries {
-            writer.list(
-                "library",
-                std::iter::once(library.name.as_str())
-                    .chain(library.dir.as_ref().map(|dir| dir.as_str())),
-            );
+            match &library.dir {
+                Some(dir) => writer.row("library", &[&library.name, dir]),
+                None => writer.row("library", &[&library.name]),
+            }
         }
         for (old, new) in &export.renames {
             writer.row("rename", &[old, new]);
         }
         for (arch, code) in &export.code {
-            writer.list(
-                "bitcode",
-                std::iter::once(arch.as_str()).chain(code.bitcode.iter().map(|path| path.as_str())),
-            );
+            let files = code.bitcode.iter().map(|path| path.as_str());
+            writer.list("bitcode", once(arch.as_str()).chain(files));
             for option in &code.llvm_options {
                 writer.row("mllvm", &[arch, &option.value, &option.origin]);
             }
         }
     }
-    writer.finish(FORMAT)
+    writer.finish(&format!("{FORMAT} {VERSION}"))
 }
 
-fn decode(bytes: &[u8]) -> Option<Vec<Export>> {
-    let mut exports: Vec<Export> = Vec::new();
-    for row in &table::read(FORMAT, bytes)? {
-        let fields = table::fields(row);
-        if let ["unit", id, package, has_state] = fields[..] {
-            exports.push(Export {
-                id: id.into(),
-                package: package.into(),
-                has_state: has_state.parse().ok()?,
-                ..Export::default()
-            });
-            continue;
+/// Why a file of exports cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    /// A newer hip-build wrote it.
+    Newer,
+    /// An older hip-build wrote it.
+    Older,
+    Damaged,
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Vec<Export>, Unreadable> {
+    let version = version_of(bytes).ok_or(Unreadable::Damaged)?;
+    if version > VERSION {
+        return Err(Unreadable::Newer);
+    }
+    if version < VERSION {
+        return Err(Unreadable::Older);
+    }
+    let rows = table::read(&format!("{FORMAT} {VERSION}"), bytes).ok_or(Unreadable::Damaged)?;
+    let mut exports = Vec::new();
+    for row in &rows {
+        // The checksum holds, so a row that makes no sense was written that way on purpose.
+        decode_row(&table::fields(row), &mut exports).ok_or(Unreadable::Newer)?;
+    }
+    Ok(exports)
+}
+
+fn version_of(bytes: &[u8]) -> Option<u32> {
+    let rest = std::str::from_utf8(bytes).ok()?.strip_prefix(FORMAT)?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+/// A `unit` row starts an export, and the other rows add to it. `None` means an unknown row.
+fn decode_row(fields: &[&str], exports: &mut Vec<Export>) -> Option<()> {
+    if let ["unit", id, package, has_state] = *fields {
+        exports.push(Export {
+            id: id.into(),
+            package: package.into(),
+            has_state: has_state.parse().ok()?,
+            ..Export::default()
+        });
+        return Some(());
+    }
+    let export = exports.last_mut()?;
+    let paths = |names: &[&str]| names.iter().map(Utf8PathBuf::from).collect();
+    match *fields {
+        ["include", ref dirs @ ..] => export.include = paths(dirs),
+        ["objects", ref files @ ..] => export.objects = paths(files),
+        ["registered", ref names @ ..] => export.registered = words::owned(names),
+        ["library", name] => export.libraries.push(Library {
+            name: name.into(),
+            dir: None,
+        }),
+        ["library", name, dir] => export.libraries.push(Library {
+            name: name.into(),
+            dir: Some(dir.into()),
+        }),
+        ["rename", old, new] => {
+            export.renames.insert(old.into(), new.into());
         }
-        let export = exports.last_mut()?;
-        let paths = |names: &[&str]| names.iter().map(Utf8PathBuf::from).collect();
-        match fields[..] {
-            ["include", ref dirs @ ..] => export.include = paths(dirs),
-            ["objects", ref files @ ..] => export.objects = paths(files),
-            ["registered", ref names @ ..] => {
-                export.registered = names.iter().map(|name| (*name).to_owned()).collect()
-            }
-            ["library", name, ref dir @ ..] => export.libraries.push(Library {
-                name: name.into(),
-                dir: dir.first().map(Into::into),
-            }),
-            ["rename", old, new] => drop(export.renames.insert(old.into(), new.into())),
-            ["bitcode", arch, ref files @ ..] => {
-                export.code.entry(arch.into()).or_default().bitcode = paths(files)
-            }
-            ["mllvm", arch, option, origin] => {
-                let origin = Origin::new(format_args!("`{}`, {origin}", export.package));
-                export
-                    .code
-                    .get_mut(arch)?
-                    .llvm_options
-                    .push(origin.gives(option.into()));
-            }
-            _ => return None,
+        ["bitcode", arch, ref files @ ..] => {
+            export.code.entry(arch.into()).or_default().bitcode = paths(files);
+        }
+        ["mllvm", arch, option, origin] => {
+            let origin = Origin::new(format_args!("`{}`, {origin}", export.package));
+            let code = export.code.get_mut(arch)?;
+            code.llvm_options.push(origin.gives(option.into()));
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::digest::Digest;
+    use crate::base::testing::{for_seeds, mutate};
+
+    /// Version 1 as it was released, with every kind of row.
+    const ROWS: &str = "unit\tid\tmath\ttrue\n\
+        include\t/a\t/b\n\
+        objects\t/x.o\n\
+        registered\tkernel\n\
+        library\tamdhip64\t/lib\n\
+        library\tstdc++\n\
+        rename\told\tnew\n\
+        bitcode\tgfx90a\t/a.bc\n\
+        mllvm\tgfx90a\t-x\tCargo.toml:3:1\n\
+        bitcode\tgfx942\t/b.bc\n";
+
+    fn file(version: u32, rows: &str) -> Vec<u8> {
+        let checksum = Digest::of(rows.as_bytes());
+        format!("hip-build export {version} {checksum}\n{rows}").into_bytes()
+    }
+
+    fn export() -> Export {
+        decode(&file(1, ROWS)).unwrap().remove(0)
+    }
+
+    #[test]
+    fn the_released_format_is_read_and_written() {
+        let export = export();
+        assert!(export.has_state);
+        assert_eq!(export.libraries[0].dir, Some("/lib".into()));
+        assert_eq!(export.renames["old"], "new");
+        assert_eq!(export.code["gfx942"].bitcode, ["/b.bc"]);
+        // An option's origin gains the name of the package that gave it.
+        let rows = ROWS.replace("Cargo.toml", "`math`, Cargo.toml");
+        assert_eq!(encode(once(&export)).into_bytes(), file(1, &rows));
+    }
+
+    #[test]
+    fn nothing_that_another_version_wrote_is_skipped() {
+        assert_eq!(decode(&file(0, ROWS)), Err(Unreadable::Older));
+        assert_eq!(decode(&file(2, ROWS)), Err(Unreadable::Newer));
+        for row in [
+            "archive\t/x.a\n",
+            "library\tm\t/lib\tstatic\n",
+            "unit\tid\tmath\ttrue\tmore\n",
+        ] {
+            let bytes = file(1, &format!("{ROWS}{row}"));
+            assert_eq!(decode(&bytes), Err(Unreadable::Newer), "{row}");
         }
     }
-    Some(exports)
-}
 
-/// Whether LLVM IR defines or uses a variable that outlives a kernel: one in global or constant memory that device or
-/// host code can write. Bitcode is asked because a link drops the variables that its own kernels do not use.
-pub fn has_variables(ir: &str) -> bool {
-    ir.lines().filter(|line| line.starts_with('@')).any(|line| {
-        let is_ours = line.starts_with("@__hip_cuid_")
-            || line.starts_with("@llvm.")
-            || line.contains("__hip_builtin_");
-        let is_writable = [
-            "addrspace(1) global ",
-            "addrspace(4) global ",
-            " externally_initialized ",
-        ]
-        .iter()
-        .any(|text| line.contains(text));
-        is_writable && !is_ours
-    })
+    #[test]
+    fn any_damage_is_noticed() {
+        let whole = file(1, ROWS);
+        assert_eq!(decode(&whole[..whole.len() - 1]), Err(Unreadable::Damaged));
+        for_seeds(|rng| {
+            let damaged = mutate(rng, &whole);
+            assert_eq!(decode(&damaged).is_ok(), damaged == whole);
+        });
+    }
+
+    #[test]
+    fn an_importer_may_have_fewer_archs_only_if_there_are_no_variables() {
+        let origin = Origin::new("test");
+        let archs = ["gfx90a", "gfx942", "gfx1100"]
+            .map(|name| TargetId::parse(&origin.gives(name.into())).unwrap());
+        let mut export = export();
+        assert!(export.code_for(&archs[0], &archs[..2], &origin).is_ok());
+        let error = export.code_for(&archs[0], &archs[..1], &origin);
+        let text = error.unwrap_err().to_string();
+        assert!(text.contains("`math` is built for gfx90a, gfx942, and this unit for gfx90a\n"));
+
+        export.has_state = false;
+        assert!(export.code_for(&archs[0], &archs[..1], &origin).is_ok());
+        assert!(export.code_for(&archs[2], &archs, &origin).is_err());
+    }
 }

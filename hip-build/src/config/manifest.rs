@@ -22,7 +22,7 @@ pub fn read(path: &Utf8Path) -> Result<Settings> {
     parse(&fsutil::read_text(path)?)
 }
 
-fn parse(text: &str) -> Result<Settings> {
+pub fn parse(text: &str) -> Result<Settings> {
     let document = DeTable::parse(text).map_err(|error| {
         Error::new(format!("cannot parse Cargo.toml: {}", error.message()))
             .at(position(text, error.span().unwrap_or(0..0)))

@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 
-use super::Config;
+use super::resolved::Config;
 use super::settings::Given;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
@@ -15,7 +15,7 @@ pub fn find(names: &[Given], config: &Config) -> Result<Vec<Given<Utf8PathBuf>>>
     }
     let package_dir = &config.package.dir;
     let mut dirs = headers::include_dirs(config.all_flags(), package_dir);
-    for source in &config.sources.hip {
+    for source in config.hip_sources() {
         let above = source
             .path
             .ancestors()

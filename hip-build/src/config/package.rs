@@ -81,6 +81,11 @@ impl Package {
         self.out_dir.join("hip")
     }
 
+    /// A path from the settings, made absolute, with no `.` or repeated separator in it.
+    pub fn resolve(&self, path: &str) -> Utf8PathBuf {
+        self.dir.join(path).components().collect()
+    }
+
     /// A path as clang gets it. Steps run in the package's folder, and relative paths let checkouts share results.
     pub fn argument(&self, path: &Utf8Path) -> String {
         let path: Utf8PathBuf = self.dir.join(path).components().collect();

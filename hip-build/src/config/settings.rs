@@ -66,6 +66,13 @@ pub struct Tuning {
     pub opt_level: Option<Given>,
 }
 
+impl Tuning {
+    /// The lists that hold words for clang's command line.
+    pub fn flag_lists(&self) -> [&[Given]; 3] {
+        [&self.flags, &self.device_flags, &self.host_flags]
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct OverrideSettings {
     pub origin: Origin,

@@ -11,6 +11,8 @@ use crate::base::error::{Error, IoContext, Result};
 use crate::base::fsutil;
 
 const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
+/// What a folder stands for in a list of sources.
+const FOLDER_PATTERN: &str = "**/*.hip";
 
 /// A wildcard never matches a leading dot, which keeps out editors' lock files and macOS's `._*`.
 const OPTIONS: MatchOptions = MatchOptions {
@@ -19,153 +21,194 @@ const OPTIONS: MatchOptions = MatchOptions {
     require_literal_leading_dot: true,
 };
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Hip,
+    OpenMpC,
+    OpenMpCxx,
+}
+
 #[derive(Clone, Debug)]
 pub struct Source {
     pub path: Utf8PathBuf,
     /// Its name in messages and in every checkout.
     pub label: String,
+    pub language: Language,
 }
 
-#[derive(Debug, Default)]
-pub struct Sources {
-    pub hip: Vec<Source>,
-    pub openmp: Vec<Source>,
+pub struct Found {
+    /// HIP sources by label, then OpenMP sources in the order given.
+    pub sources: Vec<Source>,
     /// Where a new file could join the unit. A folder here may not exist yet.
-    pub searched: BTreeSet<Utf8PathBuf>,
-}
-
-/// A file, a folder, or a pattern.
-pub struct Selector {
-    base: Utf8PathBuf,
-    pattern: Option<Pattern>,
-}
-
-impl Selector {
-    pub fn new(given: &Given, package: &Package) -> Result<Self> {
-        let whole: Utf8PathBuf = package.dir.join(&given.value).components().collect();
-        if whole.exists() {
-            return Ok(Self {
-                base: whole,
-                pattern: None,
-            });
-        }
-        // The names of these two folders are text, even when they hold `[` or `*`.
-        let root = [&package.out_dir, &package.dir]
-            .into_iter()
-            .find(|root| whole.starts_with(root));
-        let mut base = root.cloned().unwrap_or_default();
-        let mut parts = whole
-            .components()
-            .skip(base.components().count())
-            .map(|part| part.as_str())
-            .peekable();
-        while let Some(part) = parts.next_if(|part| !part.contains(['*', '?', '['])) {
-            base.push(part);
-        }
-        let rest = parts.collect::<Vec<_>>().join("/");
-        let pattern = (!rest.is_empty())
-            .then(|| Pattern::new(&rest))
-            .transpose()
-            .map_err(|error| {
-                Error::new(format!(
-                    "`{}` is not a valid pattern: {}",
-                    given.value, error.msg
-                ))
-                .at(&given.origin)
-            })?;
-        Ok(Self { base, pattern })
-    }
-
-    pub fn matches(&self, path: &Utf8Path) -> bool {
-        path.strip_prefix(&self.base).is_ok_and(|rest| {
-            self.pattern
-                .as_ref()
-                .is_none_or(|pattern| pattern.matches_with(rest.as_str(), OPTIONS))
-        })
-    }
-}
-
-struct Search<'a> {
-    package: &'a Package,
-    exclude: Vec<Selector>,
-    seen: BTreeSet<Utf8PathBuf>,
-    searched: BTreeSet<Utf8PathBuf>,
-    unmatched: Vec<Given>,
+    pub searched_dirs: BTreeSet<Utf8PathBuf>,
 }
 
 pub fn discover(
     settings: &Settings,
     package: &Package,
     warnings: &mut Vec<String>,
-) -> Result<Sources> {
-    let exclude = settings
-        .exclude
-        .iter()
-        .map(|given| Selector::new(given, package))
-        .collect::<Result<_>>()?;
-    let mut search = Search {
-        package,
-        exclude,
-        seen: BTreeSet::new(),
-        searched: BTreeSet::new(),
-        unmatched: Vec::new(),
-    };
-    let (mut hip, mut openmp) = (Vec::new(), Vec::new());
+) -> Result<Found> {
+    let mut search = Search::new(settings, package)?;
+    // A file belongs to the first list that has it, so a HIP pattern cannot take an OpenMP source.
     for given in &settings.openmp_sources {
-        openmp.extend(search.expand(given)?);
+        search.add_matches(given)?;
     }
+    let openmp_paths = std::mem::take(&mut search.paths);
     for given in &settings.files {
-        hip.extend(search.file(package.dir.join(&given.value), given)?);
+        search.add_file(package.resolve(&given.value), given)?;
     }
     for given in &settings.globs {
-        hip.extend(search.expand(given)?);
+        search.add_matches(given)?;
     }
+    // Taken now, because a default pattern that matches nothing is no mistake.
     let unmatched = std::mem::take(&mut search.unmatched);
     if settings.keep_default_sources || (settings.files.is_empty() && settings.globs.is_empty()) {
+        let origin = Origin::new("the default sources");
         for folder in DEFAULT_FOLDERS {
-            hip.extend(
-                search.expand(
-                    &Origin::new("the default sources").gives(format!("{folder}/**/*.hip")),
-                )?,
-            );
+            search.add_matches(&origin.gives(format!("{folder}/{FOLDER_PATTERN}")))?;
         }
     }
 
-    if hip.is_empty() && openmp.is_empty() {
-        let error = unmatched.iter().fold(
-            Error::new(format!("no HIP sources found in {}", package.dir)),
-            |error, given| {
-                error.at(format_args!(
-                    "{}: `{}` matches nothing",
-                    given.origin, given.value
-                ))
-            },
-        );
-        return Err(error.help(
-            "put .hip files under kernels/ or src/, or list them in `sources`, and check `exclude`",
-        ));
+    let source = |path: Utf8PathBuf, language| Source {
+        label: package.label(&path),
+        path,
+        language,
+    };
+    let mut sources = Vec::new();
+    for path in search.paths {
+        sources.push(source(path, Language::Hip));
     }
-    warnings.extend(
-        unmatched
-            .iter()
-            .map(|given| format!("`{}` ({}) matches no file", given.value, given.origin)),
-    );
-    hip.sort_by(|a, b| a.label.cmp(&b.label));
-    Ok(Sources {
-        hip,
-        openmp,
-        searched: search.searched,
+    sources.sort_by(|a, b| a.label.cmp(&b.label));
+    for path in openmp_paths {
+        let language = match path.extension() {
+            Some("c") => Language::OpenMpC,
+            _ => Language::OpenMpCxx,
+        };
+        sources.push(source(path, language));
+    }
+
+    if sources.is_empty() {
+        return Err(no_sources(package, &unmatched));
+    }
+    for Given { value, origin } in unmatched {
+        warnings.push(format!("`{value}` ({origin}) matches no file"));
+    }
+    Ok(Found {
+        sources,
+        searched_dirs: search.searched_dirs,
     })
 }
 
-impl Search<'_> {
-    fn file(&mut self, path: Utf8PathBuf, given: &Given) -> Result<Option<Source>> {
-        let path: Utf8PathBuf = path.components().collect();
+fn no_sources(package: &Package, unmatched: &[Given]) -> Error {
+    let mut error = Error::new(format!("no HIP sources found in {}", package.dir));
+    for Given { value, origin } in unmatched {
+        error = error.at(format_args!("{origin}: `{value}` matches nothing"));
+    }
+    error.help(
+        "put .hip files under kernels/ or src/, or list them in `sources`, and check `exclude`",
+    )
+}
+
+pub fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+/// A file, a folder, or a pattern.
+pub struct Selector {
+    /// The path up to its first component with a wildcard.
+    base: Utf8PathBuf,
+    /// The rest of the path, if there is any.
+    pattern: Option<Pattern>,
+}
+
+impl Selector {
+    pub fn new(given: &Given, package: &Package) -> Result<Self> {
+        let whole = package.resolve(&given.value);
+        let literal = |base| Self {
+            base,
+            pattern: None,
+        };
+        if whole.exists() {
+            return Ok(literal(whole));
+        }
+        // The names of these two folders are text, even when they hold `[` or `*`.
+        let root = [&package.out_dir, &package.dir]
+            .into_iter()
+            .find(|root| whole.starts_with(root));
+        let mut base = root.cloned().unwrap_or_default();
+        let mut rest = Vec::new();
+        for part in whole.iter().skip(base.iter().count()) {
+            if rest.is_empty() && !has_wildcard(part) {
+                base.push(part);
+            } else {
+                rest.push(part);
+            }
+        }
+        if rest.is_empty() {
+            return Ok(literal(base));
+        }
+        let pattern = Pattern::new(&rest.join("/")).map_err(|error| {
+            let message = format!("`{}` is not a valid pattern: {}", given.value, error.msg);
+            Error::new(message).at(&given.origin)
+        })?;
+        Ok(Self {
+            base,
+            pattern: Some(pattern),
+        })
+    }
+
+    pub fn matches(&self, path: &Utf8Path) -> bool {
+        let Ok(rest) = path.strip_prefix(&self.base) else {
+            return false;
+        };
+        match &self.pattern {
+            Some(pattern) => pattern.matches_with(rest.as_str(), OPTIONS),
+            None => true,
+        }
+    }
+
+    /// How many levels below `base` a match can be.
+    fn depth(&self) -> usize {
+        match self.pattern.as_ref().map(Pattern::as_str) {
+            Some(pattern) if !pattern.contains("**") => pattern.split('/').count(),
+            _ => usize::MAX,
+        }
+    }
+}
+
+struct Search<'a> {
+    package: &'a Package,
+    exclude: Vec<Selector>,
+    paths: Vec<Utf8PathBuf>,
+    /// Every file added so far, with links resolved.
+    seen: BTreeSet<Utf8PathBuf>,
+    searched_dirs: BTreeSet<Utf8PathBuf>,
+    /// The patterns that matched no file.
+    unmatched: Vec<Given>,
+}
+
+impl<'a> Search<'a> {
+    fn new(settings: &Settings, package: &'a Package) -> Result<Self> {
+        let mut exclude = Vec::new();
+        for given in &settings.exclude {
+            exclude.push(Selector::new(given, package)?);
+        }
+        Ok(Self {
+            package,
+            exclude,
+            paths: Vec::new(),
+            seen: BTreeSet::new(),
+            searched_dirs: BTreeSet::new(),
+            unmatched: Vec::new(),
+        })
+    }
+
+    /// Adds a file, unless it is excluded or was added before.
+    fn add_file(&mut self, path: Utf8PathBuf, given: &Given) -> Result<()> {
         if self.exclude.iter().any(|selector| selector.matches(&path)) {
-            return Ok(None);
+            return Ok(());
         }
         if !path.is_file() {
-            self.searched.insert(path.clone());
             return Err(Error::new(format!("the source {path} does not exist"))
                 .at(&given.origin)
                 .help("paths are relative to the folder that holds Cargo.toml"));
@@ -176,41 +219,38 @@ impl Search<'_> {
             ))
             .help("rename it"));
         }
-        Ok(self.seen.insert(fsutil::canonical(&path)).then(|| Source {
-            label: self.package.label(&path),
-            path,
-        }))
+        if self.seen.insert(fsutil::canonical(&path)) {
+            self.paths.push(path);
+        }
+        Ok(())
     }
 
-    fn expand(&mut self, given: &Given) -> Result<Vec<Source>> {
+    /// Adds a file, the `.hip` files under a folder, or the files that match a pattern.
+    fn add_matches(&mut self, given: &Given) -> Result<()> {
         let mut selector = Selector::new(given, self.package)?;
         if selector.pattern.is_none() {
             if !selector.base.is_dir() {
-                return Ok(self.file(selector.base, given)?.into_iter().collect());
+                return self.add_file(selector.base, given);
             }
-            selector.pattern = Pattern::new("**/*.hip").ok();
+            selector.pattern = Pattern::new(FOLDER_PATTERN).ok();
         }
-        self.searched.insert(selector.base.clone());
-        let pattern = selector.pattern.as_ref().map_or("", Pattern::as_str);
-        let depth = if pattern.contains("**") {
-            usize::MAX
-        } else {
-            pattern.split('/').count()
-        };
+        self.searched_dirs.insert(selector.base.clone());
         let mut paths = Vec::new();
         if selector.base.is_dir() {
-            self.walk(&selector.base, depth, &mut BTreeSet::new(), &mut paths)?;
+            let mut visited = BTreeSet::new();
+            self.walk(&selector.base, selector.depth(), &mut visited, &mut paths)?;
         }
         paths.retain(|path| selector.matches(path));
         if paths.is_empty() {
             self.unmatched.push(given.clone());
         }
-        paths
-            .into_iter()
-            .filter_map(|path| self.file(path, given).transpose())
-            .collect()
+        for path in paths {
+            self.add_file(path, given)?;
+        }
+        Ok(())
     }
 
+    /// Lists the files up to `depth` levels below `dir`. `visited` stops a circle of links.
     fn walk(
         &self,
         dir: &Utf8Path,

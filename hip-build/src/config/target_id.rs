@@ -82,6 +82,10 @@ impl TargetId {
         processor.is_ok_and(|processor| processor.matches(&self.processor))
             && parts.all(|feature| id.split(':').any(|own| own == feature))
     }
+
+    pub fn matches_any(&self, patterns: &[Given]) -> bool {
+        patterns.iter().any(|pattern| self.matches(&pattern.value))
+    }
 }
 
 impl fmt::Display for TargetId {

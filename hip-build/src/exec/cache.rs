@@ -12,12 +12,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::record::Record;
 use crate::base::digest::Digest;
 use crate::base::env::Env;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::{fsutil, table};
+use crate::config::cache::CacheSettings;
 
 const LAYOUT: &str = "v1";
 const RECORD_FORMAT: &str = "hip-build record 2";
-const DEFAULT_LIMIT: u64 = 5 << 30;
 /// A touch changes a file's stamp and has it hashed again, so the time of last use is only this exact.
 const USE_TIME_STEP: Duration = Duration::from_secs(600);
 
@@ -36,29 +36,11 @@ pub struct Entry {
 impl Cache {
     /// `None` means that the cache is off. `default_parent` holds it when no variable says otherwise.
     pub fn locate(env: &Env, default_parent: &Utf8Path) -> Result<Option<Self>> {
-        let root = match env.undeclared("HIP_BUILD_CACHE")? {
-            Some(value) if ["off", "0", "false"].contains(&value.to_ascii_lowercase().as_str()) => {
-                return Ok(None);
-            }
-            Some(value) if Utf8Path::new(&value).is_relative() => {
-                return Err(Error::new(format!(
-                    "HIP_BUILD_CACHE is `{value}`, and each build script would look for that in its own package"
-                ))
-                .help("give an absolute path, or `off`"));
-            }
-            Some(value) => value.into(),
-            None => default_parent.join("hip-cache"),
-        };
-        let limit = env.undeclared("HIP_BUILD_CACHE_SIZE")?.map(|text| {
-            parse_size(&text).ok_or_else(|| {
-                Error::new(format!("HIP_BUILD_CACHE_SIZE is `{text}`"))
-                    .help("write a size such as 500M or 20G")
-            })
-        });
-        Ok(Some(Self {
-            root,
-            limit: limit.transpose()?.unwrap_or(DEFAULT_LIMIT),
-        }))
+        Ok(CacheSettings::locate(env, default_parent)?.map(Self::new))
+    }
+
+    pub(crate) fn new(CacheSettings { root, limit }: CacheSettings) -> Self {
+        Self { root, limit }
     }
 
     fn dir(&self, name: &str) -> Utf8PathBuf {
@@ -257,29 +239,9 @@ pub(crate) fn mark_used(path: &Utf8Path) {
     }
 }
 
-fn parse_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_ascii_uppercase();
-    let text = text.trim_end_matches('B').trim_end_matches('I');
-    let unit = ["K", "M", "G", "T"]
-        .iter()
-        .position(|unit| text.ends_with(unit))
-        .map_or(0, |index| index + 1);
-    let number: f64 = text[..text.len() - unit.min(1)].trim().parse().ok()?;
-    (number >= 0.0).then(|| (number * (1u64 << (10 * unit)) as f64) as u64)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_are_read_as_people_write_them() {
-        assert_eq!(
-            ["512", "1.5k", "500 MB", "2GiB"].map(|text| parse_size(text).unwrap()),
-            [512, 1536, 500 << 20, 2 << 30]
-        );
-        assert_eq!(["", "G", "-1G", "lots"].map(parse_size), [None; 4]);
-    }
 
     #[test]
     fn what_was_used_longest_ago_is_evicted_first() {

@@ -93,7 +93,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let queue = Queue::new(
             &(0..count).map(cost).collect::<Vec<_>>(),
             &waiting_for,
-            slots::available_memory(),
+            os::available_memory(),
         );
         Self {
             graph,
@@ -283,7 +283,7 @@ impl<'a, 'l> Coordinator<'a, 'l> {
         let report = &mut self.reports[id];
         report.outcome = outcome;
         if report.started == 0 {
-            report.started = (super::files::now() / 1_000_000) as u64;
+            report.started = (os::now() / 1_000_000) as u64;
         }
         if let Some(record) = self.ledger.current(id) {
             report.log = record.log.clone();

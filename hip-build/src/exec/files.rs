@@ -1,7 +1,6 @@
 //! The contents of files, as hashes. A file is read again only when its stamp has changed.
 
 use std::collections::HashMap;
-use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
 
@@ -14,12 +13,6 @@ const TICK_NANOS: i64 = 12_000_000;
 
 /// `None` is a path where nothing is. A folder, or a file that cannot be read, has the default digest.
 pub type Content = Option<Digest>;
-
-pub fn now() -> i64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or(0, |time| time.as_nanos() as i64)
-}
 
 /// Whether a write at `time` or later would have left another stamp.
 fn predates(stamp: Stamp, time: i64) -> bool {
@@ -87,7 +80,7 @@ impl Files {
     /// For a file that this run has written.
     pub fn look_again(&mut self, name: &str) -> Content {
         let path = self.path(name);
-        let time = now();
+        let time = os::now();
         let observed = self
             .stamp(name)
             .map(|(stamp, is_file)| match self.remembered.get(name) {

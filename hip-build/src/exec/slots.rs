@@ -1,7 +1,5 @@
 //! Job slots from cargo's jobserver, and the memory and CPUs that go with them.
 
-use std::sync::OnceLock;
-
 use jobserver::{Acquired, Client, HelperThread};
 
 use crate::base::env::Env;
@@ -9,11 +7,8 @@ use crate::base::error::{Error, Result};
 
 /// Cargo's jobserver, or one of our own with `NUM_JOBS` slots.
 pub fn client(env: &Env) -> Result<Client> {
-    static INHERITED: OnceLock<Option<Client>> = OnceLock::new();
-    // SAFETY: this is called once, the descriptors are checked to be pipes, and a static never closes them.
-    let inherited = INHERITED.get_or_init(|| unsafe { Client::from_env_ext(true) }.client.ok());
-    if let Some(client) = inherited {
-        return Ok(client.clone());
+    if let Some(client) = crate::base::env::jobserver() {
+        return Ok(client);
     }
     let jobs = env
         .undeclared("NUM_JOBS")?
@@ -89,34 +84,4 @@ impl Slots {
     pub fn return_spare(&mut self) {
         self.tokens.truncate(self.used.saturating_sub(1));
     }
-}
-
-/// The bytes that steps can take: what the machine has available, within the container's limit.
-pub fn available_memory() -> u64 {
-    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
-    let kilobytes = |line: &str| {
-        line.strip_prefix("MemAvailable:")?
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
-    let machine = read("/proc/meminfo")
-        .lines()
-        .find_map(kilobytes)
-        .map(|kilobytes| kilobytes * 1024);
-    let membership = read("/proc/self/cgroup");
-    let group = camino::Utf8Path::new(
-        membership
-            .lines()
-            .find_map(|line| line.strip_prefix("0::"))
-            .unwrap_or("/"),
-    );
-    let files = group
-        .ancestors()
-        .map(|group| format!("/sys/fs/cgroup{group}/memory.max"));
-    let limits = files
-        .chain(["/sys/fs/cgroup/memory/memory.limit_in_bytes".into()])
-        .filter_map(|file| read(&file).trim().parse().ok());
-    limits.chain(machine).min().unwrap_or(u64::MAX)
 }

@@ -7,13 +7,12 @@ use std::time::Instant;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::cache::Cache;
-use super::files;
 use super::process::{self, Until};
 use super::record::Record;
 use crate::base::digest::Digest;
 use crate::base::error::{IoContext, Result};
 use crate::base::fsutil;
-use crate::base::os::Group;
+use crate::base::os::{self, Group};
 use crate::config::package::OUT_DIR_LABEL;
 use crate::graph::action::{Exit, Helper, Job, Stage, Work};
 use crate::graph::{Graph, Step, StepId};
@@ -60,7 +59,7 @@ pub fn run(
     build_failed: &AtomicBool,
     group: &Group,
 ) -> Ran {
-    let (step, started, clock) = (&graph.steps[id], files::now(), Instant::now());
+    let (step, started, clock) = (&graph.steps[id], os::now(), Instant::now());
     // The output appears whole or not at all, even if a compiler from a killed build is still writing.
     let scratch = fsutil::scratch_beside(&step.output);
     let side_files = vec![scratch.clone()];

@@ -32,7 +32,7 @@ pub fn list_headers(output: &Utf8Path) -> Vec<String> {
 
 impl Planner<'_> {
     pub fn device_compile(&mut self, index: usize, arch: &TargetId) -> Result<StepId> {
-        let source = &self.config.sources.hip[index];
+        let source = &self.config.sources[index];
         let mut flags = pass::flags(self.config, Some(source), Some(arch))?;
         let mut link_words = Vec::new();
         if self.config.rdc {
@@ -65,7 +65,7 @@ impl Planner<'_> {
     }
 
     pub fn host_compile(&mut self, index: usize) -> Result<()> {
-        let source = &self.config.sources.hip[index];
+        let source = &self.config.sources[index];
         let flags = pass::flags(self.config, Some(source), None)?;
         let object = self.compile(
             index,
@@ -78,7 +78,7 @@ impl Planner<'_> {
         self.plan.host_objects.push(object);
 
         let mut checked: Vec<Vec<String>> = vec![Vec::new()];
-        for arch in &self.config.archs {
+        for arch in &self.config.requested_archs {
             let defines = self.defines_for_arch_only(source, &arch.id);
             if checked.contains(&pass::compile_words(&defines)) {
                 continue;
@@ -116,8 +116,8 @@ impl Planner<'_> {
     /// Has the frontend alone write the source's types. Another arch is asked only if it has defines of its own, since
     /// sizes and offsets are checked against every arch anyway.
     pub fn describe(&mut self, index: usize) -> Result<()> {
-        let (source, mut asked) = (&self.config.sources.hip[index], Vec::new());
-        for arch in self.config.archs.iter().map(|arch| &arch.id) {
+        let (source, mut asked) = (&self.config.sources[index], Vec::new());
+        for arch in self.config.requested_archs.iter().map(|arch| &arch.id) {
             let defines = pass::compile_words(&self.defines_for_arch_only(source, arch));
             // An `arch-specific` kernel may be in any of them.
             if asked.contains(&defines) && self.config.arch_specific.is_empty() {
@@ -190,7 +190,7 @@ impl Planner<'_> {
         last_words: Vec<String>,
         output: Utf8PathBuf,
     ) -> StepId {
-        let (package, source) = (&self.config.package, &self.config.sources.hip[index]);
+        let (package, source) = (&self.config.package, &self.config.sources[index]);
         let file = package.argument(&source.path);
         let cuid = format!(
             "-cuid={}",

@@ -20,9 +20,7 @@ impl Planner<'_> {
     pub fn device_link(&mut self, arch: &TargetId, bitcode: Vec<StepId>) -> Result<StepId> {
         let config = self.config;
         let per_source = config
-            .sources
-            .hip
-            .iter()
+            .hip_sources()
             .map(|source| pass::flags(config, Some(source), Some(arch)))
             .collect::<Result<Vec<_>>>()?;
         let own_options = pass::merge_llvm_options(per_source.iter().flatten())?;
@@ -44,7 +42,8 @@ impl Planner<'_> {
         let mut imported_bitcode = Vec::new();
         let mut imported_options = Vec::new();
         for import in &config.imports {
-            let code = import.value.code_for(arch, config, &import.origin)?;
+            let archs = Vec::from_iter(config.requested_archs.iter().map(|arch| arch.id.clone()));
+            let code = import.value.code_for(arch, &archs, &import.origin)?;
             imported_bitcode.extend(code.bitcode.iter().cloned());
             let as_flag = |option: &crate::config::settings::Given| Flag {
                 kind: Kind::Llvm(option.value.clone()),
@@ -213,7 +212,7 @@ impl Planner<'_> {
         let output = first.output.with_extension("hipfb");
         let targets: String = self
             .config
-            .archs
+            .requested_archs
             .iter()
             .map(|arch| format!(",{}", bundle::device_entry(&arch.id)))
             .collect();

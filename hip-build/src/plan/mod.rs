@@ -109,10 +109,10 @@ pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result
         candidates: Vec::new(),
     };
     let mut device_steps = Vec::new();
-    for index in 0..config.sources.hip.len() {
+    for index in 0..config.hip_sources().count() {
         device_steps.push(
             config
-                .archs
+                .requested_archs
                 .iter()
                 .map(|arch| planner.device_compile(index, &arch.id))
                 .collect::<Result<Vec<_>>>()?,
@@ -131,11 +131,13 @@ pub fn plan<'a>(inputs: &'a Inputs<'a>, warnings: &'a mut Vec<String>) -> Result
     } else if !device_steps.is_empty() {
         let link = |column: usize| {
             planner.device_link(
-                &config.archs[column].id,
+                &config.requested_archs[column].id,
                 device_steps.iter().map(|row| row[column]).collect(),
             )
         };
-        let code_objects = (0..config.archs.len()).map(link).collect::<Result<_>>()?;
+        let code_objects = (0..config.requested_archs.len())
+            .map(link)
+            .collect::<Result<_>>()?;
         planner.image(code_objects)?;
         if inputs.survey.new_driver && config.output == Output::Static {
             planner.registration()?;

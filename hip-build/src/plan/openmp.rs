@@ -37,7 +37,7 @@ impl CompilerProbe {
 impl Planner<'_> {
     pub fn openmp(&mut self) -> Result<()> {
         let config = self.config;
-        if config.sources.openmp.is_empty() {
+        if config.openmp_sources().next().is_none() {
             return Ok(());
         }
         let runtime = self
@@ -47,7 +47,7 @@ impl Planner<'_> {
             .join("libomptarget.devicertl.a");
         let mut link_flags = Vec::new();
         let mut objects = Vec::new();
-        for source in &config.sources.openmp {
+        for source in config.openmp_sources() {
             let device_flags = self.openmp_device_flags(source)?;
             objects.push(self.openmp_compile(source, &device_flags)?);
             link_flags.extend(device_flags);
@@ -55,7 +55,7 @@ impl Planner<'_> {
 
         let output = self.output(None, PASS, "o");
         let mut flags = pass::merge_llvm_options(&link_flags)?;
-        let shared = pass::flags(config, None, Some(&config.archs[0].id))?;
+        let shared = pass::flags(config, None, Some(&config.requested_archs[0].id))?;
         flags.extend(shared.into_iter().filter(|flag| {
             matches!(flag.kind, Kind::Linker(_))
                 || flag.value_of("-O").or(flag.value_of("--target=")).is_some()
@@ -105,7 +105,7 @@ impl Planner<'_> {
         .concat();
         command.extend(
             self.config
-                .archs
+                .requested_archs
                 .iter()
                 .map(|arch| format!("--offload-arch={}", arch.id)),
         );
@@ -116,7 +116,7 @@ impl Planner<'_> {
     fn openmp_device_flags(&self, source: &Source) -> Result<Vec<Flag>> {
         let mut per_arch = self
             .config
-            .archs
+            .requested_archs
             .iter()
             .map(|arch| pass::flags(self.config, Some(source), Some(&arch.id)));
         let first = per_arch.next().transpose()?.unwrap_or_default();

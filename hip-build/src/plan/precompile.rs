@@ -134,7 +134,7 @@ impl Planner<'_> {
             .map(|candidate| &candidate.opening.includes[..])
             .collect();
         // A lone source gains from its own headers once it is being edited.
-        let census = Census::new(&openings, self.config.sources.hip.len().min(2));
+        let census = Census::new(&openings, self.config.hip_sources().count().min(2));
         let mut planned: HashMap<Digest, Planned<'_>> = HashMap::new();
         let mut results = Vec::new();
         for (user, includes) in group.iter().zip(&openings) {

@@ -35,7 +35,7 @@ pub fn driver_plan(
                 jobs.push(driver.compile(plan, step));
                 continue;
             }
-            let (arch, link) = (&config.archs[column].id, &plan.links[column]);
+            let (arch, link) = (&config.requested_archs[column].id, &plan.links[column]);
             let mut job = if survey.new_driver {
                 lld_link(survey, arch, link)
             } else {

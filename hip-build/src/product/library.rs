@@ -8,8 +8,8 @@ use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::bindings;
-use crate::cargo::directives::{Directives, Library};
-use crate::config::export::{self, ArchCode, Export};
+use crate::cargo::directives::Directives;
+use crate::config::export::{self, ArchCode, Export, Library};
 use crate::graph::StepId;
 use crate::object::archive::{self, Member};
 use crate::object::elf::{self, Elf};
@@ -200,7 +200,7 @@ fn check(
     warnings: &mut Vec<String>,
 ) -> Result<()> {
     let (config, plan) = (built.config, built.plan);
-    for (index, (source, object)) in config.sources.hip.iter().zip(objects).enumerate() {
+    for (index, (source, object)) in config.hip_sources().zip(objects).enumerate() {
         if object.entries_section().is_some()
             && !(plan.registration.is_some() && object.has_readable_entries())
         {
@@ -292,10 +292,10 @@ fn write_export(
     export.has_state = config.imports.iter().any(|import| import.value.has_state);
     for &step in &plan.disassemblies {
         export.has_state =
-            export.has_state || export::has_variables(&fsutil::read_text(built.output(step))?);
+            export.has_state || has_variables(&fsutil::read_text(built.output(step))?);
     }
     export.include = config.offered_include();
-    for (arch, link) in config.archs.iter().zip(&plan.links) {
+    for (arch, link) in config.requested_archs.iter().zip(&plan.links) {
         let bitcode = link
             .bitcode
             .iter()
@@ -360,7 +360,7 @@ fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Librar
     let (config, toolchain) = (built.config, built.toolchain);
     // The runtime comes first, so that the loader takes the C++ library from where the runtime asks for it.
     let mut libraries =
-        Vec::from_iter((!config.sources.hip.is_empty()).then(|| built.runtime(warnings)));
+        Vec::from_iter((config.hip_sources().next().is_some()).then(|| built.runtime(warnings)));
     for given in &config.link_libs {
         let dirs = toolchain
             .lib_dir
@@ -386,9 +386,9 @@ fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Librar
         .flags
         .iter()
         .any(|flag| flag.value_of("-stdlib=") == Some("libc++"));
-    let standard_library = built
-        .env
-        .get("CXXSTDLIB")?
+    let standard_library = config
+        .cxx_library
+        .clone()
         .unwrap_or_else(|| if uses_libcxx { "c++" } else { "stdc++" }.into());
     libraries.push(Library {
         name: standard_library,
@@ -404,4 +404,22 @@ fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Librar
         }
     }
     Ok(libraries)
+}
+
+/// Whether LLVM IR defines or uses a variable that outlives a kernel: one in global or constant memory that device or
+/// host code can write. Bitcode is asked because a link drops the variables that its own kernels do not use.
+fn has_variables(ir: &str) -> bool {
+    ir.lines().filter(|line| line.starts_with('@')).any(|line| {
+        let is_ours = line.starts_with("@__hip_cuid_")
+            || line.starts_with("@llvm.")
+            || line.contains("__hip_builtin_");
+        let is_writable = [
+            "addrspace(1) global ",
+            "addrspace(4) global ",
+            " externally_initialized ",
+        ]
+        .iter()
+        .any(|text| line.contains(text));
+        is_writable && !is_ours
+    })
 }

@@ -11,8 +11,9 @@ use crate::base::blob::{Blob, View};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
-use crate::cargo::directives::{Directives, Library};
+use crate::cargo::directives::Directives;
 use crate::config::Config;
+use crate::config::export::Library;
 use crate::config::package::Package;
 use crate::config::settings::Output;
 use crate::exec::Report;
@@ -124,7 +125,7 @@ impl Built<'_> {
             None => {
                 let archs = self
                     .config
-                    .archs
+                    .requested_archs
                     .iter()
                     .map(|arch| bundle::device_entry(&arch.id));
                 bundle::write(

@@ -23,7 +23,7 @@ pub(super) fn write(
     image.bundle.write_if_changed(&out_dir.join(&bundle))?;
     let mut code_objects = Vec::new();
     for (arch, code) in config
-        .archs
+        .requested_archs
         .iter()
         .zip(&image.code_objects)
         .filter(|_| config.code_objects)
@@ -39,7 +39,7 @@ pub(super) fn write(
     };
     fsutil::prune(out_dir, |path| !path.file_name().is_some_and(is_outdated));
     let archs: Vec<String> = config
-        .archs
+        .requested_archs
         .iter()
         .map(|arch| arch.id.to_string())
         .collect();

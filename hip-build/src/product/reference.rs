@@ -46,7 +46,7 @@ pub(super) fn save(built: &Built<'_>, product: &Utf8Path) -> Result<()> {
             jobs,
         });
     }
-    for source in &config.sources.openmp {
+    for source in config.openmp_sources() {
         reference
             .omissions
             .push(format!("{}, which is OpenMP", source.label));

@@ -16,7 +16,7 @@ pub fn registered_names(
     let mut problems = Vec::new();
     for name in names {
         let lacking = config
-            .archs
+            .requested_archs
             .iter()
             .zip(&image.code_objects)
             .filter(|(_, code)| !code.has(name));

@@ -85,7 +85,7 @@ pub fn survey(
         let Some(refusal) = answers.iter().find(|answer| !answer.jobs.errors.is_empty()) else {
             break answers;
         };
-        if !drop_unknown(&mut config.archs, &refusal.jobs, toolchain)? {
+        if !drop_unknown(&mut config.requested_archs, &refusal.jobs, toolchain)? {
             let text = refusal.jobs.errors.join("\n");
             let error = Error::new(format!(
                 "this compiler ({}) refuses the flags: {text}",
@@ -200,18 +200,7 @@ impl CompilerProbe {
             .flat_map(Flag::words)
             .any(|word| word.ends_with("=native"))
         {
-            let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-            let describes_model = |line: &&str| {
-                ["model", "flags", "Features", "CPU part"]
-                    .iter()
-                    .any(|key| line.starts_with(key))
-            };
-            facts.extend(
-                cpu.lines()
-                    .take_while(|line| !line.is_empty())
-                    .filter(describes_model)
-                    .map(str::to_owned),
-            );
+            facts.extend(os::cpu_description());
         }
         self.identity = Digest::of_list(facts);
         Ok(())
@@ -226,7 +215,7 @@ struct Answer {
 /// One question for each group of archs that has the same flags.
 fn ask(config: &Config, toolchain: &Toolchain) -> Result<Vec<Answer>> {
     let mut groups: BTreeMap<Vec<String>, Vec<&Arch>> = BTreeMap::new();
-    for arch in &config.archs {
+    for arch in &config.requested_archs {
         let mut flags = pass::flags(config, None, Some(&arch.id))?;
         flags.retain(|flag| matches!(flag.kind, Kind::Compiler(_)));
         let mut command = [toolchain.command(), pass::compile_words(&flags)].concat();
@@ -253,7 +242,7 @@ fn with_archs(mut command: Vec<String>, archs: &[&Arch]) -> Vec<String> {
             .iter()
             .map(|arch| format!("--offload-arch={}", arch.id)),
     );
-    command.extend(["-x", "hip", "/dev/null"].map(String::from));
+    command.extend(["-x", "hip", os::NULL_DEVICE].map(String::from));
     command
 }
 
@@ -338,7 +327,7 @@ fn link_line(
         let command = wrapped_link(wrapper, jobs, arch, toolchain);
         let link = DriverCommands::ask(&command, &config.package.dir, &config.package.work_dir())?;
         let mut before = link.running("lld").next().ok_or_else(unexpected)?.clone();
-        before.retain(|word| word != "/dev/null" && word != "-o");
+        before.retain(|word| word != os::NULL_DEVICE && word != "-o");
         return Ok(LinkLine {
             before,
             after: Vec::new(),
@@ -431,7 +420,7 @@ fn wrapped_link(
                 .flat_map(|value| ["-Xlinker".into(), without_triple(value)]),
         );
     }
-    command.extend(["/dev/null", "-o", "/dev/null"].map(String::from));
+    command.extend([os::NULL_DEVICE, "-o", os::NULL_DEVICE].map(String::from));
     command
 }
 
@@ -460,7 +449,7 @@ fn check_thin_lto(
 
 fn warn_of_missing_wave32(config: &Config, warnings: &mut Vec<String>) {
     for arch in config
-        .archs
+        .requested_archs
         .iter()
         .filter(|arch| !pass::has_wave32(&arch.id))
     {

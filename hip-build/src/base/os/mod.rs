@@ -1,36 +1,23 @@
-//! What differs between operating systems. Only Linux can build HIP code, but the crate compiles everywhere, so that
-//! `cargo doc` works and other systems get a clear message.
+//! What differs between operating systems. Only Linux can build HIP code, but the crate compiles
+//! everywhere, so that `cargo doc` works and other systems get a clear message.
 
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
-mod imp;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod other;
+mod types;
 
-pub use imp::*;
+use std::time::SystemTime;
 
-/// What a process used, with the children that it waited for.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    /// In bytes.
-    pub peak_memory: u64,
-    pub cpu_millis: u64,
-}
+#[cfg(target_os = "linux")]
+pub use linux::*;
+#[cfg(not(target_os = "linux"))]
+pub use other::*;
+pub use types::{Stamp, Usage};
 
-/// What `stat` says about a file. Stamps are compared for equality, so a clock that went back still counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    pub size: u64,
-    /// In nanoseconds, as is `changed`.
-    pub modified: i64,
-    /// The inode's change time, which `cp -p` and `touch` cannot set.
-    pub changed: i64,
-}
-
-impl Stamp {
-    pub fn parse(size: &str, modified: &str, changed: &str) -> Option<Self> {
-        Some(Self {
-            size: size.parse().ok()?,
-            modified: modified.parse().ok()?,
-            changed: changed.parse().ok()?,
-        })
-    }
+/// Nanoseconds since the epoch, as in a [`Stamp`].
+pub fn now() -> i64 {
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |time| time.as_nanos() as i64)
 }

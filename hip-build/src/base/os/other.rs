@@ -6,7 +6,17 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::Utf8Path;
 
-use super::{Stamp, Usage};
+use super::types::{Stamp, Usage};
+
+pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+
+pub fn available_memory() -> u64 {
+    u64::MAX
+}
+
+pub fn cpu_description() -> Vec<String> {
+    Vec::new()
+}
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     let modified = metadata

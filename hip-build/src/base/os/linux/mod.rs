@@ -1,5 +1,7 @@
 //! The system calls that the standard library lacks.
 
+mod memory;
+
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -10,7 +12,22 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::Utf8Path;
 
-use super::{Stamp, Usage};
+use super::types::{Stamp, Usage};
+
+pub use memory::available_memory;
+
+pub const NULL_DEVICE: &str = "/dev/null";
+
+/// The lines that say which model the first CPU is and what it can do.
+pub fn cpu_description() -> Vec<String> {
+    const KEYS: [&str; 4] = ["model", "flags", "Features", "CPU part"];
+    let text = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    text.lines()
+        .take_while(|line| !line.is_empty())
+        .filter(|line| KEYS.iter().any(|key| line.starts_with(key)))
+        .map(str::to_owned)
+        .collect()
+}
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     let nanos =

@@ -1,0 +1,124 @@
+//! Flags for some of a unit's files or archs.
+
+use std::collections::BTreeSet;
+
+use super::flags::{Flag, Scope, Sorted};
+use super::package::Package;
+use super::settings::{Given, OverrideSettings};
+use super::sources::{Selector, Source, has_wildcard};
+use super::target_id::{TargetId, split_lists};
+use crate::base::error::{Error, Result};
+
+pub struct Override {
+    /// The labels of the sources it applies to, or `None` for all.
+    files: Option<BTreeSet<String>>,
+    /// Patterns. With none, it applies to every arch and to the host.
+    archs: Vec<Given>,
+    pub flags: Vec<Flag>,
+}
+
+impl Override {
+    pub(super) fn resolve(
+        given: &OverrideSettings,
+        sources: &[Source],
+        package: &Package,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut sorted = Sorted::default();
+        sorted.add_tuning(&given.tuning, &package.dir)?;
+        warnings.append(&mut sorted.warnings);
+        refuse_unit_flags(&sorted)?;
+
+        let archs = split_lists(&given.archs);
+        for pattern in &archs {
+            if !has_wildcard(&pattern.value) {
+                TargetId::parse(pattern)?;
+            }
+        }
+        if !archs.is_empty() {
+            refuse_host_flags(&sorted.flags)?;
+        }
+        Ok(Self {
+            files: matching_labels(given, sources, package)?,
+            archs,
+            flags: sorted.flags,
+        })
+    }
+
+    /// Without a source, only an override for every file applies. Without an arch, the pass is the
+    /// host's.
+    pub fn applies(&self, source: Option<&Source>, arch: Option<&TargetId>) -> bool {
+        self.applies_to_source(source) && self.applies_to_arch(arch)
+    }
+
+    pub fn is_per_arch(&self) -> bool {
+        !self.archs.is_empty()
+    }
+
+    fn applies_to_source(&self, source: Option<&Source>) -> bool {
+        match &self.files {
+            None => true,
+            Some(labels) => source.is_some_and(|source| labels.contains(&source.label)),
+        }
+    }
+
+    fn applies_to_arch(&self, arch: Option<&TargetId>) -> bool {
+        !self.is_per_arch() || arch.is_some_and(|arch| arch.matches_any(&self.archs))
+    }
+}
+
+fn refuse_unit_flags(sorted: &Sorted) -> Result<()> {
+    let origin = if let Some(arch) = sorted.archs.first() {
+        &arch.origin
+    } else if let Some(rdc) = &sorted.rdc {
+        &rdc.origin
+    } else if let Some(compress) = &sorted.compress {
+        &compress.origin
+    } else {
+        return Ok(());
+    };
+    let message = "this flag applies to a whole unit, so it cannot be in an override";
+    Err(Error::new(message).at(origin).help("move it to `flags`"))
+}
+
+fn refuse_host_flags(flags: &[Flag]) -> Result<()> {
+    let Some(flag) = flags.iter().find(|flag| flag.scope == Scope::Host) else {
+        return Ok(());
+    };
+    let message = "a host flag cannot depend on the arch, since there is one host compile";
+    Err(Error::new(message)
+        .at(&flag.origin)
+        .help("put it in an override without `archs`"))
+}
+
+/// The labels of the sources that the override names, or `None` if it names none.
+fn matching_labels(
+    given: &OverrideSettings,
+    sources: &[Source],
+    package: &Package,
+) -> Result<Option<BTreeSet<String>>> {
+    if given.files.is_empty() {
+        return Ok(None);
+    }
+    let mut labels = BTreeSet::new();
+    for pattern in &given.files {
+        let selector = Selector::new(pattern, package)?;
+        let mut has_match = false;
+        for source in sources {
+            if selector.matches(&source.path) {
+                labels.insert(source.label.clone());
+                has_match = true;
+            }
+        }
+        if !has_match {
+            return Err(Error::new(format!(
+                "the override's `{}` matches none of this unit's sources",
+                pattern.value
+            ))
+            .at(&pattern.origin)
+            .at(&given.origin)
+            .help("paths are relative to the folder that holds Cargo.toml"));
+        }
+    }
+    Ok(Some(labels))
+}

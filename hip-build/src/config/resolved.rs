@@ -1,0 +1,79 @@
+//! A unit's settings once they are resolved and checked. Every later layer reads these.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8PathBuf;
+
+use super::archs::Arch;
+use super::cache::CacheSettings;
+use super::export::Export;
+use super::flags::Flag;
+use super::overrides::Override;
+use super::package::Package;
+use super::settings::{Given, Origin, Output};
+use super::sources::{Language, Source};
+
+pub struct Config {
+    pub name: String,
+    pub package: Package,
+    /// HIP sources by label, then OpenMP sources in the order given.
+    pub sources: Vec<Source>,
+    /// Where a new file could join the unit. A folder here may not exist yet.
+    pub searched_dirs: BTreeSet<Utf8PathBuf>,
+    /// Sorted. It includes optional archs that the compiler may not know.
+    pub requested_archs: Vec<Arch>,
+    /// Device code is compiled to bitcode and linked per arch.
+    pub rdc: bool,
+    pub output: Output,
+    pub code_objects: bool,
+    pub bindings: bool,
+    pub bindings_snapshot: Option<Given>,
+    /// Where compression was asked for, if it was.
+    pub compress: Option<Origin>,
+    pub precompile: bool,
+    /// The headers that may be precompiled though they define functions, with links resolved.
+    pub precompile_headers: Vec<Given<Utf8PathBuf>>,
+    pub export: bool,
+    /// Every unit whose device code joins the link, however deep, each once.
+    pub imports: Vec<Given<Export>>,
+    pub(super) offered_include: Vec<Utf8PathBuf>,
+    /// For every file, in the order clang gets them.
+    pub flags: Vec<Flag>,
+    pub overrides: Vec<Override>,
+    pub link_libs: Vec<Given>,
+    /// The C++ library that `CXXSTDLIB` names. A module links none.
+    pub cxx_library: Option<String>,
+    pub arch_specific: Vec<String>,
+    /// A program, with its arguments, that wraps compile steps.
+    pub launcher: Vec<String>,
+    /// Files of flags that were read.
+    pub response_files: Vec<Utf8PathBuf>,
+    /// `None` when the cache is off.
+    pub cache: Option<CacheSettings>,
+}
+
+impl Config {
+    pub fn hip_sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources
+            .iter()
+            .filter(|source| source.language == Language::Hip)
+    }
+
+    pub fn openmp_sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources
+            .iter()
+            .filter(|source| matches!(source.language, Language::OpenMpC | Language::OpenMpCxx))
+    }
+
+    /// The unit's flags, then those of every override.
+    pub fn all_flags(&self) -> impl Iterator<Item = &Flag> {
+        self.flags
+            .iter()
+            .chain(self.overrides.iter().flat_map(|entry| &entry.flags))
+    }
+
+    /// The include path for dependents.
+    pub fn offered_include(&self) -> Vec<Utf8PathBuf> {
+        self.offered_include.clone()
+    }
+}
