@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
-use hip_build::__private::SavedStep;
+use hip_build::__private::protocol::journal::SavedStep;
+use hip_build::__private::protocol::step::{Pass, Role};
 use serde_json::{Value, json};
 
 use crate::terminal;
@@ -22,7 +23,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let selected = options.selection.build()?;
-    let wanted = options.pass.as_deref().unwrap_or("host");
+    let wanted = options.pass.as_deref().map_or(Pass::Host, Pass::from);
     let steps = || selected.units.iter().flat_map(|unit| &unit.journal.steps);
     anyhow::ensure!(
         options.pass.is_none() || steps().any(|step| step.pass == wanted),
@@ -31,7 +32,7 @@ pub fn run(options: &Options) -> Result<()> {
     let entries: Vec<Value> = selected
         .units
         .iter()
-        .flat_map(|unit| entries(unit, wanted))
+        .flat_map(|unit| entries(unit, &wanted))
         .collect();
     let path = options.output.clone().unwrap_or(
         selected
@@ -50,23 +51,20 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// One for each source. A module has no host pass, and gets its first arch's.
-fn entries(unit: &Unit, wanted: &str) -> Vec<Value> {
+fn entries(unit: &Unit, wanted: &Pass) -> Vec<Value> {
     let mut compiles: Vec<&SavedStep> = unit
         .journal
         .steps
         .iter()
-        .filter(|step| step.role == "compile")
+        .filter(|step| step.role == Role::Compile)
         .collect();
-    compiles.sort_by_key(|step| (&step.subject, step.pass != wanted));
+    compiles.sort_by_key(|step| (&step.subject, step.pass != *wanted));
     compiles.dedup_by_key(|step| &step.subject);
     let entry = |step: &SavedStep| {
-        // The source follows `-x LANGUAGE`, and after it come only the outputs.
-        let at = step
-            .command
-            .windows(2)
-            .rposition(|pair| pair[0] == "-x" && (pair[1] == "hip" || step.pass == "openmp"))?;
-        let file = step.command[at + 2..].iter().find(|word| *word != "-c")?;
-        let arguments = [&step.command[..at + 2], &["-c".to_owned(), file.clone()]].concat();
+        let (before, source) = step.command.split_at(step.source_index?);
+        let file = &source[0];
+        let before = before.strip_suffix(&["-c".to_owned()]).unwrap_or(before);
+        let arguments = [before, &["-c".to_owned(), file.clone()]].concat();
         Some(
             json!({ "directory": unit.journal.dir, "file": unit.journal.dir.join(file), "arguments": arguments }),
         )

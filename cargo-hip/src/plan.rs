@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use console::style;
-use hip_build::__private::{Journal, SavedStep, shell_line};
+use hip_build::__private::protocol::journal::{Journal, SavedStep};
+use hip_build::__private::protocol::step::{Outcome, Pass, Role};
+use hip_build::__private::shell_line;
 use serde_json::{Value, json};
 
 use crate::units::{Selection, Unit, command_line, step_title};
@@ -33,12 +35,12 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn as_json(unit: &Unit) -> Value {
     let journal = &unit.journal;
-    let step = |(index, step): (usize, &SavedStep)| {
+    let step = |(_, step): (usize, &SavedStep)| {
         json!({
-            "role": step.role, "subject": step.subject, "pass": step.pass, "outcome": step.outcome,
+            "role": step.role.to_string(), "subject": step.subject, "pass": step.pass.to_string(), "outcome": step.outcome.to_string(),
             "reason": step.reason, "milliseconds": step.millis, "after": step.after, "command": step.command,
-            "environment": step.environment, "launcher": step.launcher, "precompiled_header": step.helper,
-            "shell": command_line(step), "code_reused": unit.details.reused.contains(&index),
+            "environment": step.environment, "launcher": step.launcher, "precompiled_header": step.pch,
+            "shell": command_line(step), "code_reused": step.code_reused,
         })
     };
     let flags = journal
@@ -49,7 +51,7 @@ fn as_json(unit: &Unit) -> Value {
         "package": journal.package, "unit": journal.unit, "directory": journal.dir,
         "product": Some(&journal.product).filter(|path| !path.as_str().is_empty()),
         "steps": journal.steps.iter().enumerate().map(step).collect::<Vec<_>>(), "flags": flags.collect::<Vec<_>>(),
-        "slow_paths": unit.details.slow_paths.iter().map(slow_paths::as_json).collect::<Vec<_>>(),
+        "slow_paths": journal.slow_paths.iter().map(slow_paths::as_json).collect::<Vec<_>>(),
     })
 }
 
@@ -63,7 +65,7 @@ fn as_script(unit: &Unit) -> String {
         )
     };
     let mut text = comment(unit.title());
-    for slow in &unit.details.slow_paths {
+    for slow in &journal.slow_paths {
         text += &comment(format!("Slow path: {}", slow.sources.join(", ")));
         text.extend(slow_paths::explanation(slow).map(|line| comment(format!("  {line}"))));
     }
@@ -73,22 +75,22 @@ fn as_script(unit: &Unit) -> String {
         .steps
         .iter()
         .enumerate()
-        .partition(|(_, step)| step.role == "precompile");
-    for (index, step) in precompiles
+        .partition(|(_, step)| step.role == Role::Precompile);
+    for (_, step) in precompiles
         .into_iter()
-        .filter(|(_, step)| step.outcome != "skipped")
+        .filter(|(_, step)| step.outcome != Outcome::Skipped)
         .chain(others)
     {
-        if step.outcome == "refused" {
+        if step.outcome == Outcome::Refused {
             text += &comment(format!("{}: refused at {}", step_title(step), step.reason));
             text += "\n";
             continue;
         }
-        let mut outcome = step.outcome.clone();
-        if outcome == "ran" {
+        let mut outcome = step.outcome.to_string();
+        if step.outcome == Outcome::Ran {
             outcome += &format!(" in {:.2}s", step.millis as f64 / 1000.0);
         }
-        if unit.details.reused.contains(&index) {
+        if step.code_reused {
             outcome += " (its front end only, as the code is the same)";
         }
         text += &comment(format!(
@@ -112,19 +114,22 @@ fn as_script(unit: &Unit) -> String {
 
 /// A line for each kind of step, such as "device compile of 12 sources for gfx90a, gfx942".
 fn reach(journal: &Journal, steps: &[usize]) -> Vec<String> {
-    let mut kinds: BTreeMap<String, [Vec<&str>; 2]> = BTreeMap::new();
+    let mut kinds: BTreeMap<String, [Vec<String>; 2]> = BTreeMap::new();
     for step in steps.iter().filter_map(|&index| journal.steps.get(index)) {
-        let side = if step.pass == "host" {
+        let side = if step.pass == Pass::Host {
             "host"
         } else {
             "device"
         };
         let lists = kinds.entry(format!("{side} {}", step.role)).or_default();
-        for (list, word) in lists.iter_mut().zip([&step.subject, &step.pass]) {
-            list.extend(Some(word.as_str()).filter(|word| *word != "host" && !list.contains(word)));
+        for (list, word) in lists
+            .iter_mut()
+            .zip([step.subject.clone(), step.pass.to_string()])
+        {
+            list.extend(Some(word).filter(|word| *word != "host" && !list.contains(word)));
         }
     }
-    let line = |(kind, [subjects, passes]): (String, [Vec<&str>; 2])| {
+    let line = |(kind, [subjects, passes]): (String, [Vec<String>; 2])| {
         let subjects = if subjects.len() > 3 {
             terminal::count(subjects.len(), "source")
         } else {

@@ -11,7 +11,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use hip_build::__private::{PROGRESS_VARIABLE, Progress};
+use hip_build::__private::protocol::layout::PROGRESS_VARIABLE;
+use hip_build::__private::protocol::progress::Progress;
+use hip_build::__private::protocol::step::Outcome;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::units::{Unit, command_line};
@@ -154,7 +156,7 @@ impl Screen {
         for event in events
             .lines()
             .map_while(Result::ok)
-            .filter_map(|line| Progress::decode(&line))
+            .filter_map(|line| Progress::decode(&line).ok().flatten())
         {
             match event {
                 Progress::Planned { unit, steps } => {
@@ -206,14 +208,14 @@ impl Screen {
     }
 
     fn sum_up(&self, unit: Unit, clock: Instant) {
-        let steps = |outcome: &'static str| {
+        let steps = |outcome: Outcome| {
             unit.journal
                 .steps
                 .iter()
                 .filter(move |step| step.outcome == outcome)
         };
-        for step in steps("ran")
-            .chain(steps("failed"))
+        for step in steps(Outcome::Ran)
+            .chain(steps(Outcome::Failed))
             .filter(|_| self.verbosity == Verbosity::Verbose)
         {
             self.say(
@@ -222,8 +224,8 @@ impl Screen {
             );
         }
         if !unit.journal.product.as_str().is_empty() {
-            let [ran, cached, fresh] =
-                ["ran", "cached", "fresh"].map(|outcome| steps(outcome).count());
+            let [ran, cached, fresh] = [Outcome::Ran, Outcome::Cached, Outcome::Fresh]
+                .map(|outcome| steps(outcome).count());
             let seconds = clock.elapsed().as_secs_f32();
             let counts = format!("{ran} ran, {cached} cached, {fresh} fresh in {seconds:.2}s");
             self.say(
@@ -231,7 +233,7 @@ impl Screen {
                 &format!(
                     "{}: {counts}{}",
                     unit.title(),
-                    slow_paths::summary(&unit.details.slow_paths)
+                    slow_paths::summary(&unit.journal.slow_paths)
                 ),
             );
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hip_build::__private::SlowPath;
+use hip_build::__private::protocol::step::SlowPath;
 use serde_json::{Value, json};
 
 use crate::terminal;

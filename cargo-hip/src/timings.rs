@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::SavedStep;
+use hip_build::__private::protocol::journal::SavedStep;
+use hip_build::__private::protocol::step::{Outcome, Pass, Role};
 
 use crate::units::{Unit, step_title};
 
@@ -36,7 +37,7 @@ fn seconds(millis: u64) -> String {
 /// The chain of steps, each waiting for the one before, that took longest. No number of jobs can beat it.
 fn critical_path(steps: &[SavedStep]) -> (u64, Vec<usize>) {
     fn ending_at(steps: &[SavedStep], index: usize) -> (u64, Vec<usize>) {
-        let before = steps[index].after.iter().chain(&steps[index].helper);
+        let before = steps[index].after.iter().chain(&steps[index].pch);
         let (millis, mut path) = before
             .map(|&before| ending_at(steps, before))
             .max()
@@ -52,11 +53,11 @@ fn critical_path(steps: &[SavedStep]) -> (u64, Vec<usize>) {
 
 fn section(unit: &Unit) -> String {
     let steps = &unit.journal.steps;
-    let has_run = |step: &SavedStep| ["ran", "failed"].contains(&step.outcome.as_str());
+    let has_run = |step: &SavedStep| [Outcome::Ran, Outcome::Failed].contains(&step.outcome);
     let mut shown: Vec<(usize, &SavedStep)> = steps
         .iter()
         .enumerate()
-        .filter(|(_, step)| has_run(step) || step.outcome == "cached")
+        .filter(|(_, step)| has_run(step) || step.outcome == Outcome::Cached)
         .collect();
     let start = shown
         .iter()
@@ -76,10 +77,10 @@ fn section(unit: &Unit) -> String {
         .collect();
     let classes = |index: usize| {
         let step = &steps[index];
-        let kind = if step.pass == "host" && step.role == "compile" {
-            "host"
+        let kind = if step.pass == Pass::Host && step.role == Role::Compile {
+            "host".to_owned()
         } else {
-            &step.role
+            step.role.to_string()
         };
         escape(&format!(
             "{kind} {}{}",
@@ -134,7 +135,7 @@ fn section(unit: &Unit) -> String {
     let line = |&(index, step): &(usize, &SavedStep)| {
         let cells = [
             step_title(step),
-            step.outcome.clone(),
+            step.outcome.to_string(),
             seconds(step.millis),
             step.reason.clone(),
         ];
@@ -146,7 +147,7 @@ fn section(unit: &Unit) -> String {
                 .concat()
         )
     };
-    let [ran, cached, fresh] = ["ran", "cached", "fresh"]
+    let [ran, cached, fresh] = [Outcome::Ran, Outcome::Cached, Outcome::Fresh]
         .map(|outcome| steps.iter().filter(|step| step.outcome == outcome).count());
     format!(
         "<h2>{}</h2>\n<p>{ran} ran, {cached} from the cache, {fresh} fresh. Wall time {}; critical path {}.</p>\n{rows}\
@@ -165,10 +166,10 @@ mod tests {
 
     #[test]
     fn the_critical_path_follows_links_and_precompiled_headers() {
-        let step = |millis, after: &[usize], helper| SavedStep {
+        let step = |millis, after: &[usize], pch| SavedStep {
             millis,
             after: after.into(),
-            helper,
+            pch,
             ..SavedStep::default()
         };
         let steps = [

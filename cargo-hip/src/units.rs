@@ -2,17 +2,14 @@
 
 use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::{
-    ARCH_VARIABLES, DETAILS_FILE, Details, JOURNAL_FILE, Journal, SavedStep, shell_line,
-};
+use hip_build::__private::protocol::journal::{Journal, SavedStep};
+use hip_build::__private::{ARCH_VARIABLES, shell_line};
 
 use crate::cargo::{self, BuildTree, Invocation, Workspace};
 
 pub struct Unit {
     pub dir: Utf8PathBuf,
     pub journal: Journal,
-    /// Empty if the unit was built by a hip-build that writes none.
-    pub details: Details,
 }
 
 pub fn children(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
@@ -25,17 +22,10 @@ pub fn children(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
 
 impl Unit {
     pub fn read(dir: &Utf8Path) -> Option<Self> {
-        let journal = Journal::decode(&std::fs::read(dir.join(JOURNAL_FILE)).ok()?)?;
-        let details = std::fs::read(dir.join(DETAILS_FILE))
-            .ok()
-            .and_then(|bytes| Details::decode(&bytes));
-        let details = details
-            .filter(|details| details.started == journal.started)
-            .unwrap_or_default();
+        let journal = Journal::load(dir).ok()?.journal;
         Some(Self {
             dir: dir.to_owned(),
             journal,
-            details,
         })
     }
 
@@ -65,7 +55,7 @@ pub fn command_line(step: &SavedStep) -> String {
             .iter()
             .chain(&step.launcher)
             .chain(&step.command)
-            .chain(&step.helper_arguments),
+            .chain(&step.pch_arguments),
     )
 }
 

@@ -52,8 +52,7 @@ pub fn state(bytes: &[u8]) {
         .concat()
     };
     crate::exec::state::State::decode(&file("state 2"));
-    crate::protocol::journal::Journal::decode(&file("journal 1"));
-    crate::protocol::details::Details::decode(&file("details 1"));
+    crate::protocol::journal::Journal::decode(&file("journal 1"), &file("details 1")).ok();
 }
 
 pub fn source_text(bytes: &[u8]) {

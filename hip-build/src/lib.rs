@@ -82,18 +82,17 @@ pub mod __private {
     pub use crate::base::env::Env;
     pub use crate::base::os::{die_with_parent, stamp};
     pub use crate::base::words::{join as shell_line, split as shell_words};
-    pub use crate::cargo::watch::ABSENT_PATHS_DIR;
     pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
     pub use crate::config::gpus;
     pub use crate::diagnostics::installation_cure;
     pub use crate::exec::cache::Cache;
     pub use crate::exec::process;
-    pub use crate::protocol::details::{Details, FILE as DETAILS_FILE, SlowPath};
-    pub use crate::protocol::journal::{FILE as JOURNAL_FILE, Journal, SavedStep};
-    pub use crate::protocol::progress::{Progress, VARIABLE as PROGRESS_VARIABLE};
-    pub use crate::protocol::reference;
     pub use crate::toolchain::find::Finder;
     pub use crate::toolchain::{ToolchainDetails, runtime};
+
+    pub mod protocol {
+        pub use crate::protocol::*;
+    }
 
     /// Where this crate was compiled from.
     pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");

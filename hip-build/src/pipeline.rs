@@ -21,8 +21,8 @@ use crate::exec::{self, Event, Executor, Report};
 use crate::graph::Role;
 use crate::plan::{self, Plan, pass};
 use crate::product::{self, Built};
-use crate::protocol::details::{self, Details};
-use crate::protocol::journal::{self, Journal, SavedStep};
+use crate::protocol::journal::{Journal, SavedStep};
+use crate::protocol::layout;
 use crate::protocol::progress::{self, Progress};
 use crate::slow_paths;
 use crate::toolchain::Toolchain;
@@ -54,7 +54,6 @@ pub struct Unit<'a> {
     warnings: Vec<String>,
     watch: Watch,
     journal: Journal,
-    details: Details,
     progress: progress::Sender,
 }
 
@@ -65,7 +64,7 @@ impl<'a> Unit<'a> {
         Ok(Self {
             env,
             name: name.value.clone(),
-            dir: package.work_dir().join(format!("unit-{}", name.value)),
+            dir: layout::unit_dir(&package.out_dir, &name.value),
             directives: Directives::default(),
             warnings: Vec::new(),
             watch: Watch::default(),
@@ -73,7 +72,6 @@ impl<'a> Unit<'a> {
                 started: os::now(),
                 ..Journal::default()
             },
-            details: Details::default(),
             progress: progress::Sender::connect(env),
             package,
         })
@@ -308,42 +306,47 @@ impl<'a> Unit<'a> {
 
     fn note_in_journal(&mut self, plan: &Plan, reports: &[Report]) {
         let graph = &plan.graph;
-        let saved = graph
-            .steps
-            .iter()
-            .zip(reports)
-            .map(|(step, report)| SavedStep {
-                role: step.role.name().into(),
-                subject: step.subject.clone(),
-                pass: step.pass.clone(),
-                outcome: report.outcome.name().into(),
-                reason: report.reason.clone(),
-                started: report.started,
-                millis: report.millis,
-                slot: report.slot,
-                helper: report.helper,
-                after: step.after.clone(),
-                environment: step
-                    .environment
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}"))
-                    .collect(),
-                command: step.command.clone(),
-                launcher: if step.through_launcher {
-                    graph.launcher.clone()
-                } else {
-                    Vec::new()
-                },
-                helper_arguments: report
-                    .helper
-                    .and_then(|id| graph.steps[id].helps.as_ref())
-                    .map_or(Vec::new(), |help| help.arguments.clone()),
-            });
+        let saved =
+            graph
+                .steps
+                .iter()
+                .zip(reports)
+                .map(|(step, report)| SavedStep {
+                    role: step.role.name().into(),
+                    subject: step.subject.clone(),
+                    pass: step.pass.as_str().into(),
+                    outcome: report.outcome.name().into(),
+                    reason: report.reason.clone(),
+                    started: report.started,
+                    millis: report.millis,
+                    slot: report.slot,
+                    pch: report.helper,
+                    code_reused: report.is_recalled,
+                    is_built_in: false,
+                    source_index: step.command.iter().rposition(|word| word == "-x").and_then(
+                        |at| {
+                            (at + 2..step.command.len()).find(|&index| step.command[index] != "-c")
+                        },
+                    ),
+                    after: step.after.clone(),
+                    environment: step
+                        .environment
+                        .iter()
+                        .map(|(name, value)| format!("{name}={value}"))
+                        .collect(),
+                    command: step.command.clone(),
+                    launcher: if step.through_launcher {
+                        graph.launcher.clone()
+                    } else {
+                        Vec::new()
+                    },
+                    pch_arguments: report
+                        .helper
+                        .and_then(|id| graph.steps[id].helps.as_ref())
+                        .map_or(Vec::new(), |help| help.arguments.clone()),
+                });
         self.journal.steps = saved.collect();
-        self.details.slow_paths = slow_paths::collect(plan, reports);
-        self.details.reused = (0..reports.len())
-            .filter(|&id| reports[id].is_recalled)
-            .collect();
+        self.journal.slow_paths = slow_paths::collect(plan, reports);
         for (step, flag) in &plan.routes {
             self.journal
                 .routes
@@ -413,13 +416,8 @@ impl<'a> Unit<'a> {
         journal.watched = watched
             .filter_map(|path| Some((path.to_owned(), os::stamp(&path.metadata().ok()?))))
             .collect();
-        self.details.started = journal.started;
-        fsutil::write(
-            &self.dir.join(details::FILE),
-            self.details.encode().as_bytes(),
-        )?;
-        let path = self.dir.join(journal::FILE);
-        fsutil::write(&path, journal.encode().as_bytes())?;
+        journal.save(&self.dir)?;
+        let path = self.dir.join(layout::JOURNAL_FILE);
         self.progress.send(|| Progress::Saved {
             journal: path.into_string(),
         });

@@ -3,7 +3,7 @@
 use crate::exec::Report;
 use crate::graph::Role;
 use crate::plan::Plan;
-use crate::protocol::details::SlowPath;
+use crate::protocol::step::SlowPath;
 
 /// Of the quickest such compile. Headers are most of that one, and take as long in the others.
 const SAVED_PERCENT: u64 = 75;

@@ -25,10 +25,10 @@ fn device_code_was_reused(p: &Project) -> bool {
         .journal()
         .steps
         .iter()
-        .position(|step| step.role == "compile" && step.pass == "gfx90a")
+        .position(|step| step.role == Role::Compile && step.pass == Pass::Device("gfx90a".into()))
         .unwrap();
-    assert_eq!(p.journal().steps[step].outcome, "ran");
-    p.details().reused.contains(&step)
+    assert_eq!(p.journal().steps[step].outcome, Outcome::Ran);
+    p.journal().steps[step].code_reused
 }
 
 on!(the_first_edit_that_leaves_the_code_alone_generates_none: hip5, hip7);

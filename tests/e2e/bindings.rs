@@ -47,8 +47,8 @@ fn each_kind_of_parameter_arrives(hip: Hip) {
             .journal()
             .steps
             .into_iter()
-            .filter(|step| step.role == "describe" && step.outcome == "ran");
-        assert!(described.all(|step| step.helper.is_some()));
+            .filter(|step| step.role == Role::Describe && step.outcome == Outcome::Ran);
+        assert!(described.all(|step| step.pch.is_some()));
         let warnings = p.cargo("build").messages();
         let reasons = [
             "`either` is a union",

@@ -122,9 +122,7 @@ fn the_size_limit_evicts_precompiled_headers_too(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
     two_sources(p.set("HIP_BUILD_CACHE_SIZE", "1M"), "");
     assert_eq!(p.results(), [1, 2]);
-    assert!(
-        p.journal().steps.iter().any(|step| step.helper.is_some()) && p.find("*.pch").is_empty()
-    );
+    assert!(p.journal().steps.iter().any(|step| step.pch.is_some()) && p.find("*.pch").is_empty());
     let size = p
         .command("du")
         .arg("-sb")
@@ -156,7 +154,7 @@ fn the_longest_chain_starts_first(hip: Hip) {
         .journal()
         .steps
         .into_iter()
-        .filter(|step| step.role == "compile");
+        .filter(|step| step.role == Role::Compile);
     assert_eq!(
         compiles.min_by_key(|step| step.started).unwrap().subject,
         "kernels/slow.hip"

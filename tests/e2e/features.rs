@@ -147,7 +147,7 @@ fn full_lto_runs_the_attributor_and_thin_lto_works(hip: Hip) {
         p.journal()
             .steps
             .into_iter()
-            .filter(|step| step.role == "link")
+            .filter(|step| step.role == Role::Link)
             .map(|step| step.command)
             .collect::<Vec<_>>()
     };

@@ -41,7 +41,7 @@ fn figures_agree_with_clangs_own(hip: Hip) {
         p.journal()
             .steps
             .iter()
-            .filter(|step| step.role == "compile"),
+            .filter(|step| step.role == Role::Compile),
     ) {
         let remarks = p
             .command(&step.command[0])
@@ -53,7 +53,7 @@ fn figures_agree_with_clangs_own(hip: Hip) {
                 code["arch"].as_str().unwrap(),
                 code["kernels"].as_array().unwrap().len()
             ),
-            (&*step.pass, 8)
+            (&*step.pass.to_string(), 8)
         );
         for kernel in code["kernels"].as_array().unwrap() {
             let own = remarks

@@ -25,7 +25,7 @@ fn through_driver(p: &Project, is_rdc: bool) -> Vec<CodeObject> {
         .journal()
         .steps
         .iter()
-        .filter(|step| step.role == "compile" && step.pass == "host")
+        .filter(|step| step.role == Role::Compile && step.pass == Pass::Host)
     {
         let cuid = step
             .command
@@ -79,7 +79,7 @@ fn with_and_without_rdc_and_precompiled_headers(hip: Hip) {
                 .journal()
                 .steps
                 .iter()
-                .filter(|step| step.role == "compile" && step.helper.is_some())
+                .filter(|step| step.role == Role::Compile && step.pch.is_some())
                 .count();
             assert_eq!(used, if precompile == "1" { 6 } else { 0 });
             let theirs: &Vec<CodeObject> =

@@ -88,7 +88,7 @@ fn a_header_is_one_file_however_it_is_named_and_reached(hip: Hip) {
         starts.map(|(path, _)| p.layer_of(&format!("kernels/{path}.hip"))),
         [near, near, near, far, far]
     );
-    assert_eq!(p.details().slow_paths, []);
+    assert_eq!(p.journal().slow_paths, []);
 }
 
 on!(file_names_follow_the_users_prefix_map: hip5, hip7);

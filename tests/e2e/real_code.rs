@@ -13,8 +13,8 @@ fn ggml_with_its_common_header_named(hip: Hip) {
     let steps = p.journal().steps;
     let layers = steps
         .iter()
-        .filter(|step| step.role == "compile")
-        .map(|step| &*steps[step.helper.unwrap()].subject);
+        .filter(|step| step.role == Role::Compile)
+        .map(|step| &*steps[step.pch.unwrap()].subject);
     assert_eq!(layers.collect::<Vec<_>>(), [ggml::COMMON_HEADER; 4]);
     p.verify();
 }

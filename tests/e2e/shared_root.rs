@@ -7,8 +7,8 @@ fn on_shared_root(p: &Project) -> Vec<String> {
     let is_root = |step: usize| steps[step].subject == "the headers that archs share";
     steps
         .iter()
-        .filter(|step| step.helper.is_some_and(is_root))
-        .map(|step| step.pass.clone())
+        .filter(|step| step.pch.is_some_and(is_root))
+        .map(|step| step.pass.to_string())
         .collect()
 }
 
@@ -48,7 +48,7 @@ fn a_flags_macro_that_the_headers_change_stays_changed(hip: Hip) {
         .prints(&[], &["a"]);
     assert_eq!(p.results(), [2]);
     assert_eq!(
-        (on_shared_root(&p), p.details().slow_paths),
+        (on_shared_root(&p), p.journal().slow_paths),
         (vec!["gfx90a".into()], vec![])
     );
 }

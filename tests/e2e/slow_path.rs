@@ -81,7 +81,7 @@ fn sources_that_do_not_start_with_the_named_header(hip: Hip) {
         directives.contains("kernels/unused.h (Cargo.toml:")
             && directives.contains("no source starts with it")
     );
-    let slow_paths = p.details().slow_paths;
+    let slow_paths = p.journal().slow_paths;
     let found: Vec<_> = slow_paths
         .iter()
         .map(|slow| (slow.sources.concat(), &*slow.obstacle.place))

@@ -8,6 +8,7 @@ mod run;
 mod toolchain;
 
 pub use artifact::CodeObject;
+pub use hip_build::__private::protocol::step::{Outcome, Pass, Role};
 pub use package::Package;
 pub use project::{Project, built, repository};
 pub use run::{Run, Runs, wait_until};

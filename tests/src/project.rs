@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use hip_build::__private::{DETAILS_FILE, Details, Journal, SavedStep, SlowPath};
+use hip_build::__private::protocol::journal::{Journal, SavedStep};
+use hip_build::__private::protocol::layout::JOURNAL_FILE;
+use hip_build::__private::protocol::step::{Outcome, Role, SlowPath};
 use tempfile::TempDir;
 
 use crate::{CodeObject, Hip, Package, Run, Runs};
@@ -84,6 +86,16 @@ fn clean_command(program: impl AsRef<OsStr>) -> Command {
         .env("CARGO_NET_OFFLINE", "true")
         .env("CARGO_INCREMENTAL", "0");
     command
+}
+
+fn describe(steps: &[SavedStep], outcome: &str) -> Vec<String> {
+    let outcome = Outcome::from(outcome);
+    assert!(!matches!(outcome, Outcome::Other(_)), "{outcome:?}");
+    steps
+        .iter()
+        .filter(|step| step.outcome == outcome)
+        .map(|step| format!("{} {} {}", step.role, step.subject, step.pass))
+        .collect()
 }
 
 pub struct Project {
@@ -318,31 +330,26 @@ impl Project {
     }
 
     /// That of the unit that was built last.
-    pub fn journal(&self) -> Journal {
-        let journals = self
-            .find("journal")
-            .into_iter()
-            .filter_map(|path| Journal::decode(&fs::read(path).ok()?));
+    pub fn whole_journal(&self) -> Journal {
+        let load = |path: &PathBuf| Journal::load(path.parent()?.to_str()?.as_ref()).ok();
+        let paths = self.find(JOURNAL_FILE);
+        let journals = paths.iter().filter_map(load).map(|loaded| loaded.journal);
         journals
             .max_by_key(|journal| journal.started)
             .expect("a journal")
     }
 
-    /// Those of the unit that was built last.
-    pub fn details(&self) -> Details {
-        let details = self
-            .find(DETAILS_FILE)
-            .into_iter()
-            .filter_map(|path| Details::decode(&fs::read(path).ok()?));
-        details
-            .max_by_key(|details| details.started)
-            .expect("details")
+    /// That of the unit that was built last, without its built-in steps.
+    pub fn journal(&self) -> Journal {
+        let mut journal = self.whole_journal();
+        journal.steps.retain(|step| !step.is_built_in);
+        journal
     }
 
     /// The last build must have had exactly one.
     #[track_caller]
     pub fn slow_path(&self) -> SlowPath {
-        let mut slow_paths = self.details().slow_paths;
+        let mut slow_paths = self.journal().slow_paths;
         assert_eq!(slow_paths.len(), 1, "{slow_paths:#?}");
         slow_paths.remove(0)
     }
@@ -352,19 +359,23 @@ impl Project {
         let steps = self.journal().steps;
         let step = steps
             .iter()
-            .find(|step| step.subject == source && step.role == "compile")
+            .find(|step| step.subject == source && step.role == Role::Compile)
             .unwrap();
-        step.helper
-            .map_or("none".into(), |helper| steps[helper].subject.clone())
+        step.pch
+            .map_or("none".into(), |pch| steps[pch].subject.clone())
     }
 
-    /// The steps with this outcome in the last run, precompiling aside, as in "compile kernels/a.hip host".
+    /// The steps with this outcome in the last run, as in "compile kernels/a.hip host".
+    /// Precompiling and the built-in steps are left out.
     pub fn steps(&self, outcome: &str) -> Vec<String> {
-        let is_wanted = |step: &SavedStep| step.outcome == outcome && step.role != "precompile";
-        let steps = self.journal().steps.into_iter().filter(is_wanted);
-        steps
-            .map(|step| format!("{} {} {}", step.role, step.subject, step.pass))
-            .collect()
+        let mut steps = self.journal().steps;
+        steps.retain(|step| step.role != Role::Precompile);
+        describe(&steps, outcome)
+    }
+
+    /// The built-in steps with this outcome in the last run, in the form of [`Self::steps`].
+    pub fn built_in_steps(&self, outcome: &str) -> Vec<String> {
+        describe(self.whole_journal().built_in_steps(), outcome)
     }
 
     /// Those of the unit that was built last.

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::{ABSENT_PATHS_DIR, runtime, stamp};
+use hip_build::__private::protocol::layout::ABSENT_PATHS_DIR;
+use hip_build::__private::{runtime, stamp};
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
 use object::{LittleEndian as LE, ReadCache};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::reference::Job;
+use hip_build::__private::protocol::reference::Job;
 
 use super::driver::Outcome;
 use super::report::{Difference, Finding, Kind, only_in};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::process;
-use hip_build::__private::reference::{Input, Job, Reference};
+use hip_build::__private::protocol::reference::{Input, Job, Reference};
 
 use crate::inspect::container::BUNDLE;
 

@@ -15,7 +15,8 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use hip_build::__private::reference::{self, Reference};
+use hip_build::__private::protocol::format::ReadError;
+use hip_build::__private::protocol::reference::Reference;
 
 use self::report::UnitReport;
 use crate::terminal;
@@ -84,17 +85,15 @@ fn read_reference(unit: &Unit) -> Result<Reference> {
         !unit.journal.product.as_str().is_empty(),
         "{title} did not build, so there is nothing to verify"
     );
-    let path = unit.dir.join(reference::FILE);
     let version = env!("CARGO_PKG_VERSION");
-    ensure!(
-        path.exists(),
-        "{title} was built by a hip-build that records no reference commands\n  \
-         help: upgrade to the hip-build of cargo-hip {version}, with `cargo update hip-build`"
-    );
-    let bytes = std::fs::read(&path).with_context(|| format!("cannot read {path}"))?;
-    Reference::decode(&bytes).with_context(|| {
-        format!(
-            "{path} is damaged, or from a newer hip-build\n  help: run `cargo clean -p {package}`, or upgrade cargo-hip"
-        )
+    Reference::load(&unit.dir).map_err(|error| match error {
+        ReadError::Absent => anyhow::anyhow!(
+            "{title} was built by a hip-build that records no reference commands\n  \
+             help: upgrade to the hip-build of cargo-hip {version}, with `cargo update hip-build`"
+        ),
+        ReadError::Damaged | ReadError::LaterFormat => anyhow::anyhow!(
+            "the reference commands of {title} are damaged, or from a newer hip-build\n  \
+             help: run `cargo clean -p {package}`, or upgrade cargo-hip"
+        ),
     })
 }

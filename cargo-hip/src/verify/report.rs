@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use console::style;
-use hip_build::__private::reference::Job;
+use hip_build::__private::protocol::reference::Job;
 use serde::Serialize;
 
 use super::contents::Contents;
@@ -74,7 +74,7 @@ impl Finding {
         let source = job.inputs.is_empty().then(|| job.subject.clone());
         Difference {
             source,
-            pass: job.pass.clone(),
+            pass: job.pass.to_string(),
             finding: self,
         }
     }

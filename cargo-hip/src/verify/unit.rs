@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use hip_build::__private::Journal;
-use hip_build::__private::reference::{HostObject, Image, Job, Reference};
+use hip_build::__private::protocol::journal::Journal;
+use hip_build::__private::protocol::reference::{HostObject, Image, Job, Reference};
 
 use super::contents::Contents;
 use super::driver::{Driver, Outcome, in_parallel};
@@ -153,7 +153,7 @@ impl Built<'_> {
             })?;
             part.add(job, compare::code_objects(&ours, &theirs));
             part.compared
-                .add(Compared::of_code_object(&theirs, &job.pass));
+                .add(Compared::of_code_object(&theirs, &job.pass.to_string()));
         }
         Ok(part)
     }

@@ -16,7 +16,7 @@ use crate::base::error::Result;
 use crate::base::{fsutil, table};
 use crate::config::cache::CacheSettings;
 
-const LAYOUT: &str = "v1";
+const LAYOUT: &str = crate::protocol::layout::CACHE_LAYOUT;
 const RECORD_FORMAT: &str = "hip-build record 2";
 /// A touch changes a file's stamp and has it hashed again, so the time of last use is only this exact.
 const USE_TIME_STEP: Duration = Duration::from_secs(600);

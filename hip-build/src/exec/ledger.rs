@@ -17,7 +17,7 @@ use crate::base::fsutil;
 use crate::config::package::OUT_DIR_LABEL;
 use crate::graph::action::Helper;
 use crate::graph::{Graph, Step, StepId};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// Changes whenever the same command could be recorded wrongly by an older version.
 const KEY_VERSION: &str = "2";

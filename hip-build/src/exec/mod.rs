@@ -21,7 +21,7 @@ use self::state::State;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::graph::{Graph, StepId};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {

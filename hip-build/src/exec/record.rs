@@ -4,7 +4,7 @@ use super::files::Content;
 use crate::base::digest::Digest;
 use crate::base::table::{self, Writer};
 use crate::graph::action::Stage;
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 const SET_FORMAT: &str = "hip-build inputs 1";
 const ABSENT: &str = "absent";

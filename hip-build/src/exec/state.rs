@@ -70,7 +70,7 @@ mod tests {
     use super::*;
     use crate::base::testing::{for_seeds, mutate, text};
     use crate::graph::action::Stage;
-    use crate::protocol::details::Obstacle;
+    use crate::protocol::step::Obstacle;
 
     #[test]
     fn a_state_comes_back_whole_or_not_at_all() {

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::StepId;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 pub trait Action: Debug + Send + Sync {
     /// What the result depends on, other than the step's command and the files that it reads.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 use crate::toolchain::compile::Missed;
 use crate::toolchain::pch::HIP_RUNTIME;
 use crate::toolchain::pch::leading_includes::{HEAVY_BYTES, Header, LeadingIncludes};

@@ -25,7 +25,7 @@ use crate::config::flags::Flag;
 use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::graph::{Graph, StepId};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 use crate::toolchain::Toolchain;
 use crate::toolchain::pch::leading_includes::{LeadingIncludes, Search};
 use crate::toolchain::probe::CompilerProbe;

@@ -74,7 +74,7 @@ impl DriverPlan {
         let step = &plan.graph.steps[id];
         self.jobs.push(Job {
             subject: step.subject.clone(),
-            pass: step.pass.clone(),
+            pass: step.pass.as_str().into(),
             ..job
         });
         self.steps.push(id);

@@ -8,7 +8,7 @@ use super::{Planner, pass, path_maps, words};
 use crate::config::flags::{Flag, Kind};
 use crate::config::target_id::TargetId;
 use crate::graph::StepId;
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 use crate::toolchain::back_end::BackEnd;
 use crate::toolchain::compile::{Compile, InProcess, OBJECT_SUFFIX};
 use crate::toolchain::pch;

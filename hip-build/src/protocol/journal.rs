@@ -1,16 +1,13 @@
-//! A unit's plan and what became of it, saved in `OUT_DIR`. `cargo hip` reads this instead of planning again.
+//! A unit's plan and what became of it. `cargo hip` reads this instead of planning again.
+//!
+//! `Journal::save` and `Journal::load` are in `journal_files.rs`.
 
 use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
 
+use super::step::{self, Outcome, Pass, Role, SlowPath};
 use crate::base::os::Stamp;
-use crate::base::table::{self, Writer};
-use crate::base::words::owned;
-
-const FORMAT: &str = "hip-build journal 1";
-/// In a unit's folder.
-pub const FILE: &str = "journal";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Journal {
@@ -22,156 +19,79 @@ pub struct Journal {
     pub product: Utf8PathBuf,
     /// In nanoseconds since the epoch.
     pub started: i64,
-    /// The same for all units of one run, which tells them from units that the script no longer builds.
+    /// The same for all units of one run of the script. A unit that the script no longer builds
+    /// has an earlier one.
     pub script_started: i64,
     /// What `--offload-arch` asked for, if anything.
     pub requested_archs: String,
+    /// The built-in steps come after all the others.
     pub steps: Vec<SavedStep>,
     /// The steps that each flag reaches, by its origin and its text.
     pub routes: BTreeMap<(String, String), Vec<usize>>,
     /// What cargo watches by modification time alone.
     pub watched: Vec<(Utf8PathBuf, Stamp)>,
+    pub slow_paths: Vec<SlowPath>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SavedStep {
-    pub role: String,
+    pub role: Role,
+    /// The source, header or unit that it works on.
     pub subject: String,
-    pub pass: String,
-    pub outcome: String,
+    pub pass: Pass,
+    pub outcome: Outcome,
     pub reason: String,
     /// In milliseconds since the epoch.
     pub started: u64,
     pub millis: u64,
     pub slot: usize,
-    /// The precompiled header that it used.
-    pub helper: Option<usize>,
+    /// The step that made the precompiled header that it used.
+    pub pch: Option<usize>,
     pub after: Vec<usize>,
+    /// Each is `NAME=VALUE`.
     pub environment: Vec<String>,
-    /// Without the launcher and the precompiled header, neither of which changes the output.
+    /// Without the launcher and the precompiled header, neither of which changes the output. A
+    /// built-in step may have none.
     pub command: Vec<String>,
     pub launcher: Vec<String>,
-    pub helper_arguments: Vec<String>,
+    pub pch_arguments: Vec<String>,
+    /// It ran its front end only, and kept the code that it had.
+    pub code_reused: bool,
+    /// The place of the compiled source among the words of `command`.
+    pub source_index: Option<usize>,
+    /// Work that hip-build does itself.
+    pub is_built_in: bool,
+}
+
+/// A journal as it was read, with what is known of its writer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LoadedJournal {
+    pub journal: Journal,
+    /// The version of hip-build. The first ones did not record it.
+    pub writer: Option<String>,
+    /// The details are in a later format, so built-in steps and slow paths are missing.
+    pub has_later_details: bool,
 }
 
 impl Journal {
-    pub fn encode(&self) -> String {
-        let mut writer = Writer::default();
-        writer.row(
-            "unit",
-            &[
-                &self.package,
-                &self.unit,
-                &self.dir,
-                &self.product,
-                &self.started,
-            ],
-        );
-        writer.row("script", &[&self.script_started, &self.requested_archs]);
-        for step in &self.steps {
-            writer.row(
-                "step",
-                &[
-                    &step.role,
-                    &step.subject,
-                    &step.pass,
-                    &step.outcome,
-                    &step.reason,
-                    &step.started,
-                    &step.millis,
-                    &step.slot,
-                ],
-            );
-            writer.list("command", &step.command);
-            writer.list("after", &step.after);
-            writer.list("environment", &step.environment);
-            writer.list("launcher", &step.launcher);
-            if let Some(helper) = step.helper {
-                writer.list(
-                    "helper",
-                    std::iter::once(&helper.to_string()).chain(&step.helper_arguments),
-                );
-            }
-        }
-        for ((origin, flag), steps) in &self.routes {
-            writer.list(
-                "route",
-                [origin.clone(), flag.clone()]
-                    .into_iter()
-                    .chain(steps.iter().map(usize::to_string)),
-            );
-        }
-        for (path, stamp) in &self.watched {
-            writer.row(
-                "watched",
-                &[path, &stamp.size, &stamp.modified, &stamp.changed],
-            );
-        }
-        writer.finish(FORMAT)
+    /// The steps that are not built in. They keep their indices, since they come first.
+    pub fn tool_steps(&self) -> &[SavedStep] {
+        &self.steps[..self.steps.partition_point(|step| !step.is_built_in)]
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let numbers = |fields: &[&str]| {
-            fields
-                .iter()
-                .map(|field| field.parse().ok())
-                .collect::<Option<Vec<usize>>>()
-        };
-        let mut journal = Self::default();
-        for row in &table::read(FORMAT, bytes)? {
-            match table::fields(row)[..] {
-                ["unit", package, unit, dir, product, started] => {
-                    (journal.package, journal.unit, journal.dir) =
-                        (package.into(), unit.into(), dir.into());
-                    (journal.product, journal.started) = (product.into(), started.parse().ok()?);
-                }
-                ["script", started, archs] => {
-                    (journal.script_started, journal.requested_archs) =
-                        (started.parse().ok()?, archs.into())
-                }
-                [
-                    "step",
-                    role,
-                    subject,
-                    pass,
-                    outcome,
-                    reason,
-                    started,
-                    millis,
-                    slot,
-                ] => journal.steps.push(SavedStep {
-                    role: role.into(),
-                    subject: subject.into(),
-                    pass: pass.into(),
-                    outcome: outcome.into(),
-                    reason: reason.into(),
-                    started: started.parse().ok()?,
-                    millis: millis.parse().ok()?,
-                    slot: slot.parse().ok()?,
-                    ..SavedStep::default()
-                }),
-                ["command", ref words @ ..] => journal.steps.last_mut()?.command = owned(words),
-                ["after", ref steps @ ..] => journal.steps.last_mut()?.after = numbers(steps)?,
-                ["environment", ref pairs @ ..] => {
-                    journal.steps.last_mut()?.environment = owned(pairs)
-                }
-                ["launcher", ref words @ ..] => journal.steps.last_mut()?.launcher = owned(words),
-                ["helper", helper, ref words @ ..] => {
-                    let step = journal.steps.last_mut()?;
-                    (step.helper, step.helper_arguments) =
-                        (Some(helper.parse().ok()?), owned(words));
-                }
-                ["route", origin, flag, ref steps @ ..] => drop(
-                    journal
-                        .routes
-                        .insert((origin.into(), flag.into()), numbers(steps)?),
-                ),
-                ["watched", path, size, modified, changed] => journal
-                    .watched
-                    .push((path.into(), Stamp::parse(size, modified, changed)?)),
-                _ => return None,
-            }
-        }
-        Some(journal)
+    pub fn built_in_steps(&self) -> &[SavedStep] {
+        &self.steps[self.tool_steps().len()..]
+    }
+
+    /// Those of `indices` that belong to [`Self::tool_steps`].
+    pub fn without_built_in(&self, indices: &[usize]) -> Vec<usize> {
+        let count = self.tool_steps().len();
+        indices.iter().copied().filter(|&at| at < count).collect()
+    }
+}
+
+impl SavedStep {
+    pub fn title(&self) -> String {
+        step::title(&self.role, &self.subject, &self.pass)
     }
 }

@@ -1,76 +1,90 @@
-//! Live events for `cargo hip`. Cargo shows a script's output only when it ends, so they go over a socket.
+//! Live events for `cargo hip`. Cargo shows a script's output only when it ends, so they go over a
+//! socket.
+//!
+//! An event is a line: the format's version, a kind, a number and a text, with a space between
+//! them. A reader skips an unknown kind, and any further fields, each of which follows a tab. The
+//! first cargo-hip takes such fields for part of the text, so what must not disturb that version
+//! goes on a line of a new kind.
 
 use std::io::Write;
 
+use super::format::ReadError;
+use super::layout::PROGRESS_VARIABLE;
+use super::step::Outcome;
 use crate::base::env::Env;
 use crate::base::os;
 
-/// Holds the socket's path. It is not declared to cargo, so `cargo hip build` leaves a plain `cargo build` fresh.
-pub const VARIABLE: &str = "CARGO_HIP_PROGRESS";
+const VERSION: u32 = 1;
 
 /// One connection carries the events of one unit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
     Planned { unit: String, steps: usize },
     Started { step: usize, title: String },
-    Finished { step: usize, outcome: String },
+    Finished { step: usize, outcome: Outcome },
     Saved { journal: String },
 }
 
 impl Progress {
     fn encode(&self) -> String {
         let (kind, number, text) = match self {
-            Self::Planned { unit, steps } => ("planned", steps, unit),
-            Self::Started { step, title } => ("started", step, title),
-            Self::Finished { step, outcome } => ("finished", step, outcome),
-            Self::Saved { journal } => ("saved", &0, journal),
+            Self::Planned { unit, steps } => ("planned", *steps, unit.clone()),
+            Self::Started { step, title } => ("started", *step, title.clone()),
+            Self::Finished { step, outcome } => ("finished", *step, outcome.to_string()),
+            Self::Saved { journal } => ("saved", 0, journal.clone()),
         };
-        format!(
-            "1 {kind} {number} {}\n",
-            text.replace(char::is_control, "?")
-        )
+        let text = text.replace(char::is_control, "?");
+        format!("{VERSION} {kind} {number} {text}\n")
     }
 
-    /// `None` for an event from another version of hip-build.
-    pub fn decode(line: &str) -> Option<Self> {
-        let ["1", kind, number, text] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let (number, text) = (number.parse().ok()?, text.to_owned());
-        match kind {
-            "planned" => Some(Self::Planned {
-                unit: text,
-                steps: number,
-            }),
-            "started" => Some(Self::Started {
-                step: number,
-                title: text,
-            }),
-            "finished" => Some(Self::Finished {
-                step: number,
-                outcome: text,
-            }),
-            "saved" => Some(Self::Saved { journal: text }),
-            _ => None,
+    /// Reads a line without its line feed. Gives `None` for a kind that a later version added.
+    pub fn decode(line: &str) -> Result<Option<Self>, ReadError> {
+        let known_fields = line.split('\t').next().unwrap_or_default();
+        let mut fields = known_fields.splitn(4, ' ');
+        let mut next = || fields.next().unwrap_or_default();
+        match next().parse::<u32>() {
+            Ok(VERSION) => {}
+            Ok(version) if version > VERSION => return Err(ReadError::LaterFormat),
+            _ => return Err(ReadError::Damaged),
         }
+        let kind = next();
+        let number = next().parse().map_err(|_| ReadError::Damaged);
+        let text = next();
+        Ok(Some(match kind {
+            "planned" => Self::Planned {
+                unit: text.into(),
+                steps: number?,
+            },
+            "started" => Self::Started {
+                step: number?,
+                title: text.into(),
+            },
+            "finished" => Self::Finished {
+                step: number?,
+                outcome: text.into(),
+            },
+            "saved" => Self::Saved {
+                journal: text.into(),
+            },
+            _ => return Ok(None),
+        }))
     }
 }
 
 pub(crate) struct Sender(Option<Box<dyn Write>>);
 
 impl Sender {
+    /// Without `cargo hip` there is no socket, and nothing is sent.
     pub fn connect(env: &Env) -> Self {
-        Self(
-            env.undeclared(VARIABLE)
-                .ok()
-                .flatten()
-                .and_then(|path| os::connect(path.as_ref()).ok()),
-        )
+        let path = env.undeclared(PROGRESS_VARIABLE).ok().flatten();
+        Self(path.and_then(|path| os::connect(path.as_ref()).ok()))
     }
 
-    /// A display that has gone away is no reason to stop.
+    /// If the display has gone away, the build goes on without it.
     pub fn send(&mut self, event: impl FnOnce() -> Progress) {
-        self.0
-            .take_if(|socket| socket.write_all(event().encode().as_bytes()).is_err());
+        let Some(socket) = &mut self.0 else { return };
+        if socket.write_all(event().encode().as_bytes()).is_err() {
+            self.0 = None;
+        }
     }
 }

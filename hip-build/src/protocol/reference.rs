@@ -1,13 +1,19 @@
-//! How clang's own driver builds a unit, and what to compare the results with. `cargo hip verify` runs it.
+//! How clang's own driver builds a unit, and what to compare the results with.
+//! `cargo hip verify` runs it.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::base::table::{self, Writer};
+use super::format::{Format, ReadError, read_file};
+use super::step::Pass;
+use crate::base::table::{self, Row, Writer};
 use crate::base::words::owned;
 
-const FORMAT: &str = "hip-build reference 1";
-/// In a unit's folder. It describes the last build that succeeded.
-pub const FILE: &str = "reference";
+pub use super::layout::REFERENCE_FILE as FILE;
+
+const FORMAT: Format = Format {
+    name: "reference",
+    version: 1,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reference {
@@ -26,12 +32,12 @@ pub struct Reference {
 pub struct Job {
     /// A source, or for a device link the unit.
     pub subject: String,
-    /// An arch, or "host".
-    pub pass: String,
+    pub pass: Pass,
     pub command: Vec<String>,
     pub inputs: Vec<Input>,
     pub last_words: Vec<String>,
-    /// If there are any, each input must be given as an offload bundle with these entries, all empty but the last.
+    /// If there are any, each input must be given as an offload bundle with these entries, all
+    /// empty but the last.
     pub bundle_entries: Vec<String>,
     /// What hip-build's own step printed.
     pub log: String,
@@ -54,7 +60,8 @@ pub struct HostObject {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     pub file: Utf8PathBuf,
-    /// The bundle's symbol, if `file` is an archive. The archive leaves out a bundle that no host code registers.
+    /// The bundle's symbol, if `file` is an archive. The archive leaves out a bundle that no host
+    /// code registers.
     pub symbol: Option<String>,
     /// The job for each code object, in the bundle's order.
     pub jobs: Vec<usize>,
@@ -93,11 +100,19 @@ impl Reference {
         for text in &self.omissions {
             writer.row("omission", &[text]);
         }
-        writer.finish(FORMAT)
+        writer.finish(&FORMAT.to_string())
+    }
+
+    pub fn load(unit_dir: &Utf8Path) -> Result<Self, ReadError> {
+        Self::decode(&read_file(&unit_dir.join(FILE))?)
     }
 
     /// In the result, each job has a command and each index is that of a job.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
+    pub fn decode(bytes: &[u8]) -> Result<Self, ReadError> {
+        Self::from_rows(&FORMAT.rows(bytes)?).ok_or(ReadError::Damaged)
+    }
+
+    fn from_rows(rows: &[Row<'_>]) -> Option<Self> {
         let index = |field: &str, limit: usize| field.parse().ok().filter(|index| *index < limit);
         let mut reference = Self::default();
         let Self {
@@ -107,38 +122,38 @@ impl Reference {
             images,
             omissions,
         } = &mut reference;
-        for row in &table::read(FORMAT, bytes)? {
+        for row in rows {
             match table::fields(row)[..] {
-                ["variable", name, value] => environment.push((name.into(), value.into())),
-                ["job", subject, pass, log] => jobs.push(Job {
+                ["variable", name, value, ..] => environment.push((name.into(), value.into())),
+                ["job", subject, pass, log, ..] => jobs.push(Job {
                     subject: subject.into(),
                     pass: pass.into(),
                     log: log.into(),
                     ..Job::default()
                 }),
                 ["command", ref words @ ..] => jobs.last_mut()?.command = owned(words),
-                ["input-job", job] => {
+                ["input-job", job, ..] => {
                     let (last, earlier) = jobs.split_last_mut()?;
                     last.inputs
                         .push(Input::OutputOf(index(job, earlier.len())?));
                 }
-                ["input-file", path] => jobs.last_mut()?.inputs.push(Input::File(path.into())),
+                ["input-file", path, ..] => jobs.last_mut()?.inputs.push(Input::File(path.into())),
                 ["last-words", ref words @ ..] => jobs.last_mut()?.last_words = owned(words),
                 ["bundle-entries", ref names @ ..] => {
                     jobs.last_mut()?.bundle_entries = owned(names)
                 }
-                ["host-object", job, path] => host_objects.push(HostObject {
+                ["host-object", job, path, ..] => host_objects.push(HostObject {
                     job: index(job, jobs.len())?,
                     path: path.into(),
                 }),
-                ["image", file] => images.push(Image {
+                ["image", file, ..] => images.push(Image {
                     file: file.into(),
                     symbol: None,
                     jobs: Vec::new(),
                 }),
-                ["image-symbol", symbol] => images.last_mut()?.symbol = Some(symbol.into()),
-                ["image-job", job] => images.last_mut()?.jobs.push(index(job, jobs.len())?),
-                ["omission", text] => omissions.push(text.into()),
+                ["image-symbol", symbol, ..] => images.last_mut()?.symbol = Some(symbol.into()),
+                ["image-job", job, ..] => images.last_mut()?.jobs.push(index(job, jobs.len())?),
+                ["omission", text, ..] => omissions.push(text.into()),
                 _ => {}
             }
         }
@@ -185,19 +200,22 @@ mod tests {
         let mut reference = sample();
         assert_eq!(
             Reference::decode(reference.encode().as_bytes()),
-            Some(sample())
+            Ok(sample())
         );
         reference.jobs[1].inputs.push(Input::OutputOf(1));
-        assert_eq!(Reference::decode(reference.encode().as_bytes()), None);
+        assert_eq!(
+            Reference::decode(reference.encode().as_bytes()),
+            Err(ReadError::Damaged)
+        );
     }
 
     #[test]
-    fn an_unknown_row_is_skipped() {
+    fn unknown_rows_and_fields_are_skipped() {
         let mut writer = Writer::default();
         writer.row("from-a-later-version", &[&1]);
-        writer.row("omission", &[&"OpenMP"]);
+        writer.row("omission", &[&"OpenMP", &"a later field"]);
         assert_eq!(
-            Reference::decode(writer.finish(FORMAT).as_bytes())
+            Reference::decode(writer.finish(&FORMAT.to_string()).as_bytes())
                 .unwrap()
                 .omissions,
             ["OpenMP"]

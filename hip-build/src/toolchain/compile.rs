@@ -4,7 +4,7 @@ use super::back_end::BackEnd;
 use super::pch::usage::{self, LayerUse};
 use crate::base::error::Result;
 use crate::graph::action::{Action, Exit, Job, Work};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// What the object that `InProcess` passes to the linker adds to the output's name.
 pub const OBJECT_SUFFIX: &str = ".o";

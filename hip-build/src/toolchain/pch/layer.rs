@@ -10,7 +10,7 @@ use super::usage::{self, LayerUse};
 use crate::base::error::Result;
 use crate::base::{fsutil, search, words};
 use crate::graph::action::{Action, Exit, Job, Work};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// Enough for the largest library's tables. Headers that make more IR on their own gain nothing from a layer.
 const MOST_IR_BYTES: u64 = 16 << 20;

@@ -1,7 +1,7 @@
 //! The pragmas that are known to survive precompiling. One that opens a region must close it too.
 
 use crate::base::search::is_word_byte;
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// By their first words. These act on what follows at once, or leave a state that clang saves, or clang ignores them.
 const SURVIVE: [&str; 22] = [

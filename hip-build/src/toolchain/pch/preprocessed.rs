@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::outline::{Found, Outline};
 use super::pragmas::Pragmas;
 use crate::base::{fsutil, search};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// Stands between the headers and their repetition.
 pub const SECOND_TIME: &str = "#pragma hip_build_second_time";

@@ -3,7 +3,7 @@
 use camino::Utf8Path;
 
 use crate::base::search::{self, split_word};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// After the headers, this gives the compiler some code to generate under whatever state they left.
 const CODE: &str = "

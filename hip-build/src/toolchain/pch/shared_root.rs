@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::{fsutil, search, words};
 use crate::graph::StepId;
 use crate::graph::action::{Action, Job, Work};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// Writes what the root's headers come to for one arch: a digest of their code, then each `#define` and `#undef`.
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::{fsutil, search};
 use crate::graph::StepId;
 use crate::graph::action::{Helper, Job};
-use crate::protocol::details::Obstacle;
+use crate::protocol::step::Obstacle;
 
 /// A precompiled header that a command could start from.
 #[derive(Clone, Debug)]

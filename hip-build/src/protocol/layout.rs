@@ -1,0 +1,35 @@
+//! The names on disk and in the environment that both hip-build and `cargo hip` know.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+/// In `OUT_DIR`. It holds a folder for each unit.
+pub const WORK_DIR: &str = "hip";
+/// In [`WORK_DIR`], if the HIP runtime is in a private prefix. It holds links to that prefix.
+pub const RUNTIME_LINKS_DIR: &str = "runtime";
+
+/// In a unit's folder. Its presence is what marks a folder as a unit's.
+pub const JOURNAL_FILE: &str = "journal";
+/// In a unit's folder: the part of a journal that [`JOURNAL_FILE`] has no rows for.
+pub const DETAILS_FILE: &str = "details";
+/// In a unit's folder. It describes the last build that succeeded.
+pub const REFERENCE_FILE: &str = "reference";
+/// In a unit's folder: a link to each path where a file would have been read, had it existed.
+/// Cargo always watches this folder, so touching it reruns the build script.
+pub const ABSENT_PATHS_DIR: &str = "missing";
+
+/// In the target directory, unless the user puts the cache elsewhere.
+pub const CACHE_DIR: &str = "hip-cache";
+/// In the cache's folder. Each layout has its own folder: `v` and a number.
+pub const CACHE_LAYOUT: &str = "v1";
+
+/// The archs that `--offload-arch` asks for.
+pub const ARCH_VARIABLE: &str = "HIP_OFFLOAD_ARCH";
+/// The path of the socket for progress events. It is not declared to cargo, so `cargo hip build`
+/// leaves a plain `cargo build` fresh.
+pub const PROGRESS_VARIABLE: &str = "CARGO_HIP_PROGRESS";
+/// The user's own `RUSTC_WRAPPER`, or empty, while cargo-hip takes its place.
+pub const RUSTC_WRAPPER_VARIABLE: &str = "CARGO_HIP_RUSTC_WRAPPER";
+
+pub fn unit_dir(out_dir: &Utf8Path, name: &str) -> Utf8PathBuf {
+    out_dir.join(WORK_DIR).join(format!("unit-{name}"))
+}
