@@ -6,6 +6,7 @@ pub mod env;
 #[warn(missing_docs)]
 pub mod error;
 pub mod fsutil;
+pub mod mangling;
 pub mod os;
 pub mod search;
 pub mod table;

@@ -1,6 +1,6 @@
 //! Doc comments. The compiler says where a declaration is, and its comment is read from above that line.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
 
@@ -34,27 +34,34 @@ impl Place {
 
 pub struct Comments<'a> {
     package: &'a Package,
-    files: HashMap<String, String>,
+    files: BTreeMap<Utf8PathBuf, String>,
 }
 
 impl<'a> Comments<'a> {
     pub fn new(package: &'a Package) -> Self {
         Self {
             package,
-            files: HashMap::new(),
+            files: BTreeMap::new(),
         }
+    }
+
+    /// The files that were opened or tried, in order of their names.
+    pub fn files_read(&self) -> Vec<Utf8PathBuf> {
+        self.files.keys().cloned().collect()
     }
 
     /// The comment as Rust attributes, in which any text is safe.
     pub fn attributes(&mut self, place: &Place) -> String {
-        // clang also counts a lone carriage return as the end of a line.
-        let with_line_feeds = |text: String| text.replace("\r\n", "\n").replace('\r', "\n");
-        let read = || {
-            fsutil::read_text(&place.path(self.package))
-                .map(with_line_feeds)
-                .unwrap_or_default()
-        };
-        let text = self.files.entry(place.file.clone()).or_insert_with(read);
+        // Generated fields, such as a vector's, are declared nowhere.
+        if place.file.is_empty() {
+            return String::new();
+        }
+        let path = place.path(self.package);
+        let text = self.files.entry(path).or_insert_with_key(|path| {
+            let text = fsutil::read_text(path).unwrap_or_default();
+            // clang also counts a lone carriage return as the end of a line.
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        });
         let above: Vec<&str> = text
             .lines()
             .take((place.line as usize).saturating_sub(1))

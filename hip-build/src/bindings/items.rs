@@ -7,8 +7,14 @@ use super::types::{self, Converter, Type, Types};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Signature {
-    Kernel(Vec<(String, Type)>),
+    Kernel(Vec<Parameter>),
     Variable(Type),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    pub name: String,
+    pub of_type: Type,
 }
 
 pub struct Item {
@@ -21,28 +27,13 @@ pub struct Item {
     /// Or why it has none in Rust.
     pub signature: Result<Signature, String>,
     pub place: Place,
-    /// The indices of the sources that define it. The first is that of its image, unless the unit has only one.
+    /// The image of the first source that defines it.
+    pub image: usize,
+    /// The sources that define it, counted through all images.
     pub sources: Vec<usize>,
 }
 
 impl Item {
-    /// The device name of a `static` one has a suffix, which the host's lacks.
-    pub fn host_symbol(&self) -> &str {
-        let marks = [
-            ".static.",
-            ".intern.",
-            ".anon.",
-            "__static__",
-            "__intern__",
-            "__anon__",
-        ];
-        let suffix = marks
-            .iter()
-            .find_map(|mark| self.symbol.rfind(mark))
-            .filter(|_| self.symbol.starts_with("_Z"));
-        &self.symbol[..suffix.unwrap_or(self.symbol.len())]
-    }
-
     /// Whether each source that has it has one of its own.
     pub fn is_internal(&self) -> bool {
         self.symbol.starts_with("_ZL") || self.symbol.contains("_GLOBAL__N")
@@ -52,6 +43,7 @@ impl Item {
 /// `is_users` tells the project's declarations from those of the toolchain's libraries.
 pub fn read(
     ir: &Ir<'_>,
+    image: usize,
     source: usize,
     types: &mut Types,
     is_users: impl Fn(&Place) -> bool,
@@ -97,6 +89,7 @@ pub fn read(
             suffix,
             signature,
             place,
+            image,
             sources: vec![source],
         });
     }
@@ -116,7 +109,7 @@ fn kernel<'a>(
         let of_type = converter
             .convert(reference)
             .map_err(|what| format!("its parameter `{name}` is {what}"))?;
-        parameters.push((name, of_type));
+        parameters.push(Parameter { name, of_type });
     }
     Ok(Signature::Kernel(parameters))
 }

@@ -1,6 +1,9 @@
-//! Typed Rust launchers. Signatures come from the compiler, and are checked against every arch's code object.
+//! Generates typed Rust launchers. Signatures come from the compiler's debug information, and are
+//! checked against every arch's code object.
 
+mod check;
 mod docs;
+mod input;
 pub mod ir;
 mod items;
 mod names;
@@ -9,109 +12,100 @@ mod types;
 
 use std::collections::HashMap;
 
+use camino::Utf8PathBuf;
+
+use self::check::Checker;
+use self::docs::Comments;
+pub use self::input::{Image, Input, Source};
 use self::ir::Ir;
 use self::items::{Item, Signature};
-use self::types::{Type, Types};
+use self::types::Types;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::fsutil;
 use crate::config::package::Package;
 use crate::config::settings::{Given, Output};
-use crate::object::host::HostObject;
-use crate::object::metadata::Parameters;
-use crate::product::{Built, LoadedImage};
+use crate::object::symbol_name;
+
+/// The start of every name that generated Rust links to.
+const SYMBOL_PREFIX: &str = "hip_binding";
 
 pub struct Bindings {
     pub rust: String,
-    /// The host symbols that `rust` links to: a source's index, the symbol in its object, and the name to give it.
-    pub links: Vec<(usize, String, String)>,
-    /// The start of each of those names.
-    pub prefix: String,
+    /// `rust` without the part of its link names that changes with the package's version. A
+    /// snapshot is never linked.
+    pub snapshot: String,
+    pub aliases: Vec<Alias>,
+    pub warnings: Vec<String>,
+    /// Every source or header that was opened, or tried, for its comments.
+    #[allow(dead_code)]
+    pub files_read: Vec<Utf8PathBuf>,
 }
 
-/// A module has no `objects`.
-pub fn generate(
-    built: &Built<'_>,
-    images: &[LoadedImage],
-    objects: &[HostObject],
-    warnings: &mut Vec<String>,
-) -> Result<Bindings> {
-    let config = built.config;
+/// A second name that a host symbol needs, because the generated Rust links to that name.
+pub struct Alias {
+    /// The source whose host object has `symbol`, counted through all images in order.
+    pub source: usize,
+    pub symbol: String,
+    pub name: String,
+}
+
+pub fn generate(input: &Input<'_>) -> Result<Bindings> {
     let mut types = Types::default();
-    let mut items = collect(built, &mut types)?;
-    let metadata: Vec<Vec<_>> = images
-        .iter()
-        .map(|image| {
-            image
-                .code_objects
-                .iter()
-                .map(|code| code.kernels())
-                .collect()
-        })
-        .collect();
+    let mut items = collect(input, &mut types)?;
+    let checker = Checker::new(input);
     for item in &mut items {
-        let image = if config.rdc { 0 } else { item.sources[0] };
-        let problem = check_device_code(built, item, &images[image], &metadata[image]);
-        if let (Ok(_), Some(problem)) = (
-            &item.signature,
-            problem.or_else(|| check_host_code(item, objects)),
-        ) {
-            item.signature = Err(problem);
+        let Ok(signature) = &item.signature else {
+            continue;
+        };
+        if let Err(reason) = checker.check(item, signature) {
+            item.signature = Err(reason);
         }
     }
     give_names(&mut items);
+
+    let mut warnings = Vec::new();
     for item in &items {
-        warnings.extend(
-            item.signature
-                .as_ref()
-                .err()
-                .filter(|reason| *reason != items::CONSTANT)
-                .map(|reason| {
-                    format!(
-                        "`{}` ({}:{}) has no Rust binding: {reason}",
-                        item.name, item.place.file, item.place.line
-                    )
-                }),
-        );
+        match &item.signature {
+            Err(reason) if reason != items::CONSTANT => warnings.push(format!(
+                "`{}` ({}:{}) has no Rust binding: {reason}",
+                item.name, item.place.file, item.place.line
+            )),
+            _ => {}
+        }
     }
     items.retain(|item| item.signature.is_ok());
 
-    let package = &config.package;
-    let prefix = format!(
-        "hip_binding_{}",
-        Digest::of_list([&package.name, &package.version, &config.name]).short()
-    );
-    let rust = render::file(&items, &types, config.output, &prefix, package);
-    if let Some(snapshot) = &config.bindings_snapshot {
-        // The prefix changes with the package's version, and a snapshot is never linked.
-        let (current, path) = (
-            rust.replace(&prefix, "hip_binding"),
-            built.unit_dir.join("snapshot.rs"),
-        );
-        fsutil::write_if_changed(&path, current.as_bytes())?;
-        if !fsutil::read_text(&package.dir.join(&snapshot.value))
-            .is_ok_and(|old| old.lines().eq(current.lines()))
-        {
-            warnings.push(format!(
-                "the bindings snapshot is out of date: copy {path} to {}",
-                snapshot.value
-            ));
+    let prefix = symbol_prefix(input.package, input.unit);
+    let mut comments = Comments::new(input.package);
+    let rust = render::file(&items, &types, input.output, &prefix, &mut comments);
+    Ok(Bindings {
+        snapshot: rust.replace(&prefix, SYMBOL_PREFIX),
+        rust,
+        aliases: aliases(&items, &prefix),
+        warnings,
+        files_read: comments.files_read(),
+    })
+}
+
+/// The start of the name of each of a unit's aliases.
+pub fn symbol_prefix(package: &Package, unit: &str) -> String {
+    let id = Digest::of_list([package.name.as_str(), package.version.as_str(), unit]);
+    format!("{SYMBOL_PREFIX}_{}", id.short())
+}
+
+fn aliases(items: &[Item], prefix: &str) -> Vec<Alias> {
+    let mut aliases = Vec::new();
+    for item in items {
+        for &source in &item.sources {
+            aliases.push(Alias {
+                source,
+                symbol: symbol_name::without_static_suffix(&item.symbol).to_owned(),
+                name: render::link_name(prefix, item),
+            });
         }
     }
-    let links = items.iter().flat_map(|item| {
-        item.sources.iter().map(|&source| {
-            (
-                source,
-                item.host_symbol().to_owned(),
-                render::link_name(&prefix, item),
-            )
-        })
-    });
-    Ok(Bindings {
-        links: links.collect(),
-        rust,
-        prefix,
-    })
+    aliases
 }
 
 /// For a build that compiles nothing: the snapshot, or else only the items that every unit has.
@@ -126,97 +120,64 @@ pub fn without_compiler(
                 .at(&path.origin)
                 .help("build once with a HIP toolchain, which says where to copy the snapshot from")
         }),
-        None => Ok(render::file(&[], &Types::default(), output, "", package)),
+        None => Ok(render::file(
+            &[],
+            &Types::default(),
+            output,
+            "",
+            &mut Comments::new(package),
+        )),
     }
 }
 
 /// Each kernel and variable once, however many sources and archs describe it.
-fn collect(built: &Built<'_>, types: &mut Types) -> Result<Vec<Item>> {
+fn collect(input: &Input<'_>, types: &mut Types) -> Result<Vec<Item>> {
     let is_users = |place: &docs::Place| {
-        let path = place.path(&built.config.package);
-        !built
-            .survey
-            .system_includes
-            .iter()
-            .any(|dir| path.starts_with(dir))
+        let path = place.path(input.package);
+        !input.system_dirs.iter().any(|dir| path.starts_with(dir))
     };
     let mut items: Vec<Item> = Vec::new();
-    let mut known: HashMap<(String, Option<usize>), usize> = HashMap::new();
-    for &(source, step) in &built.plan.descriptions {
-        let text = fsutil::read_text(built.output(step))?;
-        for item in items::read(&Ir::parse(&text), source, types, is_users) {
-            // Without RDC, each source has its own copy of a variable, whatever C++ says.
-            let is_own = item.is_internal()
-                || (!built.config.rdc
-                    && !matches!(item.signature, Ok(Signature::Kernel(_)) | Err(_)));
-            let index = *known
-                .entry((item.symbol.clone(), is_own.then_some(source)))
-                .or_insert(items.len());
-            let Some(first) = items.get_mut(index) else {
-                items.push(item);
-                continue;
-            };
-            first
-                .sources
-                .extend(Some(source).filter(|source| !first.sources.contains(source)));
-            if first.signature.is_ok() && first.signature != item.signature {
-                first.signature = Err("its types differ between sources or archs".into());
+    let mut known: HashMap<(String, Owner), usize> = HashMap::new();
+    let mut source = 0;
+    for (image, Image { sources, .. }) in input.images.iter().enumerate() {
+        for Source { descriptions, .. } in sources {
+            for path in descriptions {
+                let text = fsutil::read_text(path)?;
+                for item in items::read(&Ir::parse(&text), image, source, types, is_users) {
+                    let owner = if item.is_internal() {
+                        Owner::Source(source)
+                    } else if matches!(item.signature, Ok(Signature::Variable(_))) {
+                        Owner::Image(image)
+                    } else {
+                        Owner::Unit
+                    };
+                    let key = (item.symbol.clone(), owner);
+                    let index = *known.entry(key).or_insert(items.len());
+                    let Some(first) = items.get_mut(index) else {
+                        items.push(item);
+                        continue;
+                    };
+                    if !first.sources.contains(&source) {
+                        first.sources.push(source);
+                    }
+                    if first.signature.is_ok() && first.signature != item.signature {
+                        first.signature = Err("its types differ between sources or archs".into());
+                    }
+                }
             }
+            source += 1;
         }
     }
     Ok(items)
 }
 
-fn check_device_code(
-    built: &Built<'_>,
-    item: &Item,
-    image: &LoadedImage,
-    metadata: &[HashMap<String, Parameters>],
-) -> Option<String> {
-    let archs = built
-        .config
-        .requested_archs
-        .iter()
-        .zip(&image.code_objects)
-        .zip(metadata);
-    // What an arch lacks is an error elsewhere, unless it is `arch-specific`.
-    let mut present = archs
-        .filter(|((_, code), _)| code.size_of(&item.symbol).is_some())
-        .peekable();
-    if present.peek().is_none() {
-        return Some("the linked device code does not export it".into());
-    }
-    let ((arch, _), _) = present.find(|((_, code), kernels)| match &item.signature {
-        Ok(Signature::Kernel(parameters)) => kernels.get(&item.symbol) != Some(&layout(parameters)),
-        Ok(Signature::Variable(of_type)) => code.size_of(&item.symbol) != Some(of_type.size),
-        Err(_) => false,
-    })?;
-    Some(format!(
-        "its sizes and offsets in the code for {} are not those of the Rust types",
-        arch.id
-    ))
-}
-
-fn layout(parameters: &[(String, Type)]) -> Parameters {
-    let mut end = 0u64;
-    let place = |(_, of_type): &(String, Type)| {
-        let offset = end.next_multiple_of(of_type.align);
-        end = offset + of_type.size;
-        (offset, of_type.size)
-    };
-    parameters.iter().map(place).collect()
-}
-
-fn check_host_code(item: &Item, objects: &[HostObject]) -> Option<String> {
-    let is_registered = |object: &HostObject| {
-        object.registered.contains(&item.symbol) && object.defines(item.host_symbol())
-    };
-    let mut own = item
-        .sources
-        .iter()
-        .filter_map(|&source| objects.get(source));
-    (!objects.is_empty() && !own.any(is_registered))
-        .then(|| "host code does not register it: remove `static`, or any `#if` that hides it from the host".into())
+/// Within what a symbol means one thing.
+#[derive(PartialEq, Eq, Hash)]
+enum Owner {
+    Source(usize),
+    /// Each image has its own copy of a variable, whatever C++ says.
+    Image(usize),
+    Unit,
 }
 
 /// Overloads are told apart by their parameters. What still has one name is left out, since either choice may be wrong.

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::docs::Comments;
-use super::items::{Item, Signature};
+use super::items::{Item, Parameter, Signature};
 use super::names;
 use super::types::{Definition, ROOT, Shape, Types};
 use crate::base::digest::Digest;
-use crate::config::package::Package;
 use crate::config::settings::Output;
 
 /// An included file cannot have inner attributes, so each item has these. Names and comments are the C++ author's.
@@ -53,11 +52,11 @@ pub fn file(
     types: &Types,
     output: Output,
     prefix: &str,
-    package: &Package,
+    comments: &mut Comments<'_>,
 ) -> String {
-    let (mut root, mut comments) = (Module::default(), Comments::new(package));
+    let mut root = Module::default();
     for definition in &types.definitions {
-        let code = definition_code(definition, &mut comments);
+        let code = definition_code(definition, comments);
         root.add(
             &definition.modules,
             &comments.attributes(&definition.place),
@@ -128,7 +127,7 @@ fn item_code(item: &Item, declaration: &str, symbol: &str, mut taken: HashSet<St
         Ok(Signature::Kernel(parameters)) => {
             taken.insert("launch".into());
             let (mut declared, mut passed) = (String::new(), Vec::new());
-            for (name, of_type) in parameters {
+            for Parameter { name, of_type } in parameters {
                 let name = unused(names::value(name), &mut taken);
                 declared += &format!(", {name}: {}", of_type.rust);
                 passed.push(format!("(&raw const {name}).cast()"));

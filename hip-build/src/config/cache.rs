@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::protocol::layout;
 
-const DEFAULT_FOLDER: &str = "hip-cache";
 const DEFAULT_LIMIT: u64 = 5 << 30;
 const SIZE_UNITS: [(char, u64); 4] = [
     ('K', 1 << 10),
@@ -26,7 +26,7 @@ impl CacheSettings {
     /// another place.
     pub fn locate(env: &Env, default_parent: &Utf8Path) -> Result<Option<Self>> {
         let root = match env.undeclared("HIP_BUILD_CACHE")? {
-            None => default_parent.join(DEFAULT_FOLDER),
+            None => default_parent.join(layout::CACHE_DIR),
             Some(value) if is_off(&value) => return Ok(None),
             Some(value) if Utf8Path::new(&value).is_relative() => {
                 return Err(Error::new(format!(

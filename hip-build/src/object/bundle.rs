@@ -7,6 +7,12 @@ pub const ALIGNMENT: usize = 4096;
 /// It is always empty, and the runtime skips it whatever the host is.
 pub const HOST_ENTRY: &str = "host-x86_64-unknown-linux-gnu";
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED_MAGIC: &[u8] = b"CCOB";
+
+/// Whether `bytes` start as a bundle that clang has compressed.
+pub fn is_compressed(bytes: &[u8]) -> bool {
+    bytes.starts_with(COMPRESSED_MAGIC)
+}
 
 pub fn device_entry(arch: &TargetId) -> String {
     format!("hipv4-amdgcn-amd-amdhsa--{arch}")

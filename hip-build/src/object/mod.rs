@@ -8,3 +8,4 @@ pub mod host;
 pub mod image;
 pub mod isolate_symbols;
 pub mod metadata;
+pub mod symbol_name;

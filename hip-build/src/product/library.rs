@@ -46,7 +46,7 @@ pub(super) fn write(
 
     let bindings = config
         .bindings
-        .then(|| bindings::generate(built, &images, &objects, warnings))
+        .then(|| built.bindings(&images, &objects, warnings))
         .transpose()?;
 
     let image_id = |index: usize| image_id(built, &id, index);
@@ -63,10 +63,9 @@ pub(super) fn write(
     };
     let renames = isolate_symbols::apply(&mut objects, &id, &inherited(built), is_kernel);
     if let Some(bindings) = &bindings {
-        bindings
-            .links
-            .iter()
-            .for_each(|(source, name, alias)| objects[*source].add_alias(name, alias.clone()));
+        for alias in &bindings.aliases {
+            objects[alias.source].add_alias(&alias.symbol, alias.name.clone());
+        }
         super::write_rust(&config.name, &config.package, &bindings.rust)?;
     }
 
@@ -111,7 +110,7 @@ pub(super) fn write(
         .collect();
     if !bundles.is_empty() {
         // Two packages with one name and version would share their bindings' weak symbols in silence.
-        let claim = bindings.map(|bindings| bindings.prefix);
+        let claim = bindings.map(|_| bindings::symbol_prefix(&config.package, &config.name));
         let image = image::object(
             &own[0].1,
             &bundles,
@@ -291,8 +290,8 @@ fn write_export(
     let (config, plan) = (built.config, built.plan);
     export.has_state = config.imports.iter().any(|import| import.value.has_state);
     for &step in &plan.disassemblies {
-        export.has_state =
-            export.has_state || has_variables(&fsutil::read_text(built.output(step))?);
+        export.has_state = export.has_state
+            || bindings::ir::has_variables(&fsutil::read_text(built.output(step))?);
     }
     export.include = config.offered_include();
     for (arch, link) in config.requested_archs.iter().zip(&plan.links) {
@@ -404,22 +403,4 @@ fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Librar
         }
     }
     Ok(libraries)
-}
-
-/// Whether LLVM IR defines or uses a variable that outlives a kernel: one in global or constant memory that device or
-/// host code can write. Bitcode is asked because a link drops the variables that its own kernels do not use.
-fn has_variables(ir: &str) -> bool {
-    ir.lines().filter(|line| line.starts_with('@')).any(|line| {
-        let is_ours = line.starts_with("@__hip_cuid_")
-            || line.starts_with("@llvm.")
-            || line.contains("__hip_builtin_");
-        let is_writable = [
-            "addrspace(1) global ",
-            "addrspace(4) global ",
-            " externally_initialized ",
-        ]
-        .iter()
-        .any(|text| line.contains(text));
-        is_writable && !is_ours
-    })
 }

@@ -11,6 +11,7 @@ use crate::base::blob::{Blob, View};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
+use crate::bindings::{self, Bindings};
 use crate::cargo::directives::Directives;
 use crate::config::Config;
 use crate::config::export::Library;
@@ -20,6 +21,7 @@ use crate::exec::Report;
 use crate::graph::StepId;
 use crate::object::bundle;
 use crate::object::code_object::CodeObject;
+use crate::object::host::HostObject;
 use crate::plan::{Image, Plan};
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::{Toolchain, runtime};
@@ -91,6 +93,58 @@ impl Built<'_> {
         }
     }
 
+    /// A module has no `objects`.
+    fn bindings(
+        &self,
+        images: &[LoadedImage],
+        objects: &[HostObject],
+        warnings: &mut Vec<String>,
+    ) -> Result<Bindings> {
+        let config = self.config;
+        let archs: Vec<_> = config
+            .requested_archs
+            .iter()
+            .map(|arch| arch.id.clone())
+            .collect();
+        let mut input = bindings::Input {
+            package: &config.package,
+            unit: &config.name,
+            output: config.output,
+            archs: &archs,
+            system_dirs: &self.survey.system_includes,
+            images: Vec::new(),
+        };
+        for image in images {
+            input.images.push(bindings::Image {
+                code_objects: &image.code_objects,
+                sources: Vec::new(),
+            });
+        }
+        for index in 0..config.hip_sources().count() {
+            let steps = self.plan.descriptions.iter().filter(|it| it.0 == index);
+            let image = if config.rdc { 0 } else { index };
+            input.images[image].sources.push(bindings::Source {
+                descriptions: steps.map(|it| self.output(it.1)).collect(),
+                host_object: objects.get(index),
+            });
+        }
+        let mut bindings = bindings::generate(&input)?;
+        warnings.append(&mut bindings.warnings);
+        if let Some(snapshot) = &config.bindings_snapshot {
+            let path = self.unit_dir.join("snapshot.rs");
+            fsutil::write_if_changed(&path, bindings.snapshot.as_bytes())?;
+            if !fsutil::read_text(&config.package.dir.join(&snapshot.value))
+                .is_ok_and(|old| old.lines().eq(bindings.snapshot.lines()))
+            {
+                warnings.push(format!(
+                    "the bindings snapshot is out of date: copy {path} to {}",
+                    snapshot.value
+                ));
+            }
+        }
+        Ok(bindings)
+    }
+
     pub fn output(&self, step: StepId) -> &Utf8Path {
         &self.plan.graph.steps[step].output
     }
@@ -120,7 +174,7 @@ impl Built<'_> {
             .collect::<Result<Vec<_>>>()?;
         let bundle = match image.compressed {
             Some(step) => self.read(step, "a compressed bundle", |bytes| {
-                bytes.starts_with(b"CCOB").then(|| Blob::of(bytes))
+                bundle::is_compressed(&bytes).then(|| Blob::of(bytes))
             })?,
             None => {
                 let archs = self

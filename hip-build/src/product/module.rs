@@ -6,7 +6,6 @@ use super::{Built, LoadedImage};
 use crate::base::blob::Blob;
 use crate::base::error::Result;
 use crate::base::fsutil;
-use crate::bindings;
 use crate::cargo::directives::Directives;
 use crate::config::package::Package;
 use crate::object::bundle::ALIGNMENT;
@@ -45,7 +44,9 @@ pub(super) fn write(
         .collect();
     let mut text = rust(&bundle, &archs, &code_objects);
     if config.bindings {
-        text += &bindings::generate(built, std::slice::from_ref(image), &[], warnings)?.rust;
+        text += &built
+            .bindings(std::slice::from_ref(image), &[], warnings)?
+            .rust;
         directives.link_libraries(&[built.runtime(warnings)], &config.package)?;
     }
     super::write_rust(name, &config.package, &text)?;

@@ -3,6 +3,7 @@
 use super::LoadedImage;
 use crate::base::error::{Error, Result};
 use crate::config::Config;
+use crate::object::symbol_name::plain_name;
 
 const MOST_NAMED: usize = 10;
 
@@ -56,55 +57,4 @@ pub fn is_arch_specific(config: &Config, symbol: &str) -> bool {
         let plain = plain_name(symbol);
         entry == symbol || *entry == plain || plain.ends_with(&format!("::{entry}"))
     })
-}
-
-/// The qualified name in a symbol, without template arguments, parameters or the suffix of a `static` one.
-fn plain_name(symbol: &str) -> String {
-    let Some(mangled) = symbol.strip_prefix("_Z") else {
-        return symbol.to_owned();
-    };
-    let is_nested = mangled.starts_with('N');
-    let mut rest = mangled.trim_start_matches('N');
-    let mut parts = Vec::new();
-    while is_nested || parts.is_empty() {
-        rest = rest.trim_start_matches('L');
-        let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let Some((part, after)) = digits
-            .parse()
-            .ok()
-            .and_then(|length| after.split_at_checked(length))
-        else {
-            break;
-        };
-        parts.push(part);
-        rest = after;
-    }
-    parts.retain(|part| !part.starts_with("_GLOBAL__N"));
-    if parts.is_empty() {
-        symbol.to_owned()
-    } else {
-        parts.join("::")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn symbols_are_named_as_in_the_source() {
-        let symbols = [
-            "saxpy",
-            "_Z4fillIiEvPT_",
-            "_ZN2ns4mfmaEPf",
-            "_ZL2sv.static.b04f",
-            "_ZN12_GLOBAL__N_11kEv",
-            "_Z1k3Foo",
-            "_Z99x",
-        ];
-        assert_eq!(
-            symbols.map(plain_name),
-            ["saxpy", "fill", "ns::mfma", "sv", "k", "k", "_Z99x"]
-        );
-    }
 }

@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 
+use crate::base::mangling;
 use crate::base::search::{self, split_word};
 use crate::protocol::step::Obstacle;
 
@@ -162,22 +163,8 @@ fn symbol_in(line: &str) -> Option<&str> {
 
 /// The names in a mangled symbol, the innermost last. Any other symbol is its own name.
 pub fn names_in(symbol: &str) -> Vec<&str> {
-    let Some(mut rest) = symbol.strip_prefix("_Z") else {
-        return vec![symbol];
-    };
-    let mut names = Vec::new();
-    loop {
-        rest = rest.trim_start_matches(['N', 'L', 'Z']);
-        let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let Some((name, after)) = digits
-            .parse()
-            .ok()
-            .and_then(|length| after.split_at_checked(length))
-        else {
-            break;
-        };
-        names.push(name);
-        rest = after;
+    match mangling::qualified_name(symbol) {
+        Some(name) => name.parts,
+        None => vec![symbol],
     }
-    names
 }

@@ -1,0 +1,79 @@
+//! Reads the names at the start of a C++ symbol, as the Itanium ABI mangles them.
+//!
+//! This is not a demangler: it stops at the first template argument, parameter or operator.
+
+/// The start of the name that an anonymous namespace is mangled with.
+pub const ANONYMOUS_NAMESPACE: &str = "_GLOBAL__N";
+
+/// A qualified name, such as `ns::kernel`.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct QualifiedName<'a> {
+    /// The outermost comes first.
+    pub parts: Vec<&'a str>,
+    /// It is declared `static` at namespace scope.
+    pub is_static: bool,
+    /// The symbol is a `static` variable inside the function that `parts` names.
+    pub is_in_function: bool,
+}
+
+/// Returns `None` if the symbol is not mangled.
+pub fn qualified_name(symbol: &str) -> Option<QualifiedName<'_>> {
+    let mut rest = symbol.strip_prefix("_Z")?;
+    let mut name = QualifiedName::default();
+    while skip(&mut rest, 'Z') {
+        name.is_in_function = true;
+    }
+    let is_nested = skip(&mut rest, 'N');
+    loop {
+        let is_static = skip(&mut rest, 'L');
+        let Some((part, after)) = split_name(rest) else {
+            break;
+        };
+        name.parts.push(part);
+        name.is_static |= is_static;
+        rest = after;
+        // What follows a name that is not nested is the type of a parameter.
+        if !is_nested {
+            break;
+        }
+    }
+    Some(name)
+}
+
+fn skip(text: &mut &str, mark: char) -> bool {
+    let Some(rest) = text.strip_prefix(mark) else {
+        return false;
+    };
+    *text = rest;
+    true
+}
+
+/// Splits `4fillPf` into `fill` and `Pf`.
+fn split_name(text: &str) -> Option<(&str, &str)> {
+    let (length, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    rest.split_at_checked(length.parse().ok()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_name_and_leaves_the_parameters() {
+        let parts = |symbol| qualified_name(symbol).unwrap().parts;
+        assert_eq!(parts("_ZN2ns4mfmaEPf"), ["ns", "mfma"]);
+        assert_eq!(parts("_Z1k3Foo"), ["k"]);
+        assert_eq!(parts("_ZZ3usePiE5count"), ["use"]);
+        assert!(parts("_Z99x").is_empty());
+        assert_eq!(qualified_name("saxpy"), None);
+    }
+
+    #[test]
+    fn finds_static_in_any_namespace() {
+        let is_static = |symbol| qualified_name(symbol).unwrap().is_static;
+        assert!(is_static("_ZL1kv"));
+        assert!(is_static("_ZN2nsL1kEv"));
+        assert!(!is_static("_ZN2ns1LEv"));
+        assert!(!is_static("_Z1kILi3EEvv"));
+    }
+}

@@ -1,0 +1,34 @@
+//! What bindings are generated from.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::config::package::Package;
+use crate::config::settings::Output;
+use crate::config::target_id::TargetId;
+use crate::object::code_object::CodeObject;
+use crate::object::host::HostObject;
+
+pub struct Input<'a> {
+    pub package: &'a Package,
+    /// The unit's name.
+    pub unit: &'a str,
+    pub output: Output,
+    pub archs: &'a [TargetId],
+    /// What is declared in these folders belongs to the toolchain, and gets no binding.
+    pub system_dirs: &'a [Utf8PathBuf],
+    pub images: Vec<Image<'a>>,
+}
+
+/// Some sources, and the device code linked from them.
+pub struct Image<'a> {
+    /// In the order of the archs.
+    pub code_objects: &'a [CodeObject],
+    pub sources: Vec<Source<'a>>,
+}
+
+pub struct Source<'a> {
+    /// Files of LLVM IR with debug information, one for each arch that may see other declarations.
+    pub descriptions: Vec<&'a Utf8Path>,
+    /// A module's sources have none.
+    pub host_object: Option<&'a HostObject>,
+}
