@@ -22,6 +22,13 @@ pub fn absolute(path: &Utf8Path) -> Utf8PathBuf {
     camino::absolute_utf8(path).unwrap_or_else(|_| path.to_owned())
 }
 
+/// Drops repeated and trailing separators, and each `.` but a leading one. It keeps `..`, and does
+/// not look at the disk.
+pub fn normalize(path: &Utf8Path) -> Utf8PathBuf {
+    path.components().collect()
+}
+
+/// Resolves links. A path that does not exist is returned as it is.
 pub fn canonical(path: &Utf8Path) -> Utf8PathBuf {
     path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned())
 }
@@ -41,15 +48,12 @@ pub fn read_text(path: &Utf8Path) -> Result<String> {
         .to_owned())
 }
 
-/// A directory's entries in order. One that cannot be read has none.
+/// A folder's entries, sorted. The list is empty if the folder cannot be read.
 pub fn children(dir: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let mut paths: Vec<Utf8PathBuf> = dir
-        .read_dir_utf8()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|e| e.into_path())
-        .collect();
+    let Ok(entries) = dir.read_dir_utf8() else {
+        return Vec::new();
+    };
+    let mut paths: Vec<Utf8PathBuf> = entries.flatten().map(|entry| entry.into_path()).collect();
     paths.sort_by(|a, b| a.as_str().cmp(b.as_str()));
     paths
 }
@@ -64,11 +68,10 @@ pub fn scratch_beside(path: &Utf8Path) -> Utf8PathBuf {
     let nanos = SystemTime::UNIX_EPOCH
         .elapsed()
         .map_or(0, |time| time.subsec_nanos());
-    let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-    path.with_file_name(format!(
-        "tmp-{process}-{nanos}-{count}.{}",
-        path.extension().unwrap_or("tmp")
-    ))
+    let process = std::process::id();
+    let count = COUNT.fetch_add(1, Ordering::Relaxed);
+    let extension = path.extension().unwrap_or("tmp");
+    path.with_file_name(format!("tmp-{process}-{nanos}-{count}.{extension}"))
 }
 
 pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
@@ -80,7 +83,7 @@ pub fn copy(from: &Utf8Path, to: &Utf8Path) -> Result<()> {
     replace(to, &mut |file| io::copy(&mut source, file).map(drop))
 }
 
-/// Has `fill` write a new file, which then takes the place of `path`.
+/// Calls `fill` to write a new file, then renames that to `path`. Missing folders are created.
 pub fn replace(path: &Utf8Path, fill: &mut dyn FnMut(&mut File) -> io::Result<()>) -> Result<()> {
     if let Some(dir) = path.parent() {
         create_dir(dir)?;
@@ -104,6 +107,7 @@ pub fn write_if_changed(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Makes `at` a symbolic link to `target`, unless it already is one.
 pub fn link(target: &Utf8Path, at: &Utf8Path) -> Result<()> {
     if at.read_link_utf8().is_ok_and(|old| old == target) {
         return Ok(());
@@ -112,7 +116,7 @@ pub fn link(target: &Utf8Path, at: &Utf8Path) -> Result<()> {
     os::symlink(target, at).cannot("create the link", at)
 }
 
-/// Removes the files and links in `dir` that are no longer wanted.
+/// Removes the files and links in `dir` for which `keep` returns false.
 pub fn prune(dir: &Utf8Path, keep: impl Fn(&Utf8Path) -> bool) {
     for path in children(dir).iter().filter(|path| !keep(path)) {
         let _ = fs::remove_file(path);

@@ -1,59 +1,52 @@
-//! The machine's own GPUs, from the kernel driver's topology.
+//! Names the machine's own GPUs.
 
 use camino::Utf8Path;
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::fsutil;
+use crate::base::os::{self, GfxVersion};
 
-/// A folder for each CPU and GPU.
-pub const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
+/// Where the system lists its GPUs.
+pub const TOPOLOGY: &str = os::GPU_TOPOLOGY;
+/// Makes the HIP runtime treat every GPU as the given version.
+const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
-/// The processor of each kind of GPU, as the runtime will see it.
+/// The processor of each kind of GPU, as the HIP runtime will see it. The list is sorted.
 pub fn detect(env: &Env, topology: &Utf8Path) -> Result<Vec<String>> {
-    let forced = env.get("HSA_OVERRIDE_GFX_VERSION")?;
-    if let Some(version) = forced {
-        let parts: Option<Vec<u32>> = version
-            .trim()
-            .split('.')
-            .map(|part| part.parse().ok())
-            .collect();
-        return match parts.as_deref() {
-            Some(&[major, minor, stepping]) => Ok(vec![processor(major, minor, stepping)]),
-            _ => Err(
-                Error::new(format!("HSA_OVERRIDE_GFX_VERSION is `{version}`"))
-                    .help("write three numbers, such as 10.3.0"),
-            ),
-        };
-    }
-    // A node that cannot be read is a GPU that this container may not use.
-    let mut found: Vec<String> = fsutil::children(topology)
-        .iter()
-        .filter_map(|node| node_processor(node))
-        .collect();
-    found.sort();
-    found.dedup();
-    Ok(found)
+    let versions = match env.get(OVERRIDE_VARIABLE)? {
+        Some(text) => vec![parse_override(&text)?],
+        None => os::gfx_versions(topology),
+    };
+    let mut processors: Vec<String> = versions.iter().map(processor_name).collect();
+    processors.sort();
+    processors.dedup();
+    Ok(processors)
 }
 
-fn node_processor(node: &Utf8Path) -> Option<String> {
-    let properties = std::fs::read_to_string(node.join("properties")).ok()?;
-    let version: u32 = properties
-        .lines()
-        .find_map(|line| line.strip_prefix("gfx_target_version "))?
-        .trim()
-        .parse()
-        .ok()?;
-    (version != 0).then(|| processor(version / 10000, version / 100 % 100, version % 100))
+fn parse_override(text: &str) -> Result<GfxVersion> {
+    let parts: Vec<_> = text.trim().split('.').map(str::parse).collect();
+    let [Ok(major), Ok(minor), Ok(stepping)] = parts[..] else {
+        return Err(Error::new(format!("{OVERRIDE_VARIABLE} is `{text}`"))
+            .help("write three numbers, such as 10.3.0"));
+    };
+    Ok(GfxVersion {
+        major,
+        minor,
+        stepping,
+    })
 }
 
-fn processor(major: u32, minor: u32, stepping: u32) -> String {
-    format!("gfx{major}{minor:x}{stepping:x}")
+fn processor_name(version: &GfxVersion) -> String {
+    format!(
+        "gfx{}{:x}{:x}",
+        version.major, version.minor, version.stepping
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::fsutil;
 
     #[test]
     fn every_kind_of_gpu_is_found_past_cpus_and_unreadable_nodes() {

@@ -11,6 +11,7 @@ use super::settings::{Given, Settings, origin_if};
 use super::sources::{Language, Source};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::os;
 
 /// The unit's own folders, then those from `include-from`, then those of its imports, each once.
 pub fn search_path(
@@ -32,7 +33,7 @@ pub fn search_path(
         dirs.push(given.origin.gives(dir));
     }
     for links in &settings.include_from {
-        for dir in offered_by_dependency(links, env)?.split(':') {
+        for dir in offered_by_dependency(links, env)?.split(os::PATH_LIST_SEPARATOR) {
             if !dir.is_empty() {
                 dirs.push(links.origin.gives(Utf8PathBuf::from(dir)));
             }
@@ -63,7 +64,8 @@ fn offered_by_dependency(links: &Given, env: &Env) -> Result<String> {
     })
 }
 
-/// The search path. An exporter that names no folders first offers those of its sources.
+/// The folders that dependents get, which are those of the search path. If the unit has `export`
+/// and no `include`, the folders of its HIP sources come before them.
 pub fn offered(
     settings: &Settings,
     search_path: &[Given<Utf8PathBuf>],

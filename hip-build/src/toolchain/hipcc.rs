@@ -1,4 +1,4 @@
-//! Asks hipcc which clang it runs. Among several clangs, that is the one its headers were made for.
+//! Asks hipcc which clang it runs. Of several clangs, that is the one that suits its headers.
 
 use std::process::{Command, Stdio};
 
@@ -7,11 +7,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::{fsutil, os, table, words};
 
 const FORMAT: &str = "hip-build hipcc 1";
+const MEMO_FILE: &str = "hipcc";
+/// These would make hipcc run the clang of another installation.
+const WITHHELD_VARIABLES: [&str; 3] = ["HIP_PATH", "ROCM_PATH", "HIP_CLANG_PATH"];
 
 /// Asking takes a fifth of a second, so the answer is kept in `memo_dir` until hipcc changes.
 pub fn compiler_of(hipcc: &Utf8Path, memo_dir: Option<&Utf8Path>) -> Option<Utf8PathBuf> {
     let identity = format!("{hipcc} {:?}", os::stamp(&hipcc.metadata().ok()?));
-    let memo = memo_dir.map(|dir| dir.join("hipcc"));
+    let memo = memo_dir.map(|dir| dir.join(MEMO_FILE));
     if let Some(compiler) = memo.as_deref().and_then(|memo| recall(memo, &identity)) {
         return Some(compiler);
     }
@@ -19,21 +22,21 @@ pub fn compiler_of(hipcc: &Utf8Path, memo_dir: Option<&Utf8Path>) -> Option<Utf8
     if let Some(memo) = memo {
         let mut writer = table::Writer::default();
         writer.row("compiler", &[&identity, &compiler]);
+        // Without the file, the next build asks again.
         let _ = fsutil::write(&memo, writer.finish(FORMAT).as_bytes());
     }
     Some(compiler)
 }
 
+/// The saved answer, if it came from the hipcc with this `identity` and the compiler still exists.
 fn recall(memo: &Utf8Path, identity: &str) -> Option<Utf8PathBuf> {
     let bytes = std::fs::read(memo).ok()?;
-    match table::fields(table::read(FORMAT, &bytes)?.first()?)[..] {
-        ["compiler", asked, compiler]
-            if asked == identity && fsutil::is_executable(compiler.into()) =>
-        {
-            Some(compiler.into())
-        }
-        _ => None,
-    }
+    let rows = table::read(FORMAT, &bytes)?;
+    let ["compiler", saved_identity, compiler] = table::fields(rows.first()?)[..] else {
+        return None;
+    };
+    let compiler = Utf8PathBuf::from(compiler);
+    (saved_identity == identity && fsutil::is_executable(&compiler)).then_some(compiler)
 }
 
 fn ask(hipcc: &Utf8Path) -> Option<Utf8PathBuf> {
@@ -42,21 +45,19 @@ fn ask(hipcc: &Utf8Path) -> Option<Utf8PathBuf> {
     command
         .args(["--offload-arch=gfx900", "--version"])
         .env("HIPCC_VERBOSE", "1")
+        .env("HIP_PLATFORM", "amd")
         .stdin(Stdio::null());
-    for name in ["HIP_PATH", "ROCM_PATH", "HIP_CLANG_PATH"] {
+    for name in WITHHELD_VARIABLES {
         command.env_remove(name);
     }
-    let output = command.env("HIP_PLATFORM", "amd").output().ok()?;
+    let output = command.output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
-    match text
-        .lines()
-        .find_map(|line| line.strip_prefix("hipcc-cmd:"))
-    {
-        Some(line) => words::split(line)?
-            .first()
-            .map(Utf8PathBuf::from)
-            .filter(|path| fsutil::is_executable(path)),
-        // HIPCC often names clang itself.
-        None => text.contains("clang version").then(|| hipcc.to_owned()),
+    for line in text.lines() {
+        if let Some(command_line) = line.strip_prefix("hipcc-cmd:") {
+            let compiler = Utf8PathBuf::from(words::split(command_line)?.first()?);
+            return fsutil::is_executable(&compiler).then_some(compiler);
+        }
     }
+    // The variable HIPCC often names clang itself.
+    text.contains("clang version").then(|| hipcc.to_owned())
 }

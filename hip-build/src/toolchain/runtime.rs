@@ -3,53 +3,55 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Toolchain, Version};
-use crate::base::fsutil;
+use crate::base::{fsutil, os};
+use crate::protocol::layout;
 
 pub const LIBRARY: &str = "libamdhip64.so";
-/// In hip-build's part of `OUT_DIR`: a link to each of the `private_dirs`.
-pub const LINKS_FOLDER: &str = "runtime";
+/// The folder that holds a link to each of the [`private_dirs`].
+pub const LINKS_FOLDER: &str = layout::RUNTIME_LINKS_DIR;
 /// The first runtime that loads a compressed bundle, of format version 2.
 pub const LOADS_COMPRESSED_BUNDLES: Version = Version(6, 2, 0);
+/// The first runtime that loads a code object of version 6.
 pub const LOADS_CODE_OBJECT_V6: Version = Version(6, 3, 0);
 
-/// From the library's file name, since it may be older than the headers.
+/// The runtime's version, which may be older than the headers'. It comes from the library's file
+/// name where that has one, and otherwise from the headers.
 pub fn version(toolchain: &Toolchain) -> Version {
-    let from_name = || {
-        let library = fsutil::canonical(&toolchain.lib_dir.as_ref()?.join(LIBRARY));
-        let number = library
-            .file_name()?
-            .strip_prefix(LIBRARY)?
-            .trim_start_matches('.');
-        Version::find_in(number).filter(|_| number.contains('.'))
-    };
-    from_name().unwrap_or(toolchain.version)
+    let lib_dir = toolchain.lib_dir.as_deref();
+    lib_dir
+        .and_then(version_in_file_name)
+        .unwrap_or(toolchain.version)
 }
 
-/// The folders that a program must be told about to load `library` from `lib_dir`. The real file's folder comes
-/// first, because a library finds its own dependencies beside the path it was opened by.
+/// Reads a name such as `libamdhip64.so.6.3.42134`. A major version alone is not enough.
+fn version_in_file_name(lib_dir: &Utf8Path) -> Option<Version> {
+    let library = fsutil::canonical(&lib_dir.join(LIBRARY));
+    let suffix = library.file_name()?.strip_prefix(LIBRARY)?;
+    let number = suffix.trim_start_matches('.');
+    if !number.contains('.') {
+        return None;
+    }
+    Version::find_in(number)
+}
+
+/// The folders that the loader must be told about to load `library` from `lib_dir`.
+///
+/// If the library is a link, the real file's folder comes first, because a library looks for its
+/// own dependencies beside the path that it was opened by.
 pub fn private_dirs(lib_dir: &Utf8Path, library: &str) -> Vec<Utf8PathBuf> {
-    let real = fsutil::canonical(&lib_dir.join(library))
-        .parent()
-        .map(Utf8Path::to_owned);
-    let mut dirs: Vec<Utf8PathBuf> = real
-        .into_iter()
-        .filter(|real| *real != fsutil::canonical(lib_dir))
-        .collect();
+    let real_file = fsutil::canonical(&lib_dir.join(library));
+    let mut dirs = Vec::new();
+    match real_file.parent() {
+        Some(real_dir) if real_dir != fsutil::canonical(lib_dir) => dirs.push(real_dir.to_owned()),
+        _ => {}
+    }
     dirs.push(lib_dir.to_owned());
-    dirs.retain(|dir| !is_system_dir(&fsutil::canonical(dir)));
+    dirs.retain(|dir| !os::is_system_library_dir(&fsutil::canonical(dir)));
     dirs
 }
 
-fn is_system_dir(dir: &Utf8Path) -> bool {
-    let dir = if dir.as_str().ends_with("-linux-gnu") {
-        dir.parent().unwrap_or(dir)
-    } else {
-        dir
-    };
-    ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].contains(&dir.as_str())
-}
-
-/// For the C compiler that links a program. `-Wl,` would split a path at its commas.
+/// The arguments that add an rpath, for the C compiler that links a program. They avoid `-Wl,`,
+/// which would split a path at its commas.
 pub fn rpath_arguments(dir: &Utf8Path) -> [&str; 4] {
     ["-Xlinker", "-rpath", "-Xlinker", dir.as_str()]
 }

@@ -1,10 +1,15 @@
-//! What differs between operating systems. Only Linux can build HIP code, but the crate compiles
-//! everywhere, so that `cargo doc` works and other systems get a clear message.
+//! What differs between operating systems.
+//!
+//! Only Linux can build HIP code. The crate still compiles everywhere, so that `cargo doc` works
+//! and other systems get a clear message. `linux` and `other` offer the same items, and the unit
+//! tests compile both to keep it so.
 
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(test, not(target_os = "linux")))]
 mod other;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod types;
 
 use std::time::SystemTime;
@@ -13,7 +18,7 @@ use std::time::SystemTime;
 pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use other::*;
-pub use types::{Stamp, Usage};
+pub use types::{GfxVersion, Stamp, Usage};
 
 /// Nanoseconds since the epoch, as in a [`Stamp`].
 pub fn now() -> i64 {

@@ -1,4 +1,4 @@
-//! Enough to compile on a system where no HIP code is built.
+//! The items of `linux`, for systems on which the crate must compile but builds no HIP code.
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
@@ -6,9 +6,21 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::Utf8Path;
 
-use super::types::{Stamp, Usage};
+use super::types::{GfxVersion, Stamp, Usage};
 
 pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+pub const PATH_LIST_SEPARATOR: char = if cfg!(windows) { ';' } else { ':' };
+pub const SYSTEM_PREFIX: &str = "/usr";
+pub const ADD_ON_DIR: &str = "/opt";
+pub const GPU_TOPOLOGY: &str = "";
+
+pub fn is_system_library_dir(_: &Utf8Path) -> bool {
+    false
+}
+
+pub fn gfx_versions(_: &Utf8Path) -> Vec<GfxVersion> {
+    Vec::new()
+}
 
 pub fn available_memory() -> u64 {
     u64::MAX

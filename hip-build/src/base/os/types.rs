@@ -1,6 +1,6 @@
-//! What every system's functions return.
+//! The types that the functions of every system return.
 
-/// What a process used, with the children that it waited for.
+/// The resources that a process used, including the children that it waited for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     /// In bytes.
@@ -8,11 +8,20 @@ pub struct Usage {
     pub cpu_millis: u64,
 }
 
-/// What `stat` says about a file. Stamps are compared for equality, so a clock that went back still counts.
+/// A GPU's instruction set. gfx90a is 9.0.10.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GfxVersion {
+    pub major: u32,
+    pub minor: u32,
+    pub stepping: u32,
+}
+
+/// A file's size and times, from `stat`. Stamps are compared for equality, so a file whose time
+/// went back also counts as changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub size: u64,
-    /// In nanoseconds, as is `changed`.
+    /// In nanoseconds since the epoch, as is `changed`.
     pub modified: i64,
     /// The inode's change time, which `cp -p` and `touch` cannot set.
     pub changed: i64,

@@ -1,0 +1,25 @@
+//! Where Linux keeps things.
+
+use camino::Utf8Path;
+
+pub const NULL_DEVICE: &str = "/dev/null";
+/// Separates the folders in a list such as `PATH`.
+pub const PATH_LIST_SEPARATOR: char = ':';
+/// Where a distribution installs its packages.
+pub const SYSTEM_PREFIX: &str = "/usr";
+/// Where vendors install their packages, each in a folder of its own.
+pub const ADD_ON_DIR: &str = "/opt";
+
+const LIBRARY_DIRS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+/// Ends the name of a multiarch folder, such as `/usr/lib/x86_64-linux-gnu`.
+const MULTIARCH_SUFFIX: &str = "-linux-gnu";
+
+/// Whether the dynamic loader searches `dir` by default.
+pub fn is_system_library_dir(dir: &Utf8Path) -> bool {
+    let dir = if dir.as_str().ends_with(MULTIARCH_SUFFIX) {
+        dir.parent().unwrap_or(dir)
+    } else {
+        dir
+    };
+    LIBRARY_DIRS.contains(&dir.as_str())
+}
