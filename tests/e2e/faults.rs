@@ -1,7 +1,7 @@
 //! A fault gives a clear error or a rebuild, and never poisons the next build.
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use hip_tests::*;
 
@@ -15,7 +15,7 @@ fn project(hip: Hip) -> Project {
     p
 }
 
-/// The processes whose command line or working folder is in the project.
+/// The command lines of the processes whose working folder is in the project.
 fn running(p: &Project) -> Vec<String> {
     let describe = |entry: std::fs::DirEntry| {
         let is_ours = entry
@@ -31,6 +31,55 @@ fn running(p: &Project) -> Vec<String> {
         .flatten()
         .filter_map(describe)
         .collect()
+}
+
+/// `target` is a process ID, or a process group's with a minus sign.
+fn send(p: &Project, signal: &str, target: &str) {
+    p.command("sh")
+        .args(["-c", "kill -s $0 -- $1", signal, target])
+        .ok();
+}
+
+fn is_stopped(process: &str) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    status.contains("State:\tT")
+}
+
+/// A cargo command in a process group of its own, as a shell's job is. If a test fails, dropping
+/// this kills the job.
+struct Job<'a> {
+    project: &'a Project,
+    cargo: Child,
+}
+
+impl<'a> Job<'a> {
+    /// `starter` is a program, with its arguments, that executes cargo.
+    fn start(project: &'a Project, starter: &[&str], line: &str) -> Self {
+        let mut command = project.through(starter, &project.cargo_command(line));
+        let cargo = command.process_group(0).stderr(Stdio::null()).spawn();
+        Self {
+            project,
+            cargo: cargo.unwrap(),
+        }
+    }
+
+    fn signal(&self, signal: &str) {
+        send(self.project, signal, &format!("-{}", self.cargo.id()));
+    }
+
+    fn succeeds(&mut self) -> bool {
+        wait_until("cargo ends", || self.cargo.try_wait().unwrap().is_some());
+        self.cargo.wait().unwrap().success()
+    }
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        if let Ok(None) = self.cargo.try_wait() {
+            self.signal("KILL");
+            let _ = self.cargo.wait();
+        }
+    }
 }
 
 on!(a_kill_at_any_step_leaves_nothing_running: hip7);
@@ -69,9 +118,7 @@ fn a_kill_at_any_step_leaves_nothing_running(hip: Hip) {
             "cargo" => cargo.id().to_string(),
             _ => p.app.read("../stopped").trim().to_owned(),
         };
-        p.command("sh")
-            .args(["-c", "kill -s $0 -- $1", signal, &target])
-            .ok();
+        send(&p, signal, &target);
         wait_until("cargo ends", || cargo.try_wait().unwrap().is_some());
         let status = cargo.wait().unwrap();
         assert!(
@@ -89,6 +136,77 @@ fn a_kill_at_any_step_leaves_nothing_running(hip: Hip) {
             [round; 2],
             "after SIG{signal} to the {whom} at {step}"
         );
+    }
+}
+
+on!(a_script_whose_cargo_died_earlier_builds_nothing: hip7);
+fn a_script_whose_cargo_died_earlier_builds_nothing(hip: Hip) {
+    let mut p = project(hip);
+    p.wrap_compiler("case \"$*\" in *.hip*) touch $root/compiled;; esac; exec $clang \"$@\"");
+    p.app.script(
+        r#"let cargo = std::os::unix::process::parent_id();
+        std::fs::write("../waiting", "").unwrap();
+        while std::os::unix::process::parent_id() == cargo {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        build();"#,
+    );
+    let mut job = Job::start(&p, &["env"], "build");
+    wait_until("the script starts", || p.root.join("waiting").exists());
+    job.cargo.kill().unwrap();
+    assert!(!job.succeeds());
+    wait_until("the script ends", || running(&p).is_empty());
+
+    assert!(!p.root.join("compiled").exists());
+    assert!(p.find("libkernels*.a").is_empty());
+
+    p.app.script("build();");
+    assert_eq!(p.results(), [1, 2]);
+    assert!(p.root.join("compiled").exists());
+    assert!(!p.find("libkernels*.a").is_empty());
+}
+
+on!(ctrl_z_stops_the_compilers_until_the_job_resumes: hip7);
+fn ctrl_z_stops_the_compilers_until_the_job_resumes(hip: Hip) {
+    let mut p = project(hip);
+    // One compile waits in a child, as clang does, until the test ends that child.
+    p.wrap_compiler(
+        "case \"$*\" in *cuda-host-only*a.hip*) if rm $root/hold 2>/dev/null; then
+            sleep 600 & echo $$ $! >$root/ids; mv $root/ids $root/held; wait
+         fi;; esac; exec $clang \"$@\"",
+    );
+    for (value, line, is_killed) in [(10, "build", true), (20, "hip build", false)] {
+        p.app.probe("a", &value.to_string()).write("../hold", "");
+        let mut job = Job::start(&p, &["env", "--default-signal=TSTP"], line);
+        wait_until("the compile starts", || p.root.join("held").exists());
+        let ids = p.app.read("../held");
+        let (compiler, child) = ids.trim().split_once(' ').unwrap();
+        p.app.remove("../held");
+
+        let set_stopped = |signal, expected| {
+            job.signal(signal);
+            wait_until(&format!("SIG{signal} reaches the compiler"), || {
+                is_stopped(compiler) == expected && is_stopped(child) == expected
+            });
+        };
+        set_stopped("TSTP", true);
+        set_stopped("CONT", false);
+        set_stopped("TSTP", true);
+
+        if is_killed {
+            job.signal("KILL");
+            assert!(!job.succeeds());
+        } else {
+            set_stopped("CONT", false);
+            // However close together they come, the last signal decides.
+            let group = format!("-{}", job.cargo.id());
+            let script = "for i in $(seq 200); do kill -s TSTP -- $0; kill -s CONT -- $0; done";
+            p.command("sh").args(["-c", script, &group]).ok();
+            send(&p, "TERM", child);
+            assert!(job.succeeds());
+            assert_eq!(p.printed_on(hip.archs[0]), [value, 2]);
+        }
+        wait_until("all has ended", || running(&p).is_empty());
     }
 }
 
@@ -216,7 +334,9 @@ fn a_save_during_the_compile_is_not_lost(hip: Hip) {
     let mut p = project(hip);
     p.wrap_compiler(
         "$clang \"$@\" || exit
-         case \"$*\" in *device-only*a.hip*) [ ! -e $root/saved ] || { cp $(cat $root/how) $root/saved kernels/value.h; rm $root/saved; };; esac",
+         case \"$*\" in *device-only*a.hip*) if [ -e $root/saved ]; then
+            cp $(cat $root/how) $root/saved kernels/value.h; rm $root/saved
+         fi;; esac",
     );
     p.app.source("a", "#include \"value.h\"\nPROBE(a, VALUE)");
     for (how, line, value) in [("", "build", 10), ("-p", "hip build", 20)] {
