@@ -1,6 +1,7 @@
-//! The builder. It only collects settings: `unit` checks and builds them.
+//! The builder. It only collects settings: `config` checks them, and `pipeline` builds them.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::panic::Location;
 use std::path::Path;
 
@@ -15,6 +16,9 @@ use crate::pipeline::Unit;
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
 use crate::toolchain::probe;
+
+/// The name of the unit that [`build`](crate::build) makes, unless the manifest has a `name`.
+const DEFAULT_NAME: &str = "kernels";
 
 /// The line of the build script that made the call.
 #[track_caller]
@@ -38,9 +42,14 @@ macro_rules! adders {
 /// Methods that call an adder for each item.
 macro_rules! repeaters {
     ($($method:ident => $adder:ident;)*) => {$(
-        #[doc = concat!("Calls [`", stringify!($adder), "`](Self::", stringify!($adder), ") for each item.")]
+        #[doc = concat!(
+            "Calls [`", stringify!($adder), "`](Self::", stringify!($adder), ") for each item."
+        )]
         #[track_caller]
-        pub fn $method(&mut self, values: impl IntoIterator<Item = impl AsRef<OsStr>>) -> &mut Self {
+        pub fn $method(
+            &mut self,
+            values: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        ) -> &mut Self {
             for value in values {
                 self.$adder(value);
             }
@@ -65,14 +74,15 @@ macro_rules! setters {
 macro_rules! tuning_methods {
     () => {
         adders! {
-            /// Adds a flag for the device and the host passes. `-mllvm`, `-Xoffload-linker` and `-Xarch_*` go where
-            /// they belong. Each word is a call of its own.
+            /// Adds a flag for the device and the host passes. Make one call for each word.
+            /// `-mllvm`, `-Xoffload-linker` and `-Xarch_*` are routed to the steps that need them.
             flag => tuning.flags;
             /// Adds a flag for the device passes only.
             device_flag => tuning.device_flags;
             /// Adds a flag for the host pass only.
             host_flag => tuning.host_flags;
-            /// Adds an LLVM option, such as `-amdgpu-kernarg-preload-count=16`, to the device compile and link.
+            /// Adds an LLVM option, such as `-amdgpu-kernarg-preload-count=16`, to the device
+            /// compile and link.
             mllvm => tuning.mllvm;
         }
 
@@ -83,17 +93,17 @@ macro_rules! tuning_methods {
         /// Defines a macro, with a value or with `None`.
         #[track_caller]
         pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
-            let define = value
-                .into()
-                .map_or(name.to_owned(), |value| format!("{name}={value}"));
-            self.settings
-                .tuning
-                .defines
-                .push(caller("define").gives(define));
+            let text = match value.into() {
+                Some(value) => format!("{name}={value}"),
+                None => name.to_owned(),
+            };
+            let define = caller("define").gives(text);
+            self.settings.tuning.defines.push(define);
             self
         }
 
-        /// Sets the optimisation level of device code, which is 3 in every cargo profile. Host code follows the profile.
+        /// Sets the optimisation level of device code, whose default is 3 in every cargo profile.
+        /// Host code follows the profile.
         #[track_caller]
         pub fn opt_level(&mut self, level: u32) -> &mut Self {
             self.settings.tuning.opt_level = Some(caller("opt_level").gives(level.to_string()));
@@ -102,6 +112,7 @@ macro_rules! tuning_methods {
     };
 }
 
+/// Converts an argument. If it is not UTF-8, the error goes in `problem`, unless one is there.
 fn text(value: &OsStr, origin: Origin, problem: &mut Option<Error>) -> Given {
     if let Err(error) = fsutil::utf8(Path::new(value)) {
         problem.get_or_insert(error.at(&origin));
@@ -111,11 +122,13 @@ fn text(value: &OsStr, origin: Origin, problem: &mut Option<Error>) -> Given {
 
 /// The settings of one *unit*: a set of sources that becomes one library or one module.
 ///
-/// Each method stands for the key of the same name in `[package.metadata.hip]`. Relative paths start at the folder
-/// that holds `Cargo.toml`. Mistakes are reported by [`compile`](Self::compile), with the line that made them.
+/// Each method stands for the key of the same name in `[package.metadata.hip]`. Relative paths
+/// start at the folder that holds `Cargo.toml`. Mistakes are reported by
+/// [`compile`](Self::compile), with the line that made them.
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     settings: Settings,
+    /// The first mistake. Methods cannot fail, so compiling reports it.
     problem: Option<Error>,
 }
 
@@ -125,7 +138,9 @@ impl Build {
         Self::default()
     }
 
-    /// A unit with the settings in `[package.metadata.hip]`. Further calls add to its lists and replace its values.
+    /// A unit with the settings in `[package.metadata.hip]`. Further calls add to its lists and
+    /// replace the values of its keys. A flag in the manifest, such as `-fgpu-rdc`, still wins over
+    /// the method that means the same.
     pub fn from_manifest() -> Self {
         match Package::manifest_path(&Env::of_process()).and_then(|path| manifest::read(&path)) {
             Ok(settings) => Self {
@@ -148,20 +163,24 @@ impl Build {
         exclude => exclude;
         /// Adds a C or C++ source, or a pattern, to compile for OpenMP target offload.
         openmp_source => openmp_sources;
-        /// Adds a GPU architecture, such as `gfx90a` or `gfx942:xnack-`. `HIP_OFFLOAD_ARCH` replaces these.
+        /// Adds a GPU architecture, such as `gfx90a` or `gfx942:xnack-`. `HIP_OFFLOAD_ARCH`
+        /// replaces these.
         arch => archs;
         /// Adds an architecture that is built only if the compiler knows it.
         optional_arch => optional_archs;
-        /// Adds a pattern, such as `gfx9*`, to the architectures that the code supports. Others are left out.
+        /// Adds a pattern, such as `gfx9*`, to the architectures that the code supports. Others are
+        /// left out.
         supported_arch => supported_archs;
-        /// Adds a folder to the include path. A crate with `links` also offers it to its dependents.
+        /// Adds a folder to the include path. A crate with `links` also offers it to its
+        /// dependents.
         include => include;
         /// Adds the include path offered by the dependency with this `links` name.
         include_from => include_from;
         /// Includes a header before the first line of every source.
         force_include => force_include;
-        /// Lets a header that sources start with be precompiled though it defines functions. That can hide one kind
-        /// of error in those functions, which `cargo hip verify` finds.
+        /// Allows a header that sources start with to be precompiled even though it defines
+        /// functions. That can hide one kind of error in those functions, which `cargo hip verify`
+        /// finds.
         precompile_header => precompile_headers;
         /// Adds an argument to the device link.
         offload_linker => offload_linker;
@@ -169,7 +188,8 @@ impl Build {
         link_lib => link_libs;
         /// Joins the device code of the dependency with this `links` name to the unit's RDC link.
         import => import;
-        /// Names a kernel or variable that only some architectures have, on purpose.
+        /// Allows a kernel or variable that host code registers to be missing for some
+        /// architectures.
         arch_specific => arch_specific;
     }
 
@@ -204,7 +224,8 @@ impl Build {
         compress: bool;
         /// With `false`, no headers are precompiled.
         precompile: bool;
-        /// Offers the unit's RDC device code and headers to dependents. The package needs a `links` name.
+        /// Offers the unit's RDC device code and headers to dependents. The package needs a `links`
+        /// name.
         export: bool;
     }
 
@@ -215,32 +236,34 @@ impl Build {
         self
     }
 
-    /// Names a copy of the bindings in the package, for builds with no compiler, as on docs.rs. A real build warns when
-    /// it is out of date, and says how to renew it.
+    /// Names a copy of the bindings in the package, for builds with no compiler, as on docs.rs. A
+    /// real build warns when it is out of date, and says how to renew it.
     #[track_caller]
     pub fn bindings_snapshot(&mut self, path: impl AsRef<OsStr>) -> &mut Self {
-        self.settings.bindings_snapshot = Some(text(
-            path.as_ref(),
-            caller("bindings_snapshot"),
-            &mut self.problem,
-        ));
+        let origin = caller("bindings_snapshot");
+        self.settings.bindings_snapshot = Some(text(path.as_ref(), origin, &mut self.problem));
         self
     }
 
-    /// Adds settings for some files or architectures. Of two overrides that set one thing, the later wins.
+    /// Adds settings for some files or architectures. Of two overrides that set one thing, the
+    /// later wins.
     pub fn add_override(&mut self, entry: &Override) -> &mut Self {
-        self.problem = self.problem.take().or_else(|| entry.problem.clone());
+        if self.problem.is_none() {
+            self.problem = entry.problem.clone();
+        }
         self.settings.overrides.push(entry.settings.clone());
         self
     }
 
-    /// Builds the unit and tells cargo to link it. On failure, prints the error and ends the build script.
+    /// Builds the unit and tells cargo to link it. On failure, prints the error and ends the build
+    /// script.
     #[track_caller]
     pub fn compile(&self, name: &str) {
         self.compile_or_exit(&caller("compile").gives(name.to_owned()));
     }
 
-    /// As [`compile`](Self::compile), but returns the error, so that the script can go on without GPU code.
+    /// As [`compile`](Self::compile), but returns the error, so that the script can go on without
+    /// GPU code.
     #[track_caller]
     pub fn try_compile(&self, name: &str) -> Result<(), Error> {
         self.run(&caller("try_compile").gives(name.to_owned()), true)
@@ -265,23 +288,23 @@ impl Build {
         })
     }
 
+    /// As [`compile`](Self::compile), under the name that the manifest gives.
     pub(crate) fn compile_as_named(&self) {
-        self.compile_or_exit(
-            &self
-                .settings
-                .name
-                .clone()
-                .unwrap_or_else(|| Origin::new("the default").gives("kernels".into())),
-        );
+        let default = Origin::new("the default").gives(DEFAULT_NAME.to_owned());
+        self.compile_or_exit(self.settings.name.as_ref().unwrap_or(&default));
     }
 
     fn checked_settings(&self) -> Result<&Settings> {
-        self.problem.clone().map_or(Ok(&self.settings), Err)
+        match &self.problem {
+            Some(error) => Err(error.clone()),
+            None => Ok(&self.settings),
+        }
     }
 
     fn compile_or_exit(&self, name: &Given) {
         if let Err(error) = self.run(name, false) {
-            eprintln!("{}", error.report());
+            // `eprintln!` would panic if cargo has died.
+            let _ = writeln!(std::io::stderr(), "{}", error.report());
             std::process::exit(1);
         }
     }
@@ -296,9 +319,9 @@ fn ask<T>(question: impl FnOnce(&Env, &Package) -> Result<T>) -> Result<T> {
     let env = Env::of_process();
     let answer = question(&env, &Package::read(&env)?);
     let mut directives = Directives::default();
-    env.declared()
-        .iter()
-        .try_for_each(|name| directives.add("rerun-if-env-changed", name))?;
+    for name in &env.declared() {
+        directives.add("rerun-if-env-changed", name)?;
+    }
     directives.print();
     answer
 }
@@ -331,7 +354,8 @@ impl Override {
     adders! {
         /// Adds a source, or a pattern, that it applies to.
         file => files;
-        /// Adds an architecture, or a pattern, that it applies to. It then reaches device passes only.
+        /// Adds an architecture, or a pattern, that it applies to. It then reaches device passes
+        /// only.
         arch => archs;
     }
 
@@ -342,5 +366,213 @@ impl Default for Override {
     #[track_caller]
     fn default() -> Self {
         Self::new()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::folder_with;
+    use crate::config::{Config, keys, testing};
+
+    /// A key with a value, and the call that must mean the same.
+    struct Example<B> {
+        line: &'static str,
+        method: &'static str,
+        call: fn(&mut B) -> &mut B,
+    }
+
+    impl<B> Example<B> {
+        fn key(&self) -> &'static str {
+            self.line.split_once(" = ").unwrap().0
+        }
+    }
+
+    macro_rules! examples {
+        ($($line:literal => $method:ident($($argument:expr),*),)*) => {
+            vec![$(Example {
+                line: $line,
+                method: stringify!($method),
+                call: |builder| builder.$method($($argument),*),
+            }),*]
+        };
+    }
+
+    /// `name` has no example, since it is the argument of `compile`.
+    fn unit_examples() -> Vec<Example<Build>> {
+        examples! {
+            "sources = ['x']" => glob("x"),
+            "exclude = ['x']" => exclude("x"),
+            "openmp-sources = ['x']" => openmp_source("x"),
+            "archs = ['x']" => arch("x"),
+            "optional-archs = ['x']" => optional_arch("x"),
+            "supported-archs = ['x']" => supported_arch("x"),
+            "rdc = true" => rdc(true),
+            "output = 'module'" => output(Output::Module),
+            "code-objects = true" => code_objects(true),
+            "bindings = true" => bindings(true),
+            "bindings-snapshot = 'x'" => bindings_snapshot("x"),
+            "include = ['x']" => include("x"),
+            "include-from = ['x']" => include_from("x"),
+            "force-include = ['x']" => force_include("x"),
+            "defines = { X = 1 }" => define("X", "1"),
+            "flags = ['x']" => flag("x"),
+            "device-flags = ['x']" => device_flag("x"),
+            "host-flags = ['x']" => host_flag("x"),
+            "mllvm = ['x']" => mllvm("x"),
+            "offload-linker = ['x']" => offload_linker("x"),
+            "link-libs = ['x']" => link_lib("x"),
+            "std = 'x'" => std("x"),
+            "opt-level = 1" => opt_level(1),
+            "debug = true" => debug(true),
+            "lto = 'thin'" => lto(Lto::Thin),
+            "uniform-block = false" => uniform_block(false),
+            "wavefront-size = 64" => wavefront_size(64),
+            "code-object-version = 5" => code_object_version(5),
+            "compress = true" => compress(true),
+            "precompile = false" => precompile(false),
+            "precompile = ['x']" => precompile_header("x"),
+            "export = true" => export(true),
+            "import = ['x']" => import("x"),
+            "arch-specific = ['x']" => arch_specific("x"),
+            "override = [{}]" => add_override(&Override::new()),
+        }
+    }
+
+    fn override_examples() -> Vec<Example<Override>> {
+        examples! {
+            "files = ['x']" => file("x"),
+            "archs = ['x']" => arch("x"),
+            "defines = { X = 'y' }" => define("X", "y"),
+            "flags = ['x']" => flag("x"),
+            "device-flags = ['x']" => device_flag("x"),
+            "host-flags = ['x']" => host_flag("x"),
+            "mllvm = ['x']" => mllvm("x"),
+            "opt-level = '1'" => opt_level(1),
+        }
+    }
+
+    fn sorted(mut keys: Vec<&str>) -> Vec<&str> {
+        keys.sort();
+        keys
+    }
+
+    /// The settings as text, without the places where they were given.
+    fn without_origins(mut settings: Settings) -> Vec<String> {
+        settings.keep_default_sources = false;
+        format!("{settings:#?}")
+            .lines()
+            .filter(|line| !line.contains("Cargo.toml:") && !line.contains(file!()))
+            .map(str::to_owned)
+            .collect()
+    }
+
+    #[track_caller]
+    fn assert_same_settings(manifest_table: &str, build: Build) {
+        let from_manifest = without_origins(testing::settings(manifest_table).unwrap());
+        assert_ne!(from_manifest, without_origins(Settings::default()));
+        assert_eq!(from_manifest, without_origins(build.settings));
+    }
+
+    #[test]
+    fn every_key_has_a_method_that_does_the_same() {
+        let mut covered = vec!["name"];
+        for example in unit_examples() {
+            let mut build = Build::new();
+            (example.call)(&mut build);
+            assert_same_settings(example.line, build);
+            covered.push(example.key());
+        }
+        covered.dedup();
+        assert_eq!(sorted(covered), sorted(keys::unit_key_names()));
+    }
+
+    #[test]
+    fn every_key_of_an_override_has_a_method_that_does_the_same() {
+        let mut covered = Vec::new();
+        for example in override_examples() {
+            let mut build = Build::new();
+            build.add_override((example.call)(&mut Override::new()));
+            assert_same_settings(&format!("override = [{{ {} }}]", example.line), build);
+            covered.push(example.key());
+        }
+        assert_eq!(sorted(covered), sorted(keys::override_key_names()));
+    }
+
+    #[test]
+    fn the_manual_lists_every_key_with_its_method() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        let section = |title: &str| {
+            let mut sections = manual.split("\n## ");
+            sections.find(|text| text.starts_with(title)).unwrap()
+        };
+
+        let mut rows = Vec::new();
+        for line in section("Keys").lines() {
+            let cells: Vec<&str> = line.split(" | ").collect();
+            if let (Some(key), Some(methods)) = (cells[0].strip_prefix("| `"), cells.get(2)) {
+                rows.push((key.trim_end_matches('`'), *methods));
+            }
+        }
+        let documented = rows.iter().map(|(key, _)| *key).collect();
+        assert_eq!(sorted(documented), sorted(keys::unit_key_names()));
+        for example in unit_examples() {
+            let (key, methods) = rows.iter().find(|(key, _)| *key == example.key()).unwrap();
+            assert!(methods.contains(&format!("`{}`", example.method)), "{key}");
+        }
+        for key in keys::override_key_names() {
+            assert!(section("Overrides").contains(&format!("`{key}`")), "{key}");
+        }
+    }
+
+    fn starting_from(manifest_table: &str) -> Build {
+        Build {
+            settings: testing::settings(manifest_table).unwrap(),
+            problem: None,
+        }
+    }
+
+    fn resolve(build: &Build, variables: &[(&str, &str)]) -> Config {
+        let dir = folder_with(&["src/a.hip", "vendor/b.cu"]);
+        testing::resolve_settings(&dir, &build.settings, variables, &mut Vec::new()).unwrap()
+    }
+
+    fn archs(config: &Config) -> Vec<String> {
+        let archs = config.requested_archs.iter();
+        archs.map(|arch| arch.id.to_string()).collect()
+    }
+
+    #[test]
+    fn calls_add_to_the_manifests_lists_and_replace_its_values() {
+        let mut build = starting_from("archs = ['gfx90a']\nrdc = true\nbindings = true");
+        let config = resolve(build.arch("gfx942").rdc(false), &[]);
+        assert_eq!(archs(&config), ["gfx90a", "gfx942"]);
+        assert!(!config.rdc && config.bindings);
+    }
+
+    #[test]
+    fn the_environment_wins_over_both() {
+        let mut build = starting_from("archs = ['gfx90a']");
+        build.arch("gfx942").rdc(false).precompile(true);
+        let variables = [
+            ("GPU_TARGETS", "gfx1100"),
+            ("HIPFLAGS", "-fgpu-rdc"),
+            ("HIP_BUILD_PRECOMPILE", "0"),
+        ];
+        let config = resolve(&build, &variables);
+        assert_eq!(archs(&config), ["gfx1100"]);
+        assert!(config.rdc && !config.precompile);
+    }
+
+    #[test]
+    fn a_file_joins_the_default_sources_only_after_from_manifest() {
+        let labels = |mut build: Build| -> Vec<String> {
+            let config = resolve(build.arch("gfx90a").file("vendor/b.cu"), &[]);
+            let sources = config.sources.into_iter();
+            sources.map(|source| source.label).collect()
+        };
+        assert_eq!(labels(starting_from("")), ["src/a.hip", "vendor/b.cu"]);
+        assert_eq!(labels(Build::new()), ["vendor/b.cu"]);
     }
 }

@@ -45,37 +45,19 @@ fn its_keys_are_those_that_are_read(hip: Hip) {
         }
     }
 
-    let (manual, source) = (
-        page("docs/settings.md"),
-        page("hip-build/src/config/manifest.rs"),
-    );
-    let table = manual
-        .split_once("## Keys")
-        .unwrap()
-        .1
-        .split_once("\n## ")
-        .unwrap()
-        .0;
-    let mut documented: Vec<&str> = table
+    // The builder's unit tests check the converse: that every key is in the manual.
+    let manual = page("docs/settings.md");
+    let mut sections = manual.split("\n## ");
+    let table = sections.find(|text| text.starts_with("Keys")).unwrap();
+    let documented: Vec<&str> = table
         .lines()
         .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
         .collect();
-    let listed = |name: &str| {
-        source
-            .split_once(&format!("const {name}: &str = \""))
-            .unwrap()
-            .1
-            .split_once('"')
-            .unwrap()
-            .0
-    };
-    let mut read: Vec<&str> = ["UNIT_KEYS", "TUNING_KEYS"]
-        .map(listed)
-        .iter()
-        .flat_map(|keys| keys.split_whitespace())
-        .filter(|key| *key != "\\")
-        .collect();
-    documented.sort();
-    read.sort();
-    assert_eq!(documented, read);
+    assert!(documented.contains(&"archs"));
+    for key in documented {
+        // No key takes a fraction, so one that is read says what it does take.
+        let manifest = format!("[package.metadata.hip]\n{key} = 1.5");
+        p.app.write("Cargo.toml", &manifest);
+        p.run_script().fails_with(&[&format!("`{key}` must be")]);
+    }
 }

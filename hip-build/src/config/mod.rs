@@ -1,7 +1,7 @@
 //! Joins the builder, the manifest and the environment into a [`Config`], which never changes.
 //!
-//! `manifest` and the builder fill in `settings`. `resolve` decides which of them and of the
-//! variables wins, and checks the result.
+//! The builder, and `manifest` with its table of `keys`, fill in `settings`. `resolve` adds the
+//! environment, decides what wins, and has `combinations` check the result.
 
 pub mod archs;
 pub mod cache;
@@ -11,7 +11,9 @@ pub mod flags;
 pub mod gpus;
 mod imports;
 mod include;
+pub mod keys;
 pub mod manifest;
+mod manifest_entry;
 mod named_headers;
 mod overrides;
 pub mod package;

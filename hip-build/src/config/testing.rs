@@ -5,6 +5,7 @@ use camino::Utf8Path;
 use super::manifest;
 use super::package::Package;
 use super::resolved::Config;
+use super::settings::Settings;
 use crate::base::env::Env;
 use crate::base::error::Result;
 
@@ -20,6 +21,20 @@ pub fn resolve_with_warnings(
     variables: &[(&str, &str)],
     warnings: &mut Vec<String>,
 ) -> Result<Config> {
+    resolve_settings(dir, &settings(manifest_table)?, variables, warnings)
+}
+
+/// Parses the text of a `[package.metadata.hip]` table.
+pub fn settings(manifest_table: &str) -> Result<Settings> {
+    manifest::parse(&format!("[package.metadata.hip]\n{manifest_table}"))
+}
+
+pub fn resolve_settings(
+    dir: &Utf8Path,
+    settings: &Settings,
+    variables: &[(&str, &str)],
+    warnings: &mut Vec<String>,
+) -> Result<Config> {
     let out_dir = dir.join("out");
     let from_cargo = [
         ("CARGO_PKG_NAME", "app"),
@@ -31,6 +46,5 @@ pub fn resolve_with_warnings(
         ("OPT_LEVEL", "0"),
     ];
     let env = Env::from_pairs(from_cargo.iter().chain(variables).copied());
-    let settings = manifest::parse(&format!("[package.metadata.hip]\n{manifest_table}"))?;
-    Config::resolve(&settings, "kernels", &Package::read(&env)?, &env, warnings)
+    Config::resolve(settings, "kernels", &Package::read(&env)?, &env, warnings)
 }
