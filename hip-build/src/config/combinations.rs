@@ -5,7 +5,7 @@ use super::resolved::Config;
 use super::settings::{Given, Lto, Origin, Output, Settings, origin_if};
 use crate::base::error::{Error, Result};
 
-/// `settings` are those that `config` came from. They say where each thing was set.
+/// `settings` are those that `config` came from. Errors take their origins from them.
 pub fn check(config: &Config, settings: &Settings) -> Result<()> {
     let export = origin_if(&settings.export, true);
     if !config.bindings {
@@ -116,4 +116,99 @@ fn first_origin(list: &[Given]) -> Option<&Origin> {
 fn is_library_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-+.".contains(c);
     !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::base::testing::folder_with;
+    use crate::config::export::{self, Export};
+    use crate::config::testing::resolve;
+
+    /// The error for a table, if any. The package can import `code`, and `data`, which has device
+    /// variables. `links` is its own `links` name, or empty.
+    fn error(table: &str, links: &str) -> Option<String> {
+        let dir = folder_with(&["src/a.hip", "b.c"]);
+        let write_export = |id: &str, has_state| {
+            let export = Export {
+                id: id.into(),
+                has_state,
+                ..Export::default()
+            };
+            std::fs::write(dir.join(id), export::encode([&export].into_iter())).unwrap();
+            dir.join(id).into_string()
+        };
+        let variables = [
+            ("HIP_OFFLOAD_ARCH", "gfx90a"),
+            ("CARGO_MANIFEST_LINKS", links),
+            ("DEP_CODE_HIP_EXPORT_UNIT", &write_export("code", false)),
+            ("DEP_DATA_HIP_EXPORT_UNIT", &write_export("data", true)),
+        ];
+        let error = resolve(&dir, table, &variables).err()?;
+        Some(error.to_string())
+    }
+
+    /// `setting` must be refused beside `refused_with`, at its own line and with a cure. It must be
+    /// accepted beside `accepted_with`.
+    #[track_caller]
+    fn check(setting: &str, refused_with: &str, accepted_with: &str, message: &str) {
+        let text = error(&format!("{setting}\n{refused_with}"), "app").expect("an error");
+        assert!(text.contains(message), "{text}");
+        assert!(text.contains("\n  --> Cargo.toml:2:"), "{text}");
+        assert!(text.contains("\n  help: "), "{text}");
+        assert_eq!(error(&format!("{setting}\n{accepted_with}"), "app"), None);
+    }
+
+    #[test]
+    fn some_settings_need_rdc() {
+        for (setting, message) in [
+            ("export = true", "only RDC device code"),
+            ("import = ['code']", "needs a device link"),
+            ("lto = 'thin'", "RDC device links only"),
+            ("offload-linker = ['-mllvm=-x']", "would ignore"),
+        ] {
+            check(setting, "rdc = false", "rdc = true", message);
+        }
+    }
+
+    #[test]
+    fn some_settings_need_a_static_library() {
+        let module = "rdc = true\noutput = 'module'";
+        for (setting, message) in [
+            ("export = true", "a module cannot export"),
+            ("openmp-sources = ['b.c']", "a module cannot hold OpenMP"),
+            ("link-libs = ['rocblas']", "a module links no libraries"),
+            ("import = ['data']", "its own copy"),
+        ] {
+            check(setting, module, "rdc = true", message);
+        }
+        assert_eq!(error(&format!("{module}\nimport = ['code']"), ""), None);
+    }
+
+    #[test]
+    fn exporting_and_importing_need_a_hip_source() {
+        let with_hip = "rdc = true\nopenmp-sources = ['b.c']";
+        let without_hip = format!("{with_hip}\nexclude = ['src']");
+        for setting in ["export = true", "import = ['code']"] {
+            check(setting, &without_hip, with_hip, "no HIP source");
+        }
+    }
+
+    #[test]
+    fn a_setting_that_refines_another_needs_it() {
+        let module = "output = 'module'";
+        check("code-objects = true", "", module, "modules only");
+        let snapshot = "bindings-snapshot = 'a.rs'";
+        check(snapshot, "", "bindings = true", "no bindings");
+        let text = error("export = true", "").unwrap();
+        assert!(text.starts_with("`export` needs a `links` name"), "{text}");
+    }
+
+    #[test]
+    fn a_library_is_given_by_its_name() {
+        for name in ["", "-lrocblas", "lib/librocblas.so", "static=m"] {
+            let text = error(&format!("link-libs = ['{name}']"), "").expect(name);
+            assert!(text.contains("not the name of a library"), "{text}");
+        }
+        assert_eq!(error("link-libs = ['stdc++', 'z-1.2']", ""), None);
+    }
 }

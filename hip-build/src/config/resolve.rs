@@ -1,5 +1,7 @@
 //! Makes a [`Config`]. This file decides which setting, flag or variable wins, except for the
 //! list of archs, which `archs` chooses.
+//!
+//! From weakest to strongest: keys, the project's flags, the environment's flags, overrides.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -15,6 +17,7 @@ use super::{combinations, imports, include, named_headers, setting_flags, variab
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 
+/// A unit's name becomes part of file names, so few characters are allowed.
 pub fn check_name(name: &Given) -> Result<()> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     if name.value.is_empty() || !name.value.chars().all(is_allowed) {
@@ -48,7 +51,6 @@ impl Config {
             overrides.push(Override::resolve(given, &found.sources, package, warnings)?);
         }
 
-        // A flag, such as `--offload-compress`, wins over the key that means the same.
         let rdc = sorted.rdc.or(settings.rdc.clone());
         let compress = sorted.compress.or(settings.compress.clone());
         let output = settings.output();
@@ -167,15 +169,155 @@ fn response_files(
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::base::testing::folder_with;
+    use crate::config::settings::Origin;
     use crate::config::testing::resolve;
+
+    /// Resolves a table for a package with one source, on a machine that has a gfx908.
+    fn try_config(table: &str, variables: &[(&str, &str)]) -> Result<Config> {
+        let variables = [&[("HSA_OVERRIDE_GFX_VERSION", "9.0.8")], variables].concat();
+        resolve(&folder_with(&["src/a.hip"]), table, &variables)
+    }
+
+    fn config(table: &str, variables: &[(&str, &str)]) -> Config {
+        try_config(table, variables).unwrap()
+    }
 
     #[test]
     fn only_a_static_library_reads_the_cxx_library() {
-        let dir = folder_with(&["src/a.hip"]);
-        let variables = [("CXXSTDLIB", "c++"), ("HIP_OFFLOAD_ARCH", "gfx90a")];
-        let library = |table| resolve(&dir, table, &variables).unwrap().cxx_library;
+        let library = |table| config(table, &[("CXXSTDLIB", "c++")]).cxx_library;
         assert_eq!(library("").as_deref(), Some("c++"));
         assert_eq!(library("output = 'module'"), None);
+    }
+
+    #[test]
+    fn archs_come_from_a_variable_then_hipflags_then_the_project_then_the_machine() {
+        let archs = |table, variables: &[_]| -> Vec<String> {
+            let archs = config(table, variables).requested_archs;
+            archs.iter().map(|arch| arch.id.to_string()).collect()
+        };
+        let table = "archs = ['gfx90a']\nflags = ['--offload-arch=gfx942']";
+        let variables = [
+            ("HIPFLAGS", "--offload-arch=gfx1030"),
+            ("HCC_AMDGPU_TARGET", "gfx1100"),
+        ];
+        assert_eq!(archs(table, &variables), ["gfx1100"]);
+        assert_eq!(archs(table, &variables[..1]), ["gfx1030"]);
+        assert_eq!(archs(table, &[]), ["gfx90a", "gfx942"]);
+        assert_eq!(archs("", &[]), ["gfx908"]);
+    }
+
+    #[test]
+    fn the_environments_flags_come_after_the_projects() {
+        let variables = [
+            ("HIPCC_COMPILE_FLAGS_APPEND", "-DN=4"),
+            ("HIPFLAGS", "'-DN=3'"),
+        ];
+        let config = config("flags = ['-DN=2']\ndefines = { N = 1 }", &variables);
+        let origins: Vec<String> = config
+            .all_flags()
+            .map(|flag| flag.origin.to_string())
+            .collect();
+        let expected = [
+            "Cargo.toml:3:17, package.metadata.hip.defines.N",
+            "Cargo.toml:2:10, package.metadata.hip.flags",
+            "HIPFLAGS",
+            "HIPCC_COMPILE_FLAGS_APPEND",
+        ];
+        assert_eq!(origins, expected);
+    }
+
+    #[test]
+    fn a_flag_wins_over_its_key_and_hipflags_over_both() {
+        let table = "rdc = false\ncompress = false\nflags = ['-fgpu-rdc', '--offload-compress']";
+        let on = config(table, &[]);
+        assert!(on.rdc && on.compress.is_some());
+        let off = config(table, &[("HIPFLAGS", "-fno-gpu-rdc --no-offload-compress")]);
+        assert!(!off.rdc && off.compress.is_none());
+    }
+
+    #[test]
+    fn an_export_or_a_module_of_two_sources_turns_rdc_on() {
+        assert!(!config("", &[]).rdc);
+        assert!(config("export = true", &[("CARGO_MANIFEST_LINKS", "app")]).rdc);
+        assert!(!config("output = 'module'", &[]).rdc);
+
+        let dir = folder_with(&["src/a.hip", "src/b.hip"]);
+        let table = "archs = ['gfx90a']\noutput = 'module'";
+        assert!(resolve(&dir, table, &[]).unwrap().rdc);
+    }
+
+    #[test]
+    fn either_the_key_or_the_variable_turns_precompiling_off() {
+        for (table, variable, expected) in [
+            ("", "", true),
+            ("precompile = true", "off", false),
+            ("precompile = false", "1", false),
+        ] {
+            let config = config(table, &[("HIP_BUILD_PRECOMPILE", variable)]);
+            assert_eq!(config.precompile, expected, "{table}, {variable}");
+        }
+    }
+
+    #[test]
+    fn an_override_applies_to_its_files_and_to_the_device_passes_of_its_archs() {
+        let dir = folder_with(&["src/a.hip", "src/b.hip"]);
+        let table = "archs = ['gfx1100', 'gfx90a']\n\
+            override = [{ files = ['src/b.*'] }, { archs = ['gfx9*'] }]";
+        let config = resolve(&dir, table, &[]).unwrap();
+        let [a, b] = [0, 1].map(|index| Some(&config.sources[index]));
+        let [gfx1100, gfx90a] = [0, 1].map(|index| Some(&config.requested_archs[index].id));
+
+        let for_file = &config.overrides[0];
+        assert!(for_file.applies(b, gfx1100) && for_file.applies(b, None));
+        assert!(!for_file.applies(a, gfx1100) && !for_file.applies(None, gfx1100));
+        let for_arch = &config.overrides[1];
+        assert!(for_arch.applies(a, gfx90a) && for_arch.applies(None, gfx90a));
+        assert!(!for_arch.applies(a, gfx1100) && !for_arch.applies(a, None));
+    }
+
+    #[test]
+    fn a_bad_override_is_refused() {
+        for (keys, message) in [
+            (
+                "files = ['src/b.hip']",
+                "matches none of this unit's sources",
+            ),
+            ("archs = ['sm_80']", "is not an AMD GPU architecture"),
+            ("flags = ['-fgpu-rdc']", "applies to a whole unit"),
+            ("flags = ['--offload-compress']", "applies to a whole unit"),
+            (
+                "flags = ['--offload-arch=gfx942']",
+                "applies to a whole unit",
+            ),
+            ("archs = ['gfx9*'], host-flags = ['-g']", "one host compile"),
+        ] {
+            let result = try_config(&format!("override = [{{ {keys} }}]"), &[]);
+            let error = result.err().expect(keys).to_string();
+            assert!(error.contains(message), "{error}");
+            assert!(error.contains("--> Cargo.toml:2:"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_bad_variable_is_named_with_a_cure() {
+        for (name, value) in [
+            ("HIPFLAGS", "-DA='x"),
+            ("HIP_BUILD_PRECOMPILE", "maybe"),
+            ("HIP_BUILD_LAUNCHER", "no-such-program"),
+            ("HIP_OFFLOAD_ARCH", "sm_80"),
+        ] {
+            let error = try_config("", &[(name, value)]).err().expect(name);
+            let text = error.to_string();
+            assert!(text.contains(name) && text.contains("help: "), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_units_name_must_suit_a_file_name() {
+        let is_valid = |name: &str| check_name(&Origin::new("test").gives(name.into())).is_ok();
+        assert!(is_valid("my-kernels_2"));
+        assert_eq!(["", "a/b", "a b", ".."].map(is_valid), [false; 4]);
     }
 }

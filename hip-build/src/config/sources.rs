@@ -291,3 +291,149 @@ impl<'a> Search<'a> {
             || dir.join("CACHEDIR.TAG").exists()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::env::Env;
+    use crate::base::os;
+    use crate::base::testing::folder_with;
+    use crate::config::manifest;
+
+    fn find(dir: &Utf8Path, table: &str, warnings: &mut Vec<String>) -> Result<Found> {
+        let env = Env::from_pairs([
+            ("CARGO_MANIFEST_DIR", dir.as_str()),
+            ("OUT_DIR", dir.join("target/out").as_str()),
+            ("TARGET", "x86_64-unknown-linux-gnu"),
+        ]);
+        let settings = manifest::parse(&format!("[package.metadata.hip]\n{table}"))?;
+        discover(&settings, &Package::read(&env)?, warnings)
+    }
+
+    /// The labels of the sources, between spaces. There must be no warning.
+    #[track_caller]
+    fn labels(dir: &Utf8Path, table: &str) -> String {
+        let mut warnings = Vec::new();
+        let sources = find(dir, table, &mut warnings).unwrap().sources;
+        assert!(warnings.is_empty(), "{warnings:?}");
+        let labels: Vec<String> = sources.into_iter().map(|source| source.label).collect();
+        labels.join(" ")
+    }
+
+    #[track_caller]
+    fn error(dir: &Utf8Path, table: &str) -> String {
+        let result = find(dir, table, &mut Vec::new());
+        result.err().expect("an error").to_string()
+    }
+
+    #[test]
+    fn the_default_is_every_visible_hip_file_in_two_folders() {
+        let dir = folder_with(&[
+            "src/a.hip",
+            "src/b.cu",
+            "src/.#a.hip",
+            "src/.old/c.hip",
+            "kernels/deep/er/d.hip",
+            "other/e.hip",
+        ]);
+        assert_eq!(labels(&dir, ""), "kernels/deep/er/d.hip src/a.hip");
+    }
+
+    #[test]
+    fn an_entry_is_a_file_a_folder_or_a_pattern() {
+        let dir = folder_with(&["src/a.hip", "k/b.cu", "k/c.hip", "k/sub/d.cu", "k/[e].cpp"]);
+        for (list, expected) in [
+            ("'./k//b.cu'", "k/b.cu"),
+            ("'k'", "k/c.hip"),
+            ("'k/*.cu'", "k/b.cu"),
+            ("'k/**/*.cu'", "k/b.cu k/sub/d.cu"),
+            ("'*/[ac].hip'", "k/c.hip src/a.hip"),
+            ("'k/[e].cpp'", "k/[e].cpp"),
+            ("'k/b.cu', 'k/?.cu'", "k/b.cu"),
+        ] {
+            assert_eq!(labels(&dir, &format!("sources = [{list}]")), expected);
+        }
+    }
+
+    #[test]
+    fn exclude_takes_a_file_a_folder_or_a_pattern() {
+        let dir = folder_with(&["src/a.hip", "src/old/b.hip", "src/older.hip"]);
+        for (entry, expected) in [
+            ("src/a.hip", "src/old/b.hip src/older.hip"),
+            ("src/old", "src/a.hip src/older.hip"),
+            ("**/[ab].hip", "src/older.hip"),
+        ] {
+            assert_eq!(labels(&dir, &format!("exclude = ['{entry}']")), expected);
+        }
+    }
+
+    #[test]
+    fn openmp_sources_come_last_and_are_not_also_hip() {
+        let dir = folder_with(&["k/a.cpp", "k/b.c", "k/c.cpp"]);
+        let table = "sources = ['k/*']\nopenmp-sources = ['k/b.c', 'k/a.cpp']";
+        assert_eq!(labels(&dir, table), "k/c.cpp k/b.c k/a.cpp");
+        let sources = find(&dir, table, &mut Vec::new()).unwrap().sources;
+        let languages: Vec<Language> = sources.iter().map(|source| source.language).collect();
+        assert_eq!(
+            languages,
+            [Language::Hip, Language::OpenMpC, Language::OpenMpCxx]
+        );
+    }
+
+    #[test]
+    fn links_add_no_second_copy_and_no_endless_walk() {
+        let dir = folder_with(&["src/real/a.hip"]);
+        os::symlink("real".as_ref(), &dir.join("src/alias")).unwrap();
+        os::symlink("..".as_ref(), &dir.join("src/real/up")).unwrap();
+        os::symlink("real/a.hip".as_ref(), &dir.join("src/b.hip")).unwrap();
+        assert_eq!(labels(&dir, ""), "src/real/a.hip");
+    }
+
+    #[test]
+    fn build_trees_are_searched_only_where_a_pattern_starts_in_one() {
+        let dir = folder_with(&[
+            "a.hip",
+            "cache/CACHEDIR.TAG",
+            "cache/b.hip",
+            "target/out/generated.hip",
+            "target/out/hip/own.hip",
+        ]);
+        assert_eq!(labels(&dir, "sources = ['**/*.hip']"), "a.hip");
+        let table = "sources = ['target/out']";
+        assert_eq!(labels(&dir, table), "$OUT_DIR/generated.hip");
+    }
+
+    #[test]
+    fn wildcards_in_the_packages_own_path_are_plain_text() {
+        let dir = folder_with(&["[x]*/src/a.hip"]);
+        assert_eq!(labels(&dir.join("[x]*"), ""), "src/a.hip");
+    }
+
+    #[test]
+    fn a_pattern_that_matches_nothing_is_a_warning_and_is_still_watched() {
+        let dir = folder_with(&["src/a.hip"]);
+        let mut warnings = Vec::new();
+        let table = "sources = ['src/a.hip', 'new/*.hip']";
+        let found = find(&dir, table, &mut warnings).unwrap();
+        assert_eq!(found.searched_dirs, [dir.join("new")].into());
+        assert_eq!(
+            warnings,
+            ["`new/*.hip` (Cargo.toml:2:25, package.metadata.hip.sources) matches no file"]
+        );
+    }
+
+    #[test]
+    fn mistakes_are_errors() {
+        let dir = folder_with(&["k/a\\b.hip"]);
+        for (table, message) in [
+            ("", "no HIP sources found in"),
+            ("sources = ['k/*.cu']", "`k/*.cu` matches nothing"),
+            ("sources = ['k/b.hip']", "k/b.hip does not exist"),
+            ("sources = ['k/[a']", "`k/[a` is not a valid pattern"),
+            ("sources = ['k']", "a line break or a backslash"),
+        ] {
+            let text = error(&dir, table);
+            assert!(text.contains(message), "{text}");
+        }
+    }
+}
