@@ -10,9 +10,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::error::{IoContext, Result};
 use crate::base::{fsutil, os};
 
-const CHUNK: usize = 1 << 18;
+/// How many bytes are copied or compared at a time.
+const CHUNK: usize = 256 << 10;
 
-/// Bytes to parse. Those of a file take memory only where they are looked at.
+/// Bytes to parse, from memory or from a mapped file. Only the pages of a file that are read take
+/// memory.
 #[derive(Clone)]
 pub struct View {
     storage: Arc<Storage>,
@@ -25,7 +27,7 @@ enum Storage {
 }
 
 impl View {
-    /// Only for files that are replaced by rename, as all of hip-build's are.
+    /// Maps a file, which must never be changed in place. hip-build replaces its files by rename.
     pub fn open(path: &Utf8Path) -> Result<Self> {
         let mapping = File::open(path)
             .and_then(|file| os::Mapping::of(&file))
@@ -36,6 +38,7 @@ impl View {
         })
     }
 
+    /// Returns `None` if the range is out of bounds.
     pub fn part(&self, range: Range<usize>) -> Option<Self> {
         self.get(range.clone())?;
         Some(Self {
@@ -81,7 +84,7 @@ impl Deref for View {
     }
 }
 
-/// Bytes to write, as a list of the places that they come from.
+/// Bytes to write, held as a list of views so that nothing is copied until then.
 #[derive(Clone, Default)]
 pub struct Blob {
     parts: Vec<View>,
@@ -117,10 +120,8 @@ impl Blob {
     }
 
     pub fn pad_to_multiple_of(&mut self, alignment: usize, filler: u8) {
-        self.push(vec![
-            filler;
-            self.size.next_multiple_of(alignment) - self.size
-        ]);
+        let padding = self.size.next_multiple_of(alignment) - self.size;
+        self.push(vec![filler; padding]);
     }
 
     fn for_each_chunk(&self, visit: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
@@ -169,12 +170,12 @@ impl Blob {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::folder_with;
 
     #[test]
     fn parts_of_files_are_written_in_order_and_only_when_they_differ() {
-        let dir = tempfile::tempdir().unwrap();
-        let [input, output] =
-            ["in", "out"].map(|name| Utf8Path::from_path(dir.path()).unwrap().join(name));
+        let dir = folder_with(&[]);
+        let [input, output] = ["in", "out"].map(|name| dir.join(name));
         let bytes: Vec<u8> = (0..2 * CHUNK + 7)
             .map(|index| (index % 251) as u8)
             .collect();

@@ -5,7 +5,9 @@ use std::io::{self, Read};
 
 use camino::Utf8Path;
 
-/// 128 bits of BLAKE3.
+const READ_BUFFER_SIZE: usize = 64 << 10;
+
+/// The first 128 bits of a BLAKE3 hash.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(u128);
 
@@ -17,7 +19,7 @@ impl Digest {
     pub fn of_file(path: &Utf8Path) -> io::Result<Self> {
         let mut file = std::fs::File::open(path)?;
         let mut hasher = blake3::Hasher::new();
-        let mut buffer = vec![0; 1 << 16];
+        let mut buffer = vec![0; READ_BUFFER_SIZE];
         loop {
             match file.read(&mut buffer)? {
                 0 => return Ok(Self::truncate(hasher.finalize())),
@@ -36,11 +38,12 @@ impl Digest {
         Self::of(&joined)
     }
 
+    /// Reads what `Display` writes.
     pub fn parse(text: &str) -> Option<Self> {
         u128::from_str_radix(text, 16).ok().map(Self)
     }
 
-    /// Sixteen digits, for file and symbol names.
+    /// The first 16 hexadecimal digits, for file and symbol names.
     pub fn short(self) -> String {
         format!("{:016x}", self.0 >> 64)
     }

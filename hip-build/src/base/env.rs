@@ -1,4 +1,5 @@
-//! The only reader of the environment. It remembers each name read, so that cargo can be told to watch it.
+//! The only reader of the environment. It records the names that it reads, so that cargo can be
+//! told to watch them.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,16 +11,17 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 
+/// A copy of the environment's variables.
 pub struct Env {
     variables: BTreeMap<String, OsString>,
+    /// The names for `rerun-if-env-changed`.
     declared: RefCell<BTreeSet<String>>,
 }
 
 impl Env {
     pub fn of_process() -> Self {
-        Self::from_pairs(
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))),
-        )
+        let pairs = std::env::vars_os();
+        Self::from_pairs(pairs.filter_map(|(name, value)| Some((name.into_string().ok()?, value))))
     }
 
     pub fn from_pairs(
@@ -35,24 +37,29 @@ impl Env {
         }
     }
 
-    /// A variable whose change must rerun the build script. A blank one counts as unset.
+    /// Reads a variable whose change must rerun the build script. A blank one counts as unset.
     pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {
         self.declared.borrow_mut().insert(name.to_owned());
         self.undeclared(name)
     }
 
-    /// A variable that cargo tracks itself, or that cannot change what is built.
+    /// Reads a variable without declaring it to cargo. This is for one that cargo tracks itself,
+    /// or that cannot change what is built.
     pub(crate) fn undeclared(&self, name: &str) -> Result<Option<String>> {
-        match self.variables.get(name).map(|value| value.to_str()) {
-            None => Ok(None),
-            Some(Some(value)) => Ok((!value.trim().is_empty()).then(|| value.to_owned())),
-            Some(None) => {
-                Err(Error::new(format!("{name} is not valid UTF-8"))
-                    .help("use a UTF-8 path or value"))
-            }
+        let Some(value) = self.variables.get(name) else {
+            return Ok(None);
+        };
+        let Some(value) = value.to_str() else {
+            let error = Error::new(format!("{name} is not valid UTF-8"));
+            return Err(error.help("use a UTF-8 path or value"));
+        };
+        if value.trim().is_empty() {
+            return Ok(None);
         }
+        Ok(Some(value.to_owned()))
     }
 
+    /// Reads a variable that cargo sets for every build script.
     pub(crate) fn set_by_cargo(&self, name: &str) -> Result<String> {
         self.undeclared(name)?.ok_or_else(|| {
             Error::new(format!("{name} is not set"))
@@ -60,6 +67,7 @@ impl Env {
         })
     }
 
+    /// As [`get`](Self::get), for a variable that is on or off.
     pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>> {
         let Some(value) = self.get(name)? else {
             return Ok(None);
@@ -71,7 +79,8 @@ impl Env {
         }
     }
 
-    /// The values of the variables from cargo whose names start with `prefix`.
+    /// The values of the variables whose names start with `prefix`. They are not declared, so they
+    /// must be ones that cargo sets.
     pub(crate) fn with_prefix(&self, prefix: &str) -> Vec<String> {
         let matching = self
             .variables
@@ -82,11 +91,12 @@ impl Env {
             .collect()
     }
 
-    /// Resolves a program as a shell would. PATH stays undeclared: editors and shells differ in it all the time.
+    /// Finds a program as a shell would. `PATH` is not declared: it often differs between an editor
+    /// and a shell, and each switch would rerun the script.
     pub(crate) fn find_program(&self, program: &str) -> Option<Utf8PathBuf> {
-        if program.contains('/') {
-            return Some(fsutil::absolute(Utf8Path::new(program)))
-                .filter(|path| fsutil::is_executable(path));
+        if program.contains(std::path::is_separator) {
+            let path = fsutil::absolute(Utf8Path::new(program));
+            return fsutil::is_executable(&path).then_some(path);
         }
         let search = self.variables.get("PATH")?;
         std::env::split_paths(search)
@@ -95,6 +105,7 @@ impl Env {
             .find(|path| fsutil::is_executable(path))
     }
 
+    /// The names that cargo must watch, sorted.
     pub(crate) fn declared(&self) -> Vec<String> {
         self.declared.borrow().iter().cloned().collect()
     }

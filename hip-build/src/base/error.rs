@@ -26,6 +26,7 @@ impl Error {
         }
     }
 
+    /// Adds a place that the error comes from, such as a line of Cargo.toml.
     pub(crate) fn at(mut self, place: impl Display) -> Self {
         let place = place.to_string();
         if !self.places.contains(&place) {
@@ -34,6 +35,7 @@ impl Error {
         self
     }
 
+    /// Adds something that the user can do about it.
     pub(crate) fn help(mut self, cure: impl Into<String>) -> Self {
         self.cures.push(cure.into());
         self
@@ -53,12 +55,14 @@ impl Error {
     }
 
     fn summary(&self) -> String {
-        let places = self.places.iter().map(|place| format!("\n  --> {place}"));
-        let cures = self.cures.iter().map(|cure| format!("\n  help: {cure}"));
-        std::iter::once(self.message.clone())
-            .chain(places)
-            .chain(cures)
-            .collect()
+        let mut text = self.message.clone();
+        for place in &self.places {
+            text += &format!("\n  --> {place}");
+        }
+        for cure in &self.cures {
+            text += &format!("\n  help: {cure}");
+        }
+        text
     }
 }
 
@@ -81,7 +85,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// Gives an I/O error its path.
+/// Turns an I/O error into "cannot VERB PATH: CAUSE".
 pub(crate) trait IoContext<T> {
     fn cannot(self, verb: &str, path: &Utf8Path) -> Result<T>;
 }
@@ -104,11 +108,17 @@ pub(crate) fn nearest<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
     candidates.into_iter().min_by_key(|candidate| {
-        let related = candidate.contains(word) || word.contains(candidate);
-        edit_distance(word, candidate) * if related { 1 } else { 2 }
+        let distance = edit_distance(word, candidate);
+        // A name that was cut short or extended is likelier than one with other letters.
+        if candidate.contains(word) || word.contains(candidate) {
+            distance
+        } else {
+            2 * distance
+        }
     })
 }
 
+/// The Levenshtein distance, in bytes.
 fn edit_distance(a: &str, b: &str) -> usize {
     let mut row: Vec<usize> = (0..=b.len()).collect();
     for (i, x) in a.bytes().enumerate() {

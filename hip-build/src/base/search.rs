@@ -1,10 +1,12 @@
-//! Searches in megabytes of compiler output. Build scripts run unoptimised, so these leave the loop to the C library.
+//! Searches in megabytes of compiler output. Build scripts run unoptimised, so these functions
+//! leave the inner loop to the C library.
 
 use crate::base::os;
 
-/// Where `needle` starts, each time.
+/// The offset of each occurrence of `needle`, which must not be empty. They do not overlap.
 pub fn positions(text: &[u8], needle: &str) -> Vec<usize> {
-    let (mut found, mut start) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut start = 0;
     while let Some(offset) = os::find(&text[start..], needle.as_bytes()) {
         found.push(start + offset);
         start += offset + needle.len();
@@ -16,11 +18,12 @@ pub fn contains(text: &[u8], needle: &str) -> bool {
     os::find(text, needle.as_bytes()).is_some()
 }
 
+/// Whether the byte can be part of a C++ identifier.
 pub fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || !byte.is_ascii()
 }
 
-/// Whether `word` is there as an identifier of its own.
+/// Whether `word` occurs as a whole identifier.
 pub fn has_word(text: &[u8], word: &str) -> bool {
     let is_edge = |at: usize| text.get(at).is_none_or(|&byte| !is_word_byte(byte));
     positions(text, word)
@@ -42,12 +45,12 @@ pub fn line_at(text: &[u8], at: usize) -> &[u8] {
     &text[start..line_end(text, at)]
 }
 
-/// The number of the line that holds `at`, from 1.
+/// The number of the line that holds `at`. The first is 1.
 pub fn line_number(text: &[u8], at: usize) -> usize {
     positions(&text[..at], "\n").len() + 1
 }
 
-/// The identifier that `text` starts with, which may be empty, and the rest.
+/// Splits `text` after its leading identifier, which may be empty.
 pub fn split_word(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(|&byte| is_word_byte(byte)).count())
 }

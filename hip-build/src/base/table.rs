@@ -1,5 +1,8 @@
-//! The format of every file that hip-build keeps: a header line with the format's name and version and a checksum,
-//! then rows of tab-separated fields. A file with another header or a wrong checksum reads as absent.
+//! The text format of hip-build's own records.
+//!
+//! The first line has the format's name and version, and a checksum of the rest. Each further line
+//! is a row: a tag, then fields, with tabs between them. A backslash escapes a tab, a line feed or
+//! a backslash in a field.
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
@@ -14,10 +17,12 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// Adds a row whose fields have different types.
     pub fn row(&mut self, tag: &str, fields: &[&dyn Display]) {
         self.list(tag, fields);
     }
 
+    /// Adds a row whose fields have one type.
     pub fn list(&mut self, tag: &str, fields: impl IntoIterator<Item = impl Display>) {
         self.body.push_str(tag);
         for field in fields {
@@ -27,30 +32,29 @@ impl Writer {
             let written = &self.body.as_bytes()[start..];
             if written.contains(&b'\\') || written.contains(&b'\t') || written.contains(&b'\n') {
                 let text = self.body.split_off(start);
-                self.body.push_str(
-                    &text
-                        .replace('\\', "\\\\")
-                        .replace('\t', "\\t")
-                        .replace('\n', "\\n"),
-                );
+                self.body.push_str(&escape(&text));
             }
         }
         self.body.push('\n');
     }
 
+    /// Returns the file's text. `format` is the format's name and version.
     pub fn finish(self, format: &str) -> String {
-        format!(
-            "{format} {}\n{}",
-            Digest::of(self.body.as_bytes()),
-            self.body
-        )
+        format!("{}\n{}", header(format, &self.body), self.body)
     }
 }
 
+/// Returns `None` if the file has another format or a wrong checksum.
 pub fn read<'a>(format: &str, bytes: &'a [u8]) -> Option<Vec<Row<'a>>> {
-    let (header, body) = std::str::from_utf8(bytes).ok()?.split_once('\n')?;
-    (header == format!("{format} {}", Digest::of(body.as_bytes())))
-        .then(|| body.split_terminator('\n').map(split_row).collect())
+    let (first_line, body) = std::str::from_utf8(bytes).ok()?.split_once('\n')?;
+    if first_line != header(format, body) {
+        return None;
+    }
+    Some(body.split_terminator('\n').map(split_row).collect())
+}
+
+fn header(format: &str, body: &str) -> String {
+    format!("{format} {}", Digest::of(body.as_bytes()))
 }
 
 fn split_row(line: &str) -> Row<'_> {
@@ -66,6 +70,13 @@ fn split_row(line: &str) -> Row<'_> {
 /// The fields as plain slices, for matching.
 pub fn fields<'a>(row: &'a Row<'_>) -> Vec<&'a str> {
     row.iter().map(AsRef::as_ref).collect()
+}
+
+fn escape(field: &str) -> String {
+    field
+        .replace('\\', "\\\\")
+        .replace('\t', "\\t")
+        .replace('\n', "\\n")
 }
 
 fn unescape(field: &str) -> String {

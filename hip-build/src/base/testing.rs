@@ -25,6 +25,7 @@ pub fn folder_with(files: &[&str]) -> Folder {
     folder
 }
 
+/// Checks a property with many generators, and names the seed of one that fails.
 pub fn for_seeds(mut property: impl FnMut(&mut Rng)) {
     for seed in 0..1000 {
         let run = std::panic::AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)));
@@ -35,6 +36,7 @@ pub fn for_seeds(mut property: impl FnMut(&mut Rng)) {
     }
 }
 
+/// A short string, possibly empty, of the characters in `alphabet`.
 pub fn text(rng: &mut Rng, alphabet: &str) -> String {
     let alphabet: Vec<char> = alphabet.chars().collect();
     (0..rng.usize(0..12))

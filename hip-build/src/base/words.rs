@@ -1,6 +1,12 @@
-//! Shell quoting, without a shell: for flag variables, response files and what `clang -###` prints.
+//! Shell quoting without a shell, for flag variables, response files and what `clang -###` prints.
+
+/// The punctuation that a shell takes literally.
+const NEEDS_NO_QUOTES: &str = "-_=+:,./@%";
 
 /// Splits as a POSIX shell would, expanding nothing. `None` means an unclosed quote.
+///
+/// The `shlex` crate would misread a file of flags: it keeps the carriage return of a CRLF line
+/// end, makes an empty word of a `\` that continues a line, and takes `#` to start a comment.
 pub fn split(text: &str) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
@@ -39,25 +45,21 @@ pub fn split(text: &str) -> Option<Vec<String>> {
 
 /// Joins words into a line that is ready to paste into a shell.
 pub fn join(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quote = |word: &str| {
-        if !word.is_empty()
-            && word
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_=+:,./@%".contains(c))
-        {
-            word.to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    words
-        .into_iter()
-        .map(|word| quote(word.as_ref()))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let quoted: Vec<String> = words.into_iter().map(|word| quote(word.as_ref())).collect();
+    quoted.join(" ")
 }
 
-/// The text of an `@file` for clang or lld, where a backslash escapes inside any quotes.
+fn quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || NEEDS_NO_QUOTES.contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+/// The text of an `@file` for clang or lld. Unlike a shell, they take a backslash as an escape
+/// inside both kinds of quotes.
 pub(crate) fn response_file(words: &[String]) -> String {
     words
         .iter()
@@ -79,6 +81,20 @@ mod tests {
         let words = split(r#" -DA='x y' "-DB=\"$q\"" a\ b '' "c\d""#).unwrap();
         assert_eq!(words, ["-DA=x y", "-DB=\"$q\"", "a b", "", "c\\d"]);
         assert_eq!(split("-DA='x"), None);
+    }
+
+    #[test]
+    fn a_file_of_flags_may_have_crlf_continued_lines_and_hashes() {
+        for text in ["-DA\r\n-DB\r\n", "-DA \\\n  -DB"] {
+            assert_eq!(split(text).unwrap(), ["-DA", "-DB"]);
+        }
+        assert_eq!(split("-I #dir -DB").unwrap(), ["-I", "#dir", "-DB"]);
+    }
+
+    #[test]
+    fn only_words_that_need_quotes_get_them() {
+        let words = ["--arch=gfx90a:xnack+", "", "a b", "it's"];
+        assert_eq!(join(words), r"--arch=gfx90a:xnack+ '' 'a b' 'it'\''s'");
     }
 
     #[test]

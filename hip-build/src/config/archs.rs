@@ -5,14 +5,17 @@ use super::settings::{Given, Origin, Settings};
 use super::target_id::{TargetId, split_lists};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::protocol::layout;
 
-/// The first that is set counts. `cargo hip --offload-arch` sets the first.
+/// The variables that replace a project's archs. The first that is set wins.
 pub const VARIABLES: [&str; 4] = [
-    "HIP_OFFLOAD_ARCH",
+    layout::ARCH_VARIABLE,
     "GPU_TARGETS",
     "AMDGPU_TARGETS",
     "HCC_AMDGPU_TARGET",
 ];
+/// In a list of archs, this stands for the machine's own GPUs.
+const NATIVE: &str = "native";
 
 #[derive(Clone, Debug)]
 pub struct Arch {
@@ -22,69 +25,82 @@ pub struct Arch {
     pub optional: bool,
 }
 
-/// The `--offload-arch` flags, by who gave them.
+/// The `--offload-arch` flags that the project gave, and those from variables such as `HIPFLAGS`.
 #[derive(Default)]
 pub struct ArchFlags {
     pub project: Vec<Given>,
     pub environment: Vec<Given>,
 }
 
+/// The archs to build for, sorted and each once. docs/settings.md gives the order of precedence.
 pub fn choose(
     settings: &Settings,
     flags: &ArchFlags,
     env: &Env,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Arch>> {
-    let mut replacement = Vec::new();
-    for name in VARIABLES {
-        if let (true, Some(list)) = (replacement.is_empty(), env.get(name)?) {
-            replacement = split_lists(&[Origin::new(name).gives(list)]);
-        }
+    let mut required = from_environment(flags, env)?;
+    let mut optional = Vec::new();
+    if required.is_empty() {
+        required = split_lists(&settings.archs);
+        required.extend(split_lists(&flags.project));
+        optional = split_lists(&settings.optional_archs);
     }
-    if replacement.is_empty() {
-        replacement = split_lists(&flags.environment);
-    }
-    let (mut required, optional) = if replacement.is_empty() {
-        (
-            split_lists(&[&settings.archs[..], &flags.project].concat()),
-            split_lists(&settings.optional_archs),
-        )
-    } else {
-        (replacement, Vec::new())
-    };
     if required.is_empty() && optional.is_empty() {
-        required.push(Origin::new("this machine's GPUs").gives("native".into()));
+        required.push(Origin::new("this machine's GPUs").gives(NATIVE.into()));
     }
 
     let mut archs = Vec::new();
-    for (word, optional) in required
-        .iter()
-        .map(|word| (word, false))
-        .chain(optional.iter().map(|word| (word, true)))
-    {
-        let mut names = vec![word.value.clone()];
-        if word.value.eq_ignore_ascii_case("native") {
-            names = gpus::detect(env, gpus::TOPOLOGY.as_ref())?;
-            if names.is_empty() && !optional {
-                return Err(none_given());
-            }
+    for name in &required {
+        let named = expand(name, env)?;
+        if named.is_empty() {
+            return Err(none_given());
         }
-        for name in names {
-            archs.push(Arch {
-                id: TargetId::parse(&word.origin.gives(name))?,
-                origin: word.origin.clone(),
-                optional,
-            });
+        archs.extend(named);
+    }
+    for name in &optional {
+        for mut arch in expand(name, env)? {
+            arch.optional = true;
+            archs.push(arch);
         }
     }
+    // The sort is stable, so an arch that is in both lists stays required.
     archs.sort_by(|a, b| a.id.cmp(&b.id));
     archs.dedup_by(|a, b| a.id == b.id);
-    keep_supported(
-        &mut archs,
-        &split_lists(&settings.supported_archs),
-        warnings,
-    )?;
+    let archs = keep_supported(archs, &split_lists(&settings.supported_archs), warnings)?;
     check_features(&archs)?;
+    Ok(archs)
+}
+
+/// The names that replace the project's, or none if the environment gives none.
+fn from_environment(flags: &ArchFlags, env: &Env) -> Result<Vec<Given>> {
+    let mut lists = Vec::new();
+    // Every variable is read, so that cargo watches them all.
+    for variable in VARIABLES {
+        if let Some(list) = env.get(variable)? {
+            lists.push(split_lists(&[Origin::new(variable).gives(list)]));
+        }
+    }
+    lists.push(split_lists(&flags.environment));
+    let first = lists.into_iter().find(|names| !names.is_empty());
+    Ok(first.unwrap_or_default())
+}
+
+/// The arch that a name stands for, as a required one. `native` may stand for several, or none.
+fn expand(name: &Given, env: &Env) -> Result<Vec<Arch>> {
+    let ids = if name.value.eq_ignore_ascii_case(NATIVE) {
+        gpus::detect(env, gpus::TOPOLOGY.as_ref())?
+    } else {
+        vec![name.value.clone()]
+    };
+    let mut archs = Vec::new();
+    for id in ids {
+        archs.push(Arch {
+            id: TargetId::parse(&name.origin.gives(id))?,
+            origin: name.origin.clone(),
+            optional: false,
+        });
+    }
     Ok(archs)
 }
 
@@ -95,63 +111,56 @@ pub fn none_given() -> Error {
         .help("or write `archs = [\"gfx90a\"]` under [package.metadata.hip], or call `Build::arch`")
 }
 
+/// Applies the patterns of `supported-archs`, if there are any.
 fn keep_supported(
-    archs: &mut Vec<Arch>,
+    archs: Vec<Arch>,
     patterns: &[Given],
     warnings: &mut Vec<String>,
-) -> Result<()> {
-    let Some(first) = patterns.first() else {
-        return Ok(());
-    };
-    let supported = patterns
-        .iter()
-        .map(|pattern| pattern.value.as_str())
-        .collect::<Vec<_>>()
-        .join(", ");
-    let (kept, left_out): (Vec<Arch>, Vec<Arch>) = archs.drain(..).partition(|arch| {
-        patterns
-            .iter()
-            .any(|pattern| arch.id.matches(&pattern.value))
-    });
-    *archs = kept;
-    let names = left_out
-        .iter()
-        .map(|arch| arch.id.to_string())
-        .collect::<Vec<_>>()
-        .join(", ");
-    match left_out.first() {
-        Some(arch) if archs.is_empty() => {
-            Err(Error::new(format!("this crate does not support {names}"))
-                .at(&arch.origin)
-                .at(&first.origin)
-                .help(format!(
-                    "build for one of its `supported-archs`: {supported}"
-                )))
-        }
-        Some(_) => {
-            warnings.push(format!(
-                "leaving out {names}: this crate's `supported-archs` are {supported}"
-            ));
-            Ok(())
-        }
-        None => Ok(()),
+) -> Result<Vec<Arch>> {
+    if patterns.is_empty() {
+        return Ok(archs);
     }
+    let (kept, left_out): (Vec<Arch>, Vec<Arch>) = archs
+        .into_iter()
+        .partition(|arch| arch.id.matches_any(patterns));
+    if left_out.is_empty() {
+        return Ok(kept);
+    }
+    let names = comma_list(left_out.iter().map(|arch| arch.id.to_string()));
+    let supported = comma_list(patterns.iter().map(|pattern| pattern.value.clone()));
+    if kept.is_empty() {
+        let cure = format!("build for one of its `supported-archs`: {supported}");
+        return Err(Error::new(format!("this crate does not support {names}"))
+            .at(&left_out[0].origin)
+            .at(&patterns[0].origin)
+            .help(cure));
+    }
+    warnings.push(format!(
+        "leaving out {names}: this crate's `supported-archs` are {supported}"
+    ));
+    Ok(kept)
 }
 
+fn comma_list(names: impl Iterator<Item = String>) -> String {
+    names.collect::<Vec<_>>().join(", ")
+}
+
+/// Refuses archs that one bundle cannot hold. `archs` is sorted, so those of one processor are
+/// adjacent.
 fn check_features(archs: &[Arch]) -> Result<()> {
-    let Some([a, b]) = archs
+    let conflict = archs
         .windows(2)
-        .find(|pair| !pair[0].id.can_join(&pair[1].id))
-    else {
+        .find(|pair| !pair[0].id.can_join(&pair[1].id));
+    let Some([a, b]) = conflict else {
         return Ok(());
     };
     let processor = &a.id.processor;
-    Err(Error::new(format!("`{}` and `{}` cannot be built together", a.id, b.id)).at(&a.origin).at(&b.origin).help(
-        format!(
-            "name a feature in every entry for a processor or in none: `{processor}` alone runs with either setting, \
-         or write both `{processor}:xnack+` and `{processor}:xnack-`"
-        ),
-    ))
+    let message = format!("`{}` and `{}` cannot be built together", a.id, b.id);
+    let cure = format!(
+        "name a feature in every entry for a processor or in none: `{processor}` alone runs with \
+         either setting, or write both `{processor}:xnack+` and `{processor}:xnack-`"
+    );
+    Err(Error::new(message).at(&a.origin).at(&b.origin).help(cure))
 }
 
 #[cfg(test)]
@@ -193,6 +202,18 @@ mod tests {
             ("AMDGPU_TARGETS", "gfx906"),
         ];
         assert_eq!(chosen(&settings, &variables).unwrap(), "gfx908 gfx90a");
+    }
+
+    #[test]
+    fn unsupported_archs_are_left_out_unless_none_would_remain() {
+        let settings = Settings {
+            archs: list("gfx90a gfx1100"),
+            supported_archs: list("gfx9*"),
+            ..Settings::default()
+        };
+        assert_eq!(chosen(&settings, &[]).unwrap(), "gfx90a");
+        let error = chosen(&settings, &[("GPU_TARGETS", "gfx1100")]).unwrap_err();
+        assert!(error.to_string().contains("does not support gfx1100"));
     }
 
     #[test]

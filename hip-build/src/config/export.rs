@@ -1,6 +1,6 @@
 //! What a unit with `export = true` hands to the crates that import it, and the file that holds it.
 //!
-//! The two crates may use different versions of hip-build. Every row bears on what is linked, so a
+//! The two crates may use different versions of hip-build. Every row affects what is linked, so a
 //! reader refuses a file with a row or a field that it does not know.
 
 use std::collections::BTreeMap;
@@ -22,8 +22,8 @@ pub const KEY: &str = "hip_export_";
 pub struct Export {
     pub id: String,
     pub package: String,
-    /// It, or something it imports, has device variables. Then only one image in a program may
-    /// hold it.
+    /// Whether the unit, or one that it imports, has device variables. If so, only one image in a
+    /// program may hold its code.
     pub has_state: bool,
     pub include: Vec<Utf8PathBuf>,
     pub libraries: Vec<Library>,
@@ -133,7 +133,7 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Export>, Unreadable> {
     let rows = table::read(&format!("{FORMAT} {VERSION}"), bytes).ok_or(Unreadable::Damaged)?;
     let mut exports = Vec::new();
     for row in &rows {
-        // The checksum holds, so a row that makes no sense was written that way on purpose.
+        // The checksum is right, so an unknown row is not damage: a later version wrote it.
         decode_row(&table::fields(row), &mut exports).ok_or(Unreadable::Newer)?;
     }
     Ok(exports)

@@ -45,8 +45,8 @@ impl Override {
         })
     }
 
-    /// Without a source, only an override for every file applies. Without an arch, the pass is the
-    /// host's.
+    /// Whether it applies to one pass over one source. If `source` is `None`, only an override for
+    /// every file does. If `arch` is `None`, the pass is the host's.
     pub fn applies(&self, source: Option<&Source>, arch: Option<&TargetId>) -> bool {
         self.applies_to_source(source) && self.applies_to_arch(arch)
     }

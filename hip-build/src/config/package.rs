@@ -4,19 +4,34 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::fsutil;
+use crate::protocol::layout;
 
 /// Stands for `OUT_DIR` wherever a path must be the same in every build.
 pub const OUT_DIR_LABEL: &str = "$OUT_DIR";
+
+/// The values of `DEBUG` that mean no debug information.
+const NO_DEBUG_INFO: [&str; 3] = ["false", "0", "none"];
+/// The values of `HIP_PLATFORM` that mean AMD's. `hcc` is its old name.
+const AMD_PLATFORMS: [&str; 2] = ["amd", "hcc"];
+/// Cargo holds one of these in the profile's folder while it builds.
+const CARGO_LOCK_FILES: [&str; 2] = [".cargo-lock", ".cargo-build-lock"];
+/// Clang takes a word that starts with one of these as an option, a response file, or a path in the
+/// sysroot.
+const SPECIAL_FIRST_CHARACTERS: [char; 3] = ['-', '@', '='];
 
 #[derive(Clone, Debug)]
 pub struct Package {
     pub name: String,
     pub version: String,
     pub links: Option<String>,
+    /// The folder that holds Cargo.toml.
     pub dir: Utf8PathBuf,
     pub out_dir: Utf8PathBuf,
+    /// A Rust triple, as is `host`.
     pub target: String,
     pub host: String,
+    /// From cargo's profile, as is `debug`. They apply to host code.
     pub opt_level: String,
     pub debug: bool,
 }
@@ -24,22 +39,17 @@ pub struct Package {
 impl Package {
     pub fn read(env: &Env) -> Result<Self> {
         let target = env.set_by_cargo("TARGET")?;
+        let debug = env.undeclared("DEBUG")?;
         Ok(Self {
             name: env.undeclared("CARGO_PKG_NAME")?.unwrap_or_default(),
             version: env.undeclared("CARGO_PKG_VERSION")?.unwrap_or_default(),
             links: env.undeclared("CARGO_MANIFEST_LINKS")?,
-            dir: Utf8Path::new(&env.set_by_cargo("CARGO_MANIFEST_DIR")?)
-                .components()
-                .collect(),
-            out_dir: Utf8Path::new(&env.set_by_cargo("OUT_DIR")?)
-                .components()
-                .collect(),
+            dir: fsutil::normalize(env.set_by_cargo("CARGO_MANIFEST_DIR")?.as_ref()),
+            out_dir: fsutil::normalize(env.set_by_cargo("OUT_DIR")?.as_ref()),
             host: env.undeclared("HOST")?.unwrap_or_else(|| target.clone()),
             target,
             opt_level: env.undeclared("OPT_LEVEL")?.unwrap_or_else(|| "0".into()),
-            debug: env
-                .undeclared("DEBUG")?
-                .is_some_and(|debug| !["false", "0", "none"].contains(&debug.as_str())),
+            debug: debug.is_some_and(|level| !NO_DEBUG_INFO.contains(&level.as_str())),
         })
     }
 
@@ -50,19 +60,21 @@ impl Package {
         })
     }
 
+    /// Refuses systems other than Linux, and GPUs other than AMD's.
     pub fn check_platform(&self, env: &Env) -> Result<()> {
-        let cure = "HIP_BUILD_SKIP=1 compiles no HIP code, which is enough for `cargo check` and `cargo doc`";
-        if let Some(triple) = [&self.target, &self.host]
-            .into_iter()
-            .find(|triple| !triple.contains("-linux-"))
-        {
-            return Err(Error::new(format!(
-                "{triple} is not supported yet: hip-build works on and for Linux"
-            ))
-            .help(cure));
+        for triple in [&self.target, &self.host] {
+            if !triple.contains("-linux-") {
+                return Err(Error::new(format!(
+                    "{triple} is not supported yet: hip-build works on and for Linux"
+                ))
+                .help(
+                    "HIP_BUILD_SKIP=1 compiles no HIP code, which is enough for `cargo check` and \
+                     `cargo doc`",
+                ));
+            }
         }
         match env.get("HIP_PLATFORM")? {
-            Some(platform) if !["amd", "hcc"].contains(&platform.as_str()) => {
+            Some(platform) if !AMD_PLATFORMS.contains(&platform.as_str()) => {
                 Err(Error::new(format!(
                     "HIP_PLATFORM={platform} is not supported yet: hip-build compiles for AMD GPUs"
                 ))
@@ -76,29 +88,34 @@ impl Package {
         self.target != self.host
     }
 
-    /// The folder that hip-build owns.
+    /// The folder in `OUT_DIR` that hip-build owns.
     pub fn work_dir(&self) -> Utf8PathBuf {
-        self.out_dir.join("hip")
+        self.out_dir.join(layout::WORK_DIR)
     }
 
-    /// A path from the settings, made absolute, with no `.` or repeated separator in it.
+    /// Makes a path from the settings absolute, with no `.` or repeated separator in it.
     pub fn resolve(&self, path: &str) -> Utf8PathBuf {
-        self.dir.join(path).components().collect()
+        fsutil::normalize(&self.dir.join(path))
     }
 
-    /// A path as clang gets it. Steps run in the package's folder, and relative paths let checkouts share results.
+    /// Spells a path for clang, which runs in the package's folder. A path in the package, but not
+    /// in `OUT_DIR`, is relative, so that different checkouts can share results.
     pub fn argument(&self, path: &Utf8Path) -> String {
-        let path: Utf8PathBuf = self.dir.join(path).components().collect();
+        let path = self.resolve(path.as_str());
+        if path.starts_with(&self.out_dir) {
+            return path.into_string();
+        }
         match path.strip_prefix(&self.dir).map(Utf8Path::as_str) {
-            Ok(_) if path.starts_with(&self.out_dir) => path.into_string(),
             Ok("") => ".".into(),
-            Ok(relative) if relative.starts_with(['-', '@', '=']) => format!("./{relative}"),
+            Ok(relative) if relative.starts_with(SPECIAL_FIRST_CHARACTERS) => {
+                format!("./{relative}")
+            }
             Ok(relative) => relative.into(),
             Err(_) => path.into_string(),
         }
     }
 
-    /// A path's name in every checkout and profile.
+    /// A name for the path that is the same in every checkout and profile.
     pub fn label(&self, path: &Utf8Path) -> String {
         match path.strip_prefix(&self.out_dir) {
             Ok(relative) => format!("{OUT_DIR_LABEL}/{relative}"),
@@ -106,18 +123,18 @@ impl Package {
         }
     }
 
-    /// The root of cargo's build tree: the folder above the profile's, in which cargo holds a lock while it builds.
+    /// The root of cargo's build tree. Cargo does not name it, so it is found from the lock file in
+    /// the profile's folder.
     pub fn target_dir(&self) -> Option<&Utf8Path> {
-        let locked = |dir: &&Utf8Path| {
-            [".cargo-lock", ".cargo-build-lock"]
-                .iter()
-                .any(|lock| dir.join(lock).is_file())
-        };
-        let root = self.out_dir.ancestors().find(locked)?.parent()?;
-        if root.file_name() == Some(&self.target) {
-            root.parent()
+        let has_lock =
+            |dir: &Utf8Path| CARGO_LOCK_FILES.iter().any(|name| dir.join(name).is_file());
+        let profile_dir = self.out_dir.ancestors().find(|dir| has_lock(dir))?;
+        let parent = profile_dir.parent()?;
+        // With `--target`, the profile's folder is in one that is named for the triple.
+        if parent.file_name() == Some(&self.target) {
+            parent.parent()
         } else {
-            Some(root)
+            Some(parent)
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What the manifest and the builder said, unchecked, with the place where each thing was said.
+//! The settings from the manifest and the builder, before they are checked. Each value keeps its
+//! origin, for error messages.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ impl Origin {
         Self(place.to_string().into())
     }
 
+    /// Pairs a value with this origin.
     pub fn gives<T>(&self, value: T) -> Given<T> {
         Given {
             value,
@@ -26,6 +28,7 @@ impl fmt::Display for Origin {
     }
 }
 
+/// A value, and where it was given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Given<T = String> {
     pub value: T,
@@ -36,7 +39,8 @@ pub struct Given<T = String> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Output {
-    /// A library of host code and embedded device code, linked into the crate with the HIP runtime.
+    /// A library of host code and embedded device code. It and the HIP runtime are linked into the
+    /// crate.
     #[default]
     Static,
     /// Device code only, as bytes for `hipModuleLoadData`. Nothing is linked.
@@ -54,7 +58,7 @@ pub enum Lto {
     Thin,
 }
 
-/// The settings that an override can also hold.
+/// The settings that both a unit and an override have.
 #[derive(Clone, Debug, Default)]
 pub struct Tuning {
     /// `NAME` or `NAME=VALUE`.
@@ -73,6 +77,7 @@ impl Tuning {
     }
 }
 
+/// One `[[package.metadata.hip.override]]`. An empty `files` or `archs` means all of them.
 #[derive(Clone, Debug)]
 pub struct OverrideSettings {
     pub origin: Origin,
@@ -92,10 +97,14 @@ impl OverrideSettings {
     }
 }
 
+/// A unit's settings. Most fields are named for their keys, which docs/settings.md explains. `None`
+/// or an empty list means that the key was not given.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub name: Option<Given>,
+    /// From `Build::file`. These are never read as patterns.
     pub files: Vec<Given>,
+    /// From `sources` and `Build::glob`: files, folders or patterns.
     pub globs: Vec<Given>,
     /// The manifest was read and lists no sources, so the builder adds to the default ones.
     pub keep_default_sources: bool,
@@ -123,6 +132,7 @@ pub struct Settings {
     pub code_object_version: Option<Given<u32>>,
     pub compress: Option<Given<bool>>,
     pub precompile: Option<Given<bool>>,
+    /// From `precompile`, when it is a list.
     pub precompile_headers: Vec<Given>,
     pub export: Option<Given<bool>>,
     pub import: Vec<Given>,
@@ -138,7 +148,7 @@ impl Settings {
     }
 }
 
-/// Where a setting was given the value `wanted`, if it was.
+/// The setting's origin, if it has the value `wanted`.
 pub fn origin_if<T: PartialEq>(setting: &Option<Given<T>>, wanted: T) -> Option<&Origin> {
     setting
         .as_ref()

@@ -6,6 +6,9 @@ use std::fmt;
 use super::settings::Given;
 use crate::base::error::{Error, Result};
 
+/// The settings that may follow a processor's name.
+const FEATURES: [&str; 2] = ["sramecc", "xnack"];
+/// The start of a product's name, and its processor. These are for suggestions only.
 const PRODUCTS: [(&str, &str); 10] = [
     ("mi50", "gfx906"),
     ("mi60", "gfx906"),
@@ -22,41 +25,35 @@ const PRODUCTS: [(&str, &str); 10] = [
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TargetId {
     pub processor: String,
+    /// Whether each feature that the ID names is on. Code runs with either setting of the others.
     features: BTreeMap<String, bool>,
 }
 
 impl TargetId {
     pub fn parse(given: &Given) -> Result<Self> {
         let text = given.value.to_ascii_lowercase();
-        let invalid = |cure: String| {
+        let invalid = |cure: &str| {
             Error::new(format!("`{}` is not an AMD GPU architecture", given.value))
                 .at(&given.origin)
                 .help(cure)
         };
         let mut parts = text.split(':');
         let processor = parts.next().unwrap_or_default();
-        let well_formed = processor.strip_prefix("gfx").is_some_and(|rest| {
-            rest.starts_with(|c: char| c.is_ascii_digit())
-                && rest.ends_with(|c: char| c.is_ascii_alphanumeric())
-                && rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-        });
-        if !well_formed {
-            return Err(invalid(suggestion(processor)));
+        if !is_processor_name(processor) {
+            return Err(invalid(&suggestion(processor)));
         }
         let mut features = BTreeMap::new();
         for part in parts {
-            let name = part
-                .strip_suffix(['+', '-'])
-                .filter(|name| ["sramecc", "xnack"].contains(name));
-            if name.is_none_or(|name| {
-                features
-                    .insert(name.to_owned(), part.ends_with('+'))
-                    .is_some()
-            }) {
-                return Err(invalid(
-                    "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+"
-                        .into(),
-                ));
+            match part.strip_suffix(['+', '-']) {
+                Some(name) if FEATURES.contains(&name) && !features.contains_key(name) => {
+                    features.insert(name.to_owned(), part.ends_with('+'));
+                }
+                _ => {
+                    return Err(invalid(
+                        "the features are sramecc and xnack, each once and with a sign: \
+                         gfx90a:xnack+",
+                    ));
+                }
             }
         }
         Ok(Self {
@@ -65,18 +62,21 @@ impl TargetId {
         })
     }
 
+    /// Whether it stands for a family of processors, as `gfx11-generic` does.
     pub fn is_generic(&self) -> bool {
         self.processor.ends_with("-generic")
     }
 
-    /// Whether one bundle can hold both: for one processor, a feature is in every entry or in none.
+    /// Whether one bundle can hold both. IDs with the same processor must name the same features.
     pub fn can_join(&self, other: &Self) -> bool {
         self.processor != other.processor || self.features.keys().eq(other.features.keys())
     }
 
-    /// Matches a pattern such as `gfx9*` or `gfx90a:xnack+`. Features that the pattern leaves out may be anything.
+    /// Matches a pattern such as `gfx9*` or `gfx90a:xnack+`. A feature that the pattern leaves out
+    /// may have any setting.
     pub fn matches(&self, pattern: &str) -> bool {
-        let (pattern, id) = (pattern.to_ascii_lowercase(), self.to_string());
+        let pattern = pattern.to_ascii_lowercase();
+        let id = self.to_string();
         let mut parts = pattern.split(':');
         let processor = glob::Pattern::new(parts.next().unwrap_or_default());
         processor.is_ok_and(|processor| processor.matches(&self.processor))
@@ -91,17 +91,29 @@ impl TargetId {
 impl fmt::Display for TargetId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.processor)?;
-        self.features
-            .iter()
-            .try_for_each(|(name, &on)| write!(f, ":{name}{}", if on { '+' } else { '-' }))
+        for (name, &is_on) in &self.features {
+            let sign = if is_on { '+' } else { '-' };
+            write!(f, ":{name}{sign}")?;
+        }
+        Ok(())
     }
 }
 
+/// Checks the form only. The compiler is asked later whether it knows the processor.
+fn is_processor_name(word: &str) -> bool {
+    let Some(rest) = word.strip_prefix("gfx") else {
+        return false;
+    };
+    rest.starts_with(|c: char| c.is_ascii_digit())
+        && rest.ends_with(|c: char| c.is_ascii_alphanumeric())
+        && rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
+/// The cure for a word that is not a processor's name.
 fn suggestion(word: &str) -> String {
-    if let Some((_, arch)) = PRODUCTS
-        .iter()
-        .find(|(product, _)| word.replace('-', "").starts_with(product))
-    {
+    let compact = word.replace('-', "");
+    let product = PRODUCTS.iter().find(|(name, _)| compact.starts_with(name));
+    if let Some((_, arch)) = product {
         format!("that is a product name; write `{arch}`")
     } else if word.starts_with("sm_") || word.starts_with("compute_") {
         "that is an NVIDIA architecture; AMD's are written gfx90a, gfx942, gfx1100 and so on".into()
@@ -112,16 +124,14 @@ fn suggestion(word: &str) -> String {
 
 /// Splits each entry at commas, semicolons and spaces.
 pub fn split_lists(lists: &[Given]) -> Vec<Given> {
+    let is_separator = |c: char| c == ',' || c == ';' || c.is_whitespace();
     let mut words = Vec::new();
     for list in lists {
-        let parts = list
-            .value
-            .split(|c: char| c == ',' || c == ';' || c.is_whitespace());
-        words.extend(
-            parts
-                .filter(|word| !word.is_empty())
-                .map(|word| list.origin.gives(word.to_owned())),
-        );
+        for word in list.value.split(is_separator) {
+            if !word.is_empty() {
+                words.push(list.origin.gives(word.to_owned()));
+            }
+        }
     }
     words
 }

@@ -4,10 +4,11 @@ use super::settings::{Given, Origin};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::words;
+use crate::protocol::layout;
 
 const FLAG_VARIABLES: [&str; 2] = ["HIPFLAGS", "HIPCC_COMPILE_FLAGS_APPEND"];
-/// `cargo hip` may stand in for the user's wrapper, and then names it in the first of these.
-const WRAPPER_VARIABLES: [&str; 2] = ["CARGO_HIP_RUSTC_WRAPPER", "RUSTC_WRAPPER"];
+/// When `cargo hip` makes itself rustc's wrapper, it moves the user's to the first of these.
+const WRAPPER_VARIABLES: [&str; 2] = [layout::RUSTC_WRAPPER_VARIABLE, "RUSTC_WRAPPER"];
 
 /// Whether this build compiles nothing, as on docs.rs.
 pub fn skip_requested(env: &Env) -> Result<bool> {
@@ -17,6 +18,7 @@ pub fn skip_requested(env: &Env) -> Result<bool> {
     Ok(is_skipped || is_docs_rs)
 }
 
+/// The words of the flag variables, in order.
 pub fn flags(env: &Env) -> Result<Vec<Given>> {
     let mut flags = Vec::new();
     for name in FLAG_VARIABLES {
