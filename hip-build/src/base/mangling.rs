@@ -5,6 +5,11 @@
 /// The start of the name that an anonymous namespace is mangled with.
 pub const ANONYMOUS_NAMESPACE: &str = "_GLOBAL__N";
 
+const MANGLED: &str = "_Z";
+/// The starts of the symbols for a function's `static` variable, and for that variable's guard.
+const FUNCTION_STATIC: &str = "_ZZ";
+const FUNCTION_STATIC_GUARD: &str = "_ZGVZ";
+
 /// A qualified name, such as `ns::kernel`.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct QualifiedName<'a> {
@@ -16,9 +21,13 @@ pub struct QualifiedName<'a> {
     pub is_in_function: bool,
 }
 
+pub fn is_mangled(symbol: &str) -> bool {
+    symbol.starts_with(MANGLED)
+}
+
 /// Returns `None` if the symbol is not mangled.
 pub fn qualified_name(symbol: &str) -> Option<QualifiedName<'_>> {
-    let mut rest = symbol.strip_prefix("_Z")?;
+    let mut rest = symbol.strip_prefix(MANGLED)?;
     let mut name = QualifiedName::default();
     while skip(&mut rest, 'Z') {
         name.is_in_function = true;
@@ -40,6 +49,21 @@ pub fn qualified_name(symbol: &str) -> Option<QualifiedName<'_>> {
     Some(name)
 }
 
+/// If `symbol` is a function's `static` variable or its guard, the function's symbol is one of
+/// these. An `E` ends the function's part, but may also occur inside it. Other symbols give none.
+pub fn possible_enclosing_functions(symbol: &str) -> Vec<String> {
+    let Some(rest) = symbol
+        .strip_prefix(FUNCTION_STATIC)
+        .or_else(|| symbol.strip_prefix(FUNCTION_STATIC_GUARD))
+    else {
+        return Vec::new();
+    };
+    rest.match_indices('E')
+        .map(|(end, _)| format!("{MANGLED}{}", &rest[..end]))
+        .collect()
+}
+
+/// Removes `mark` from the start of `text`, and returns whether it was there.
 fn skip(text: &mut &str, mark: char) -> bool {
     let Some(rest) = text.strip_prefix(mark) else {
         return false;
@@ -66,6 +90,14 @@ mod tests {
         assert_eq!(parts("_ZZ3usePiE5count"), ["use"]);
         assert!(parts("_Z99x").is_empty());
         assert_eq!(qualified_name("saxpy"), None);
+    }
+
+    #[test]
+    fn a_static_variable_and_its_guard_lead_to_their_function() {
+        for symbol in ["_ZZN2ns3useEvE5count", "_ZGVZN2ns3useEvE5count"] {
+            assert!(possible_enclosing_functions(symbol).contains(&"_ZN2ns3useEv".into()));
+        }
+        assert!(possible_enclosing_functions("_ZN2ns5countE").is_empty());
     }
 
     #[test]

@@ -1,13 +1,17 @@
-//! The object that holds a unit's bundles, under the names that its host objects ask for.
+//! The object that holds a unit's bundles, under the names that its host objects refer to.
 //!
-//! When one unit imports another that has variables, both units' host code must use the importer's image. The
-//! importer defines the names of each unit it absorbs, and has the linker drop that unit's own image through a COMDAT
-//! group. Two images that absorb one unit then clash, which is the point: each would have its own variables.
+//! When one unit imports another that has variables, the host code of both must use the importer's
+//! image: the importer "absorbs" the other unit. It defines that unit's names too, and a COMDAT
+//! group makes the linker drop that unit's own image. If two images absorb the same unit, their
+//! symbols clash. That is intended, since each would have its own copy of the variables.
 
 use super::bundle::ALIGNMENT;
 use super::elf::{self, Binding, Elf, Symbol};
 use super::host::ImageNames;
 use crate::base::blob::Blob;
+
+/// Host code keeps the runtime's pointer to each registered bundle in a variable of this size.
+const HANDLE_SIZE: u64 = 8;
 
 pub struct Bundle {
     pub id: String,
@@ -20,12 +24,9 @@ pub struct Absorbed<'a> {
     pub package: &'a str,
 }
 
-fn signature(id: &str) -> String {
-    format!("hip_image_{id}")
-}
-
-/// `model` is any object for the target. `exported_as` is the unit's id, if another unit may absorb it. A `claim` is a
-/// symbol that only one image in a program may have.
+/// - `model` is any object for the target.
+/// - `exported_as` is the unit's id, if another unit may absorb it.
+/// - `claim` is a symbol that only one image in a program may define.
 pub fn object(
     model: &Elf,
     bundles: &[Bundle],
@@ -33,68 +34,102 @@ pub fn object(
     exported_as: Option<&str>,
     claim: Option<String>,
 ) -> Elf {
-    let mut elf = model.empty_like();
-    let (mut data, mut offsets) = (Blob::default(), Vec::new());
-    for bundle in bundles {
-        data.pad_to_multiple_of(ALIGNMENT, 0);
-        offsets.push(data.size() as u64);
-        data.append(&bundle.bytes);
-    }
-    let section = elf.add_large_section(".hip_fatbin", elf::ALLOC, ALIGNMENT as u64, &data);
-    let handles = elf.add_section(
-        ".bss.hip_gpubin_handles",
-        elf::NOBITS,
-        elf::ALLOC | elf::WRITE,
-        8,
-        &vec![0; 8 * bundles.len()],
-    );
-    let define = |elf: &mut Elf, id: &str, index: usize, binding: Binding| {
-        let names = ImageNames::new(id);
-        elf.symbols.push(Symbol::hidden(
-            names.bundle,
-            binding,
-            section,
-            offsets[index],
-            bundles[index].bytes.size() as u64,
-        ));
-        elf.symbols.push(Symbol::hidden(
-            names.handle,
-            binding,
-            handles,
-            8 * index as u64,
-            8,
-        ));
-    };
-    // An exporter's own names give way, in case the linker meets it before its importer.
-    let own_binding = if exported_as.is_some() {
-        Binding::Weak
-    } else {
-        Binding::Global
+    let mut image = Image::new(model, bundles);
+    // An exporter's names are weak, in case the linker meets it before its importer.
+    let own_binding = match exported_as {
+        Some(_) => Binding::Weak,
+        None => Binding::Global,
     };
     for (index, bundle) in bundles.iter().enumerate() {
-        define(&mut elf, &bundle.id, index, own_binding);
+        image.define_names(&bundle.id, index, own_binding);
     }
-    elf.symbols
-        .extend(claim.map(|name| Symbol::hidden(name, Binding::Global, section, 0, 0)));
+    if let Some(name) = claim {
+        image.define_unique(name);
+    }
     for unit in absorbed {
-        let package: String = unit
-            .package
-            .chars()
-            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
-            .collect();
-        let explanation = format!(
-            "hip_build_error__two_device_links_would_each_have_a_copy_of_the_variables_of__{package}__\
-             import_both_into_one_rdc_crate_and_use_each_import_from_rust__{}",
-            unit.id
-        );
-        elf.symbols
-            .push(Symbol::hidden(explanation, Binding::Global, section, 0, 0));
-        define(&mut elf, unit.id, 0, Binding::Global);
-        let marker = elf.add_section(".rodata.hip_absorbed", elf::PROGBITS, elf::ALLOC, 1, &[0]);
-        elf.add_comdat_group(signature(unit.id), &[marker]);
+        image.absorb(unit);
     }
     if let Some(id) = exported_as {
-        elf.add_comdat_group(signature(id), &[section, handles]);
+        let members = [image.bundle_section, image.handle_section];
+        image.elf.add_comdat_group(group_signature(id), &members);
     }
-    elf
+    image.elf
+}
+
+struct Image {
+    elf: Elf,
+    bundle_section: usize,
+    handle_section: usize,
+    /// The offset and size of each bundle in its section.
+    extents: Vec<(u64, u64)>,
+}
+
+impl Image {
+    fn new(model: &Elf, bundles: &[Bundle]) -> Self {
+        let mut content = Blob::default();
+        let mut extents = Vec::new();
+        for bundle in bundles {
+            content.pad_to_multiple_of(ALIGNMENT, 0);
+            extents.push((content.size() as u64, bundle.bytes.size() as u64));
+            content.append(&bundle.bytes);
+        }
+        let mut elf = model.empty_like();
+        let bundle_section =
+            elf.add_large_section(".hip_fatbin", elf::ALLOC, ALIGNMENT as u64, &content);
+        let handle_section = elf.add_section(
+            ".bss.hip_gpubin_handles",
+            elf::NOBITS,
+            elf::ALLOC | elf::WRITE,
+            HANDLE_SIZE,
+            &vec![0; HANDLE_SIZE as usize * bundles.len()],
+        );
+        Self {
+            elf,
+            bundle_section,
+            handle_section,
+            extents,
+        }
+    }
+
+    /// Makes the bundle at `index`, and its handle, those of the image `id`.
+    fn define_names(&mut self, id: &str, index: usize, binding: Binding) {
+        let ImageNames { bundle, handle } = ImageNames::new(id);
+        let (offset, size) = self.extents[index];
+        let bundle = Symbol::hidden(bundle, binding, self.bundle_section, offset, size);
+        let offset = HANDLE_SIZE * index as u64;
+        let handle = Symbol::hidden(handle, binding, self.handle_section, offset, HANDLE_SIZE);
+        self.elf.symbols.extend([bundle, handle]);
+    }
+
+    /// Defines a symbol whose only use is to fail the link if another image defines it too.
+    fn define_unique(&mut self, name: String) {
+        let symbol = Symbol::hidden(name, Binding::Global, self.bundle_section, 0, 0);
+        self.elf.symbols.push(symbol);
+    }
+
+    /// Only an RDC unit imports others, and it has one bundle.
+    fn absorb(&mut self, unit: &Absorbed<'_>) {
+        self.define_unique(clash_explanation(unit));
+        self.define_names(unit.id, 0, Binding::Global);
+        // This group of one byte takes the place of the group that holds the unit's own image.
+        let elf = &mut self.elf;
+        let marker = elf.add_section(".rodata.hip_absorbed", elf::PROGBITS, elf::ALLOC, 1, &[0]);
+        elf.add_comdat_group(group_signature(unit.id), &[marker]);
+    }
+}
+
+fn group_signature(id: &str) -> String {
+    format!("hip_image_{id}")
+}
+
+/// A symbol name that gives the cause and the cure when the linker reports it as a duplicate.
+fn clash_explanation(unit: &Absorbed<'_>) -> String {
+    let id = unit.id;
+    let package = unit
+        .package
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!(
+        "hip_build_error__two_device_links_would_each_have_a_copy_of_the_variables_of__{package}__\
+         import_both_into_one_rdc_crate_and_use_each_import_from_rust__{id}"
+    )
 }

@@ -1,200 +1,34 @@
-//! Keeps a unit's kernels its own.
+//! Stops the linker from merging one unit's kernels with another's.
 //!
-//! The runtime knows a kernel by the address of its host symbol. Those of templates are weak, so a linker would merge
-//! two units' `fill<int>`, and both would launch one body. So each such symbol gets a name of the unit's own, and so
-//! does every weak function or variable that leads to one. The old name stays as a weak alias for outside callers.
-//! Other weak symbols are left alone: C++ promises one copy of an inline function's statics.
+//! The runtime knows a kernel by the address of its host handle. A template's handle is weak, so a
+//! linker would merge two units' `fill<int>`, and both would launch the same body. So each handle
+//! is isolated: it gets a name that only this unit has. So does every weak function or variable
+//! that leads to a handle. The old name stays, as a weak alias for outside callers.
+//!
+//! Other weak symbols are left alone, because C++ promises one copy of an inline function's
+//! statics.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::elf::{self, Binding, Symbol};
+use super::elf::{Binding, Elf};
 use super::host::HostObject;
+use crate::base::mangling;
 
-/// Old symbol names, and what each has become.
+/// Part of the name of the host function that launches a kernel.
+const DEVICE_STUB: &str = "__device_stub__";
+/// Symbols that start with this got their names from [`HostObject::bind_to_image`].
+const HIP_PREFIX: &str = "__hip_";
+
+/// The new name for each old one.
 pub type Renames = BTreeMap<String, String>;
-
-/// Who uses what, within one object.
-struct Uses {
-    /// For each symbol, the sections that refer to it.
-    users: Vec<Vec<usize>>,
-    /// For each section, the symbols in it.
-    symbols: Vec<Vec<usize>>,
-    /// For each section, the group that it lives and dies with.
-    group: Vec<Option<usize>>,
-}
-
-impl Uses {
-    fn of(object: &HostObject) -> Self {
-        let elf = &object.elf;
-        let mut uses = Self {
-            users: vec![Vec::new(); elf.symbols.len()],
-            symbols: vec![Vec::new(); elf.sections.len()],
-            group: vec![None; elf.sections.len()],
-        };
-        for (relocations, target) in elf.relocation_sections() {
-            if elf.sections[target].flags & elf::ALLOC != 0
-                && elf.sections[target].name != ".eh_frame"
-            {
-                elf.relocations(relocations)
-                    .for_each(|relocation| uses.users[relocation.symbol].push(target));
-            }
-        }
-        for (index, symbol) in elf.symbols.iter().enumerate() {
-            symbol
-                .section
-                .into_iter()
-                .for_each(|section| uses.symbols[section].push(index));
-        }
-        for group in (0..elf.sections.len()).filter(|&index| elf.sections[index].kind == elf::GROUP)
-        {
-            elf.group_members(group)
-                .for_each(|member| uses.group[member] = Some(group));
-        }
-        uses
-    }
-}
-
-struct Search<'a> {
-    objects: &'a [HostObject],
-    uses: Vec<Uses>,
-    by_name: HashMap<&'a str, Vec<(usize, usize)>>,
-    private: BTreeSet<&'a str>,
-    reached: Vec<Vec<bool>>,
-    pending: Vec<(usize, usize)>,
-}
-
-impl<'a> Search<'a> {
-    fn make_private(&mut self, name: &'a str) {
-        if self.private.insert(name) {
-            for &(object, index) in self.by_name.get(name).into_iter().flatten() {
-                let sections = self.uses[object].users[index]
-                    .iter()
-                    .copied()
-                    .chain(self.objects[object].elf.symbols[index].section);
-                self.pending
-                    .extend(sections.map(|section| (object, section)));
-            }
-        }
-    }
-
-    fn spread(&mut self) {
-        while let Some((object, section)) = self.pending.pop() {
-            if std::mem::replace(&mut self.reached[object][section], true) {
-                continue;
-            }
-            let elf = &self.objects[object].elf;
-            if let Some(group) = self.uses[object].group[section] {
-                self.pending
-                    .extend(elf.group_members(group).map(|member| (object, member)));
-            }
-            for index in self.uses[object].symbols[section].clone() {
-                let symbol = &elf.symbols[index];
-                match symbol.binding() {
-                    Binding::Local => self.pending.extend(
-                        self.uses[object].users[index]
-                            .iter()
-                            .map(|&user| (object, user)),
-                    ),
-                    Binding::Weak => self.make_private(&symbol.name),
-                    Binding::Global if symbol.name.contains("__device_stub__") => {
-                        self.make_private(&symbol.name)
-                    }
-                    // There is one of it in a program, or the link fails.
-                    Binding::Global => {}
-                }
-            }
-        }
-    }
-
-    /// A private function's statics and their guards, which may hold a kernel's address with no relocation to show it.
-    fn statics_of_private_functions(&self) -> Vec<&'a str> {
-        let belongs_to_private = |name: &&str| {
-            let Some(rest) = name
-                .strip_prefix("_ZZ")
-                .or_else(|| name.strip_prefix("_ZGVZ"))
-            else {
-                return false;
-            };
-            rest.match_indices('E').any(|(end, _)| {
-                self.private
-                    .contains(format!("_Z{}", &rest[..end]).as_str())
-            })
-        };
-        self.by_name
-            .keys()
-            .copied()
-            .filter(belongs_to_private)
-            .filter(|name| !self.private.contains(name))
-            .collect()
-    }
-}
-
-/// The symbols that must be private. `inherited` are those of imported units, whose users must be private too.
-fn find<'a>(
-    objects: &'a [HostObject],
-    inherited: impl Iterator<Item = &'a str>,
-    is_kernel: impl Fn(&str) -> bool,
-) -> BTreeSet<&'a str> {
-    let mut search = Search {
-        objects,
-        uses: objects.iter().map(Uses::of).collect(),
-        by_name: HashMap::new(),
-        private: BTreeSet::new(),
-        reached: objects
-            .iter()
-            .map(|object| vec![false; object.elf.sections.len()])
-            .collect(),
-        pending: Vec::new(),
-    };
-    for (object, host) in objects.iter().enumerate() {
-        for (index, symbol) in host
-            .elf
-            .symbols
-            .iter()
-            .enumerate()
-            .filter(|(_, symbol)| symbol.binding() != Binding::Local)
-        {
-            search
-                .by_name
-                .entry(&symbol.name)
-                .or_default()
-                .push((object, index));
-        }
-    }
-    inherited.for_each(|name| search.make_private(name));
-    for (object, host) in objects.iter().enumerate() {
-        for symbol in host
-            .host_handles
-            .iter()
-            .map(|&index| &host.elf.symbols[index])
-        {
-            search
-                .pending
-                .extend(symbol.section.map(|section| (object, section)));
-            // An `extern "C"` kernel keeps its name, so that a second one is a link error as for any C function.
-            if symbol.binding() == Binding::Global
-                && (symbol.name.starts_with("_Z") || !is_kernel(&symbol.name))
-            {
-                search.make_private(&symbol.name);
-            }
-        }
-    }
-    while !search.pending.is_empty() {
-        search.spread();
-        search
-            .statics_of_private_functions()
-            .into_iter()
-            .for_each(|name| search.make_private(name));
-    }
-    search.private
-}
 
 /// What the units that this one imports have renamed.
 #[derive(Default)]
 pub struct Inherited {
-    /// For what this unit uses and does not define.
+    /// From all of them. These apply to the symbols that this unit uses and does not define.
     pub used: Renames,
-    /// From units that share this one's image, where a weak symbol that both define is one thing.
+    /// From those that share this unit's image. These also apply to the weak symbols that this
+    /// unit defines, since both definitions stand for the same device code.
     pub shared: Renames,
 }
 
@@ -205,61 +39,228 @@ pub fn apply(
     inherited: &Inherited,
     is_kernel: impl Fn(&str) -> bool,
 ) -> Renames {
-    let private = find(
-        objects,
-        inherited.used.keys().map(String::as_str),
-        is_kernel,
-    );
-    let symbols = objects.iter().flat_map(|object| &object.elf.symbols);
-    let defined = symbols.filter(|symbol| {
-        symbol.section.is_some()
-            && symbol.binding() != Binding::Local
-            && private.contains(symbol.name.as_str())
-    });
-    let new_name = |symbol: &Symbol| match inherited.shared.get(&symbol.name) {
-        Some(shared) if symbol.binding() == Binding::Weak => shared.clone(),
-        _ => format!("{}.{id}", symbol.name),
-    };
-    let is_ours_already = |symbol: &&Symbol| symbol.name.starts_with("__hip_");
-    let renames: Renames = defined
-        .filter(|symbol| !is_ours_already(symbol))
-        .map(|symbol| (symbol.name.clone(), new_name(symbol)))
-        .collect();
-
-    for elf in objects.iter_mut().map(|object| &mut object.elf) {
-        let mut aliases = Vec::new();
-        let mut renamed = vec![false; elf.symbols.len()];
-        let mut holds_private = vec![false; elf.sections.len()];
-        for (index, symbol) in elf
-            .symbols
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, symbol)| symbol.binding() != Binding::Local)
-        {
-            let Some(name) = renames.get(&symbol.name).or(inherited
-                .used
-                .get(&symbol.name)
-                .filter(|_| symbol.is_undefined()))
-            else {
-                continue;
-            };
-            if let Some(section) = symbol.section {
-                holds_private[section] = true;
-                aliases.push(symbol.clone().with_binding(Binding::Weak));
-            }
-            symbol.rename(name.clone());
-            renamed[index] = true;
+    let isolated = symbols_to_isolate(objects, inherited, &is_kernel);
+    let mut renames = Renames::new();
+    for symbol in objects.iter().flat_map(|object| &object.elf.symbols) {
+        let name = symbol.name.as_str();
+        let is_exported = symbol.section.is_some() && !symbol.is_local();
+        if !is_exported || !isolated.contains(name) || name.starts_with(HIP_PREFIX) {
+            continue;
         }
-        // A group is usually named by its main symbol. Constructors' and destructors' groups have a name of their own.
-        for group in (0..elf.sections.len()).filter(|&index| elf.sections[index].kind == elf::GROUP)
-        {
-            let signature = elf.sections[group].info as usize;
-            if !renamed[signature] && elf.group_members(group).any(|member| holds_private[member]) {
-                let name = format!("{}.{id}", elf.symbols[signature].name);
-                elf.symbols[signature].rename(name);
-            }
-        }
-        elf.symbols.append(&mut aliases);
+        let new_name = match inherited.shared.get(name) {
+            Some(shared) if symbol.binding() == Binding::Weak => shared.clone(),
+            _ => isolated_name(name, id),
+        };
+        renames.insert(name.to_owned(), new_name);
+    }
+    for object in objects {
+        rename(&mut object.elf, id, &renames, &inherited.used);
     }
     renames
+}
+
+fn isolated_name(name: &str, id: &str) -> String {
+    format!("{name}.{id}")
+}
+
+fn rename(elf: &mut Elf, id: &str, own: &Renames, imported: &Renames) {
+    let mut aliases = Vec::new();
+    let mut is_renamed = vec![false; elf.symbols.len()];
+    let mut holds_renamed = vec![false; elf.sections.len()];
+    for (index, symbol) in elf.symbols.iter_mut().enumerate() {
+        if symbol.is_local() {
+            continue;
+        }
+        let mut new_name = own.get(&symbol.name);
+        if new_name.is_none() && symbol.is_undefined() {
+            new_name = imported.get(&symbol.name);
+        }
+        let Some(new_name) = new_name else {
+            continue;
+        };
+        if let Some(section) = symbol.section {
+            holds_renamed[section] = true;
+            aliases.push(symbol.clone().with_binding(Binding::Weak));
+        }
+        symbol.rename(new_name.clone());
+        is_renamed[index] = true;
+    }
+    // A group's signature is usually its main symbol, which is renamed by now. The groups of
+    // constructors and destructors have a separate signature.
+    for group in elf.groups() {
+        let signature = elf.sections[group].info as usize;
+        if !is_renamed[signature] && elf.group_members(group).any(|member| holds_renamed[member]) {
+            let symbol = &mut elf.symbols[signature];
+            symbol.rename(isolated_name(&symbol.name, id));
+        }
+    }
+    elf.symbols.append(&mut aliases);
+}
+
+fn symbols_to_isolate<'a>(
+    objects: &'a [HostObject],
+    inherited: &'a Inherited,
+    is_kernel: &dyn Fn(&str) -> bool,
+) -> BTreeSet<&'a str> {
+    let mut search = Search::new(objects);
+    // Whatever uses an imported unit's isolated symbol must be isolated too.
+    for name in inherited.used.keys() {
+        search.isolate(name);
+    }
+    for (object, host) in objects.iter().enumerate() {
+        for &index in &host.host_handles {
+            let handle = &host.elf.symbols[index];
+            if let Some(section) = handle.section {
+                search.pending.push((object, section));
+            }
+            // An `extern "C"` kernel keeps its name, so that a second one is a link error, as for
+            // any C function.
+            let is_c_kernel = !mangling::is_mangled(&handle.name) && is_kernel(&handle.name);
+            if handle.binding() == Binding::Global && !is_c_kernel {
+                search.isolate(&handle.name);
+            }
+        }
+    }
+    while !search.pending.is_empty() {
+        while let Some((object, section)) = search.pending.pop() {
+            search.visit(object, section);
+        }
+        search.isolate_function_statics();
+    }
+    search.isolated
+}
+
+/// What refers to what, within one object.
+struct References {
+    /// For each symbol, the sections that refer to it.
+    users: Vec<Vec<usize>>,
+    /// For each section, the symbols in it.
+    symbols: Vec<Vec<usize>>,
+    /// For each section, its group. A linker keeps or drops a group as a whole.
+    group: Vec<Option<usize>>,
+}
+
+impl References {
+    fn of(elf: &Elf) -> Self {
+        let mut references = Self {
+            users: vec![Vec::new(); elf.symbols.len()],
+            symbols: vec![Vec::new(); elf.sections.len()],
+            group: vec![None; elf.sections.len()],
+        };
+        for (relocations, target) in elf.relocation_sections() {
+            if elf.sections[target].is_code_or_data() {
+                for relocation in elf.relocations(relocations) {
+                    references.users[relocation.symbol].push(target);
+                }
+            }
+        }
+        for (index, symbol) in elf.symbols.iter().enumerate() {
+            if let Some(section) = symbol.section {
+                references.symbols[section].push(index);
+            }
+        }
+        for group in elf.groups() {
+            for member in elf.group_members(group) {
+                references.group[member] = Some(group);
+            }
+        }
+        references
+    }
+}
+
+/// Follows references backwards, from the host handles to all that leads to one.
+struct Search<'a> {
+    objects: &'a [HostObject],
+    /// For each object.
+    references: Vec<References>,
+    /// For each name that is not local, the objects that have it and its index in each.
+    by_name: HashMap<&'a str, Vec<(usize, usize)>>,
+    isolated: BTreeSet<&'a str>,
+    /// By object, then by section.
+    is_visited: Vec<Vec<bool>>,
+    /// The sections that lead to a handle and are still to be visited, each after its object.
+    pending: Vec<(usize, usize)>,
+}
+
+impl<'a> Search<'a> {
+    fn new(objects: &'a [HostObject]) -> Self {
+        let mut search = Self {
+            objects,
+            references: Vec::new(),
+            by_name: HashMap::new(),
+            isolated: BTreeSet::new(),
+            is_visited: Vec::new(),
+            pending: Vec::new(),
+        };
+        for (object, HostObject { elf, .. }) in objects.iter().enumerate() {
+            search.references.push(References::of(elf));
+            search.is_visited.push(vec![false; elf.sections.len()]);
+            for (index, symbol) in elf.symbols.iter().enumerate() {
+                if !symbol.is_local() {
+                    let places = search.by_name.entry(&symbol.name).or_default();
+                    places.push((object, index));
+                }
+            }
+        }
+        search
+    }
+
+    /// Marks `name` as isolated, and queues the sections that define or use it.
+    fn isolate(&mut self, name: &'a str) {
+        if !self.isolated.insert(name) {
+            return;
+        }
+        for &(object, symbol) in self.by_name.get(name).into_iter().flatten() {
+            for &user in &self.references[object].users[symbol] {
+                self.pending.push((object, user));
+            }
+            if let Some(section) = self.objects[object].elf.symbols[symbol].section {
+                self.pending.push((object, section));
+            }
+        }
+    }
+
+    fn visit(&mut self, object: usize, section: usize) {
+        if self.is_visited[object][section] {
+            return;
+        }
+        self.is_visited[object][section] = true;
+
+        let elf = &self.objects[object].elf;
+        if let Some(group) = self.references[object].group[section] {
+            for member in elf.group_members(group) {
+                self.pending.push((object, member));
+            }
+        }
+        for index in self.references[object].symbols[section].clone() {
+            let symbol = &elf.symbols[index];
+            match symbol.binding() {
+                // It needs no new name, but what uses it may.
+                Binding::Local => {
+                    for &user in &self.references[object].users[index] {
+                        self.pending.push((object, user));
+                    }
+                }
+                Binding::Weak => self.isolate(&symbol.name),
+                Binding::Global if symbol.name.contains(DEVICE_STUB) => self.isolate(&symbol.name),
+                // It is never merged: a second definition fails the link.
+                Binding::Global => {}
+            }
+        }
+    }
+
+    /// An isolated function's `static` variables may get a kernel's address at run time, which no
+    /// relocation shows. So they and their guards are isolated too.
+    fn isolate_function_statics(&mut self) {
+        let mut statics = Vec::new();
+        for &name in self.by_name.keys() {
+            let functions = mangling::possible_enclosing_functions(name);
+            if functions.iter().any(|it| self.isolated.contains(&**it)) {
+                statics.push(name);
+            }
+        }
+        for name in statics {
+            self.isolate(name);
+        }
+    }
 }

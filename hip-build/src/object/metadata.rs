@@ -1,139 +1,63 @@
-//! The kernel metadata in a code object's notes, which is MessagePack.
+//! The kernel metadata in a code object's notes.
 
 use std::collections::HashMap;
 
+use super::message_pack::Value;
+
+/// `NT_AMDGPU_METADATA`, the kind of note whose content is MessagePack.
 const METADATA_NOTE: u32 = 32;
-/// Real metadata is five deep.
-const DEEPEST: usize = 16;
+/// A note's name and its content are each padded to a multiple of this.
+const NOTE_ALIGNMENT: usize = 4;
 
 /// The offset and size of each parameter that a caller passes.
 pub type Parameters = Vec<(u64, u64)>;
 
-enum Value<'a> {
-    Number(u64),
-    Text(&'a [u8]),
-    /// A map is a list of keys and values in turn.
-    List(Vec<Value<'a>>),
-    Other,
-}
-
-impl<'a> Value<'a> {
-    fn items(&self) -> &[Value<'a>] {
-        if let Self::List(items) = self {
-            items
-        } else {
-            &[]
-        }
-    }
-
-    fn get(&self, key: &str) -> &Self {
-        let pair = self
-            .items()
-            .chunks_exact(2)
-            .find(|pair| pair[0].text() == Some(key));
-        pair.map_or(&Self::Other, |pair| &pair[1])
-    }
-
-    fn text(&self) -> Option<&'a str> {
-        if let Self::Text(bytes) = self {
-            std::str::from_utf8(bytes).ok()
-        } else {
-            None
-        }
-    }
-
-    fn number(&self) -> Option<u64> {
-        if let Self::Number(number) = self {
-            Some(*number)
-        } else {
-            None
-        }
-    }
-}
-
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn take(&mut self, count: u64) -> Option<&'a [u8]> {
-        let (taken, rest) = self.0.split_at_checked(count.try_into().ok()?)?;
-        self.0 = rest;
-        Some(taken)
-    }
-
-    fn big_endian(&mut self, size: u64) -> Option<u64> {
-        Some(
-            self.take(size)?
-                .iter()
-                .fold(0, |sum, &byte| sum << 8 | u64::from(byte)),
-        )
-    }
-
-    fn word(&mut self) -> Option<u32> {
-        Some((self.big_endian(4)? as u32).swap_bytes())
-    }
-
-    fn value(&mut self, depth: usize) -> Option<Value<'a>> {
-        let tag = self.big_endian(1).filter(|_| depth < DEEPEST)?;
-        let count = match tag {
-            0..=0x7f => return Some(Value::Number(tag)),
-            0xcc..=0xcf => return self.big_endian(1 << (tag & 3)).map(Value::Number),
-            0xa0..=0xbf => return self.take(tag & 31).map(Value::Text),
-            0xd9..=0xdb => {
-                return self
-                    .big_endian(1 << (tag - 0xd9))
-                    .and_then(|size| self.take(size))
-                    .map(Value::Text);
-            }
-            0xc0 | 0xc2 | 0xc3 | 0xe0..=0xff => return Some(Value::Other),
-            0xca | 0xcb | 0xd0..=0xd3 => return self.take(1 << (tag & 3)).map(|_| Value::Other),
-            0x90..=0x9f => tag & 15,
-            0x80..=0x8f => 2 * (tag & 15),
-            0xdc | 0xdd => self.big_endian(2 << (tag & 1))?,
-            0xde | 0xdf => 2 * self.big_endian(2 << (tag & 1))?,
-            _ => return None,
-        };
-        (0..count)
-            .map(|_| self.value(depth + 1))
-            .collect::<Option<_>>()
-            .map(Value::List)
-    }
-}
-
-/// By kernel name. lld writes one note for each LTO partition.
-pub fn kernels(notes: &[u8]) -> Option<HashMap<String, Parameters>> {
-    let (mut reader, mut kernels) = (Reader(notes), HashMap::new());
-    while !reader.0.is_empty() {
-        let (name_size, size, kind) = (reader.word()?, reader.word()?, reader.word()?);
-        reader.take(u64::from(name_size).next_multiple_of(4))?;
-        let content = reader.take(u64::from(size).next_multiple_of(4))?;
+/// The parameters of each kernel, by its name. lld writes one note for each LTO partition.
+pub fn kernels(mut notes: &[u8]) -> Option<HashMap<String, Parameters>> {
+    let mut kernels = HashMap::new();
+    while !notes.is_empty() {
+        let name_size = take_word(&mut notes)?;
+        let content_size = take_word(&mut notes)?;
+        let kind = take_word(&mut notes)?;
+        take_padded(&mut notes, name_size)?;
+        let content = take_padded(&mut notes, content_size)?;
         if kind != METADATA_NOTE {
             continue;
         }
-        for kernel in Reader(content).value(0)?.get("amdhsa.kernels").items() {
-            let is_passed = |entry: &&Value<'_>| {
-                !entry
-                    .get(".value_kind")
-                    .text()
-                    .unwrap_or("")
-                    .starts_with("hidden_")
-            };
-            let place = |entry: &Value<'_>| {
-                entry
-                    .get(".offset")
-                    .number()
-                    .zip(entry.get(".size").number())
-            };
-            let parameters = kernel
-                .get(".args")
-                .items()
-                .iter()
-                .filter(is_passed)
-                .map(place)
-                .collect::<Option<_>>()?;
-            kernels.insert(kernel.get(".name").text()?.to_owned(), parameters);
+        for kernel in Value::parse(content)?.get("amdhsa.kernels").items() {
+            let name = kernel.get(".name").text()?;
+            kernels.insert(name.to_owned(), parameters(kernel)?);
         }
     }
     Some(kernels)
+}
+
+fn parameters(kernel: &Value<'_>) -> Option<Parameters> {
+    let mut parameters = Vec::new();
+    for argument in kernel.get(".args").items() {
+        // The runtime fills in the hidden ones.
+        let kind = argument.get(".value_kind").text().unwrap_or_default();
+        if kind.starts_with("hidden_") {
+            continue;
+        }
+        let offset = argument.get(".offset").number()?;
+        let size = argument.get(".size").number()?;
+        parameters.push((offset, size));
+    }
+    Some(parameters)
+}
+
+fn take_word(bytes: &mut &[u8]) -> Option<u32> {
+    let (word, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(u32::from_le_bytes(*word))
+}
+
+fn take_padded<'a>(bytes: &mut &'a [u8], size: u32) -> Option<&'a [u8]> {
+    let padded_size = (size as usize).checked_next_multiple_of(NOTE_ALIGNMENT)?;
+    let (taken, rest) = bytes.split_at_checked(padded_size)?;
+    *bytes = rest;
+    Some(taken)
 }
 
 #[cfg(test)]
@@ -201,15 +125,5 @@ mod tests {
             );
             kernels(&mutate(rng, &notes));
         });
-    }
-
-    #[test]
-    fn refuses_deep_nesting_and_huge_lists() {
-        assert!(Reader(&[0x91; 100_000]).value(0).is_none());
-        assert!(
-            Reader(&[0xdd, 0xff, 0xff, 0xff, 0xff, 1])
-                .value(0)
-                .is_none()
-        );
     }
 }

@@ -1,4 +1,5 @@
-//! Reads and writes object files. Doing it here takes no binutils for the target, no assembler and no process.
+//! Reads and writes object files. Doing that here means that a build needs no assembler and no
+//! binutils for the target, and starts no process for it.
 
 pub mod archive;
 pub mod bundle;
@@ -7,5 +8,6 @@ pub mod elf;
 pub mod host;
 pub mod image;
 pub mod isolate_symbols;
+mod message_pack;
 pub mod metadata;
 pub mod symbol_name;

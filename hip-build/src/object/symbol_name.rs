@@ -9,7 +9,7 @@ const STATIC_MARKS: [&str; 2] = [".static.", ".intern."];
 /// The symbol as host code has it, without the suffix that RDC adds to a `static` one.
 pub fn without_static_suffix(symbol: &str) -> &str {
     // Such a symbol is always mangled, even inside `extern "C"`.
-    if !symbol.starts_with("_Z") {
+    if !mangling::is_mangled(symbol) {
         return symbol;
     }
     for mark in STATIC_MARKS {

@@ -1,0 +1,22 @@
+//! The layout of the file header, `Elf64_Ehdr`.
+
+use super::field::Field;
+
+pub const SIZE: usize = 64;
+/// ELF's magic number, then the marks for 64 bits and for little-endian.
+pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
+
+pub const OS_ABI: Field = Field::new(7, 1);
+pub const ABI_VERSION: Field = Field::new(8, 1);
+pub const MACHINE: Field = Field::new(18, 2);
+pub const SECTION_HEADERS_OFFSET: Field = Field::new(40, 8);
+/// If it is 0, the count is in section 0's `size`.
+pub const SECTION_COUNT: Field = Field::new(60, 2);
+/// If it is `EXTENDED_INDEX`, the index is in section 0's `link`.
+pub const SECTION_NAMES_INDEX: Field = Field::new(62, 2);
+
+pub const OS_ABI_GNU: u64 = 3;
+
+// Machines (`EM_*`).
+pub const X86_64: u16 = 62;
+pub const AMDGPU: u16 = 224;
