@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::input::Input;
-use super::items::{Item, Parameter, Signature};
+use super::items::{Item, Signature};
+use super::layout;
 use crate::config::target_id::TargetId;
 use crate::object::code_object::CodeObject;
 use crate::object::host::HostObject;
@@ -47,7 +48,11 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn check(&self, item: &Item, signature: &Signature) -> Result<(), String> {
+    /// An item that already has no binding passes.
+    pub fn check(&self, item: &Item) -> Result<(), String> {
+        let Ok(signature) = &item.signature else {
+            return Ok(());
+        };
         self.check_device_code(item, signature)?;
         self.check_host_code(item)
     }
@@ -62,7 +67,9 @@ impl<'a> Checker<'a> {
             is_exported = true;
             let agrees = match signature {
                 Signature::Kernel(parameters) => {
-                    code.kernels.get(&item.symbol) == Some(&layout(parameters))
+                    let types = parameters.iter().map(|parameter| &parameter.of_type);
+                    layout::of_parameters(types)
+                        .is_some_and(|layout| code.kernels.get(&item.symbol) == Some(&layout))
                 }
                 Signature::Variable(of_type) => size == of_type.size,
             };
@@ -94,16 +101,4 @@ impl<'a> Checker<'a> {
              or any `#if` that hides it from the host"
             .into())
     }
-}
-
-/// Where Rust's types would put each parameter.
-fn layout(parameters: &[Parameter]) -> Parameters {
-    let mut layout = Vec::new();
-    let mut end = 0u64;
-    for Parameter { of_type, .. } in parameters {
-        let offset = end.next_multiple_of(of_type.align);
-        layout.push((offset, of_type.size));
-        end = offset + of_type.size;
-    }
-    layout
 }

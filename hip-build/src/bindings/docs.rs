@@ -1,37 +1,16 @@
-//! Doc comments. The compiler says where a declaration is, and its comment is read from above that line.
+//! Doc comments. Debug information holds no comments, but it gives each declaration's line, and
+//! the comment is read from above that line.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use camino::Utf8PathBuf;
 
-use super::ir::{Ir, Node};
+use super::place::Place;
 use crate::base::fsutil;
 use crate::config::package::Package;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Place {
-    pub file: String,
-    pub line: u64,
-}
-
-impl Place {
-    pub fn of(ir: &Ir<'_>, node: &Node<'_>) -> Self {
-        let file = ir.node(node.field("file")).text("filename");
-        Self {
-            file: file.trim_start_matches("./").to_owned(),
-            line: node.number("line"),
-        }
-    }
-
-    pub fn path(&self, package: &Package) -> Utf8PathBuf {
-        self.file
-            .strip_prefix("OUT_DIR/")
-            .map_or(package.dir.join(&self.file), |rest| {
-                package.out_dir.join(rest)
-            })
-    }
-}
-
+/// Reads each file once.
 pub struct Comments<'a> {
     package: &'a Package,
     files: BTreeMap<Utf8PathBuf, String>,
@@ -50,9 +29,8 @@ impl<'a> Comments<'a> {
         self.files.keys().cloned().collect()
     }
 
-    /// The comment as Rust attributes, in which any text is safe.
+    /// The comment above `place` as `#[doc]` attributes, which can hold any text.
     pub fn attributes(&mut self, place: &Place) -> String {
-        // Generated fields, such as a vector's, are declared nowhere.
         if place.file.is_empty() {
             return String::new();
         }
@@ -62,78 +40,89 @@ impl<'a> Comments<'a> {
             // clang also counts a lone carriage return as the end of a line.
             text.replace("\r\n", "\n").replace('\r', "\n")
         });
-        let above: Vec<&str> = text
-            .lines()
-            .take((place.line as usize).saturating_sub(1))
-            .collect();
-        as_markdown(&comment_at_end(&above))
-            .iter()
-            .map(|line| format!("#[doc = {:?}]\n", format!(" {line}")))
-            .collect()
+        let count = (place.line as usize).saturating_sub(1);
+        let above: Vec<&str> = text.lines().take(count).collect();
+        let mut attributes = String::new();
+        for line in as_markdown(&comment_at_end(&above)) {
+            let _ = writeln!(attributes, "#[doc = {:?}]", format!(" {line}"));
+        }
+        attributes
     }
 }
 
+/// The text of the doc comment that `lines` end with, if they do.
 fn comment_at_end<'a>(mut lines: &[&'a str]) -> Vec<&'a str> {
-    // The compiler gives the line of the name, and `template <…>` or `__global__ void` may stand above that.
-    let is_start_of_declaration = |line: &str| {
-        line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '[')
-            && !line.contains([';', '{', '}', '/'])
-    };
-    while let Some((_, rest)) = lines
-        .split_last()
-        .filter(|(last, _)| is_start_of_declaration(last.trim()))
-    {
+    // The compiler gives the line of the name. `template <…>` or `__global__ void` may be above it.
+    while let [rest @ .., last] = lines {
+        if !is_start_of_declaration(last.trim()) {
+            break;
+        }
         lines = rest;
     }
-    let trimmed = || lines.iter().rev().map(|line| line.trim());
-    let mut comment: Vec<&str> = if trimmed().next().is_some_and(|last| last.ends_with("*/")) {
-        let count = trimmed()
-            .position(|line| line.contains("/*"))
-            .map_or(0, |at| at + 1);
-        let block: Vec<&str> = trimmed().take(count).collect();
-        let is_doc = block
-            .last()
-            .is_some_and(|first| first.starts_with("/**") || first.starts_with("/*!"));
-        let bare = |line: &'a str| {
-            line.trim_end_matches("*/")
-                .trim_start_matches("/*")
-                .trim_start_matches(['*', '!'])
-        };
-        block.into_iter().filter(|_| is_doc).map(bare).collect()
-    } else {
-        trimmed()
-            .map_while(|line| line.strip_prefix("///").or(line.strip_prefix("//!")))
-            .collect()
+    match lines.last() {
+        Some(last) if last.trim().ends_with("*/") => block_comment_at_end(lines),
+        _ => line_comments_at_end(lines),
+    }
+}
+
+fn is_start_of_declaration(line: &str) -> bool {
+    line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '[')
+        && !line.contains([';', '{', '}', '/'])
+}
+
+fn block_comment_at_end<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let Some(start) = lines.iter().rposition(|line| line.contains("/*")) else {
+        return Vec::new();
     };
+    let first = lines[start].trim();
+    if !first.starts_with("/**") && !first.starts_with("/*!") {
+        return Vec::new();
+    }
+    let without_marks = |line: &&'a str| {
+        line.trim()
+            .trim_end_matches("*/")
+            .trim_start_matches("/*")
+            .trim_start_matches(['*', '!'])
+    };
+    lines[start..].iter().map(without_marks).collect()
+}
+
+fn line_comments_at_end<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let mut comment = Vec::new();
+    for line in lines.iter().rev().map(|line| line.trim()) {
+        match line.strip_prefix("///").or(line.strip_prefix("//!")) {
+            Some(text) => comment.push(text),
+            None => break,
+        }
+    }
     comment.reverse();
     comment
 }
 
-/// rustdoc would take fenced or indented text for Rust, and run it as a test.
+/// Marks fenced blocks as text, and removes other indentation. rustdoc would take either for Rust,
+/// and run it as a test.
 fn as_markdown(lines: &[&str]) -> Vec<String> {
-    let (mut markdown, mut is_fenced) = (Vec::new(), false);
-    for line in lines
-        .iter()
-        .map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end())
-    {
-        if ["```", "~~~"]
-            .iter()
-            .any(|fence| line.trim_start().starts_with(fence))
-        {
+    let mut markdown = Vec::new();
+    let mut is_fenced = false;
+    for line in lines {
+        let line = line.strip_prefix(' ').unwrap_or(line).trim_end();
+        let unindented = line.trim_start();
+        if unindented.starts_with("```") || unindented.starts_with("~~~") {
+            markdown.push(if is_fenced { "```" } else { "```text" });
             is_fenced = !is_fenced;
-            markdown.push(if is_fenced { "```text" } else { "```" }.to_owned());
+        } else if is_fenced {
+            markdown.push(line);
         } else if !line.is_empty() || !markdown.is_empty() {
-            markdown.push(if is_fenced { line } else { line.trim_start() }.to_owned());
+            markdown.push(unindented);
         }
     }
-    markdown.extend(is_fenced.then(|| "```".to_owned()));
-    markdown.truncate(
-        markdown
-            .iter()
-            .rposition(|line| !line.is_empty())
-            .map_or(0, |last| last + 1),
-    );
-    markdown
+    if is_fenced {
+        markdown.push("```");
+    }
+    while markdown.last() == Some(&"") {
+        markdown.pop();
+    }
+    markdown.into_iter().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

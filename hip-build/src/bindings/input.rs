@@ -27,8 +27,20 @@ pub struct Image<'a> {
 }
 
 pub struct Source<'a> {
-    /// Files of LLVM IR with debug information, one for each arch that may see other declarations.
+    /// Files of LLVM IR with debug information: one for the first arch, and one for each other
+    /// arch whose declarations may differ.
     pub descriptions: Vec<&'a Utf8Path>,
     /// A module's sources have none.
     pub host_object: Option<&'a HostObject>,
+}
+
+impl<'a> Input<'a> {
+    /// All sources in order, each with the index of its image.
+    pub(super) fn sources(&self) -> Vec<(usize, &Source<'a>)> {
+        let mut sources = Vec::new();
+        for (index, image) in self.images.iter().enumerate() {
+            sources.extend(image.sources.iter().map(|source| (index, source)));
+        }
+        sources
+    }
 }

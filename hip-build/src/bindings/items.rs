@@ -1,9 +1,30 @@
 //! The kernels and variables that one source defines, with their Rust types.
 
-use super::docs::Place;
-use super::ir::{Ir, Node};
+use super::convert;
+use super::ir::{Ir, Kind, Node};
 use super::names;
-use super::types::{self, Converter, Type, Types};
+use super::place::Place;
+use super::types::{Type, Types};
+
+/// clang gives the storage of a `__managed__` variable this suffix. Nothing else in the IR tells
+/// it from a `__device__` one.
+const MANAGED_SUFFIX: &str = ".managed";
+
+/// A kernel or a device variable.
+pub struct Item {
+    /// Its name in the code object.
+    pub symbol: String,
+    pub modules: Vec<String>,
+    pub name: String,
+    /// Made from its parameters' types. It is added to the name if there are overloads.
+    pub overload_suffix: String,
+    pub signature: Result<Signature, Unbound>,
+    pub place: Place,
+    /// The image of the first source that defines it.
+    pub image: usize,
+    /// The sources that define it, counted through all images.
+    pub sources: Vec<usize>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Signature {
@@ -17,26 +38,21 @@ pub struct Parameter {
     pub of_type: Type,
 }
 
-pub struct Item {
-    /// Its name in the code object.
-    pub symbol: String,
-    pub modules: Vec<String>,
-    pub name: String,
-    /// Tells it from its overloads.
-    pub suffix: String,
-    /// Or why it has none in Rust.
-    pub signature: Result<Signature, String>,
-    pub place: Place,
-    /// The image of the first source that defines it.
-    pub image: usize,
-    /// The sources that define it, counted through all images.
-    pub sources: Vec<usize>,
+/// Why an item has no binding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unbound {
+    /// A `const` variable, whose value kernels may have compiled in. It gets no warning.
+    Constant,
+    /// The reason, for a warning.
+    Because(String),
 }
 
 impl Item {
-    /// Whether each source that has it has one of its own.
-    pub fn is_internal(&self) -> bool {
-        self.symbol.starts_with("_ZL") || self.symbol.contains("_GLOBAL__N")
+    /// Takes the binding away. If it has none, the earlier reason stays.
+    pub fn unbind(&mut self, reason: &str) {
+        if self.signature.is_ok() {
+            self.signature = Err(Unbound::Because(reason.to_owned()));
+        }
     }
 }
 
@@ -46,47 +62,40 @@ pub fn read(
     image: usize,
     source: usize,
     types: &mut Types,
-    is_users: impl Fn(&Place) -> bool,
+    is_users: &dyn Fn(&Place) -> bool,
 ) -> Vec<Item> {
-    let kernels = ir
-        .kernels
-        .iter()
-        .map(|(symbol, reference)| (symbol, *reference));
-    let variables = ir
-        .variables
-        .iter()
-        .map(|(symbol, reference)| (symbol, ir.node(reference).field("var")));
+    let mut declarations = Vec::new();
+    for (symbol, reference) in &ir.kernels {
+        declarations.push((symbol, *reference));
+    }
+    for (symbol, expression) in &ir.variables {
+        declarations.push((symbol, ir.node(expression).field("var")));
+    }
+
     let mut items = Vec::new();
-    for (symbol, reference) in kernels.chain(variables) {
+    for (symbol, reference) in declarations {
         let node = ir.node(reference);
         let place = Place::of(ir, &node);
-        // A function's own statics have no name outside it.
-        if !is_users(&place) || symbol.starts_with("_ZZ") {
+        if !is_users(&place) || is_inside_function(ir, &node) {
             continue;
         }
-        let parameters = ir
-            .list(ir.node(node.field("type")).field("types"))
-            .into_iter()
-            .skip(1)
-            .collect::<Vec<_>>();
-        let mut converter = Converter {
-            ir,
-            types: Some(types),
+        let parameter_types = parameter_types(ir, &node);
+        let signature = if node.kind == Kind::Subprogram {
+            kernel(ir, reference, &parameter_types, types)
+        } else {
+            variable(ir, symbol, &node, types)
         };
-        let signature = match node.kind {
-            "Subprogram" => kernel(&mut converter, reference, &parameters),
-            _ => variable(&mut converter, symbol, &node),
-        };
-        let (modules, name) = names::of_declaration(ir, &node, 0);
-        let suffix = parameters
-            .iter()
-            .map(|parameter| format!("_{}", names::of_type(ir, parameter, 0)))
-            .collect();
+        let mut overload_suffix = String::new();
+        for of_type in parameter_types {
+            overload_suffix += "_";
+            overload_suffix += &names::of_parameter_type(ir, of_type);
+        }
+        let (modules, name) = names::of_declaration(ir, &node);
         items.push(Item {
             symbol: symbol.clone(),
             modules,
             name,
-            suffix,
+            overload_suffix,
             signature,
             place,
             image,
@@ -96,40 +105,58 @@ pub fn read(
     items
 }
 
-fn kernel<'a>(
-    converter: &mut Converter<'a, '_>,
-    function: &'a str,
-    types: &[&'a str],
-) -> Result<Signature, String> {
+/// A function's `static` variables have no name outside it, so they get no binding.
+fn is_inside_function(ir: &Ir<'_>, node: &Node<'_>) -> bool {
+    let scope = ir.node(node.field("scope"));
+    matches!(scope.kind, Kind::Subprogram | Kind::LexicalBlock)
+}
+
+/// A variable has none.
+fn parameter_types<'a>(ir: &Ir<'a>, node: &Node<'a>) -> Vec<&'a str> {
+    let types = ir.list(ir.node(node.field("type")).field("types"));
+    // The first is the return type.
+    types.into_iter().skip(1).collect()
+}
+
+fn kernel(
+    ir: &Ir<'_>,
+    function: &str,
+    parameter_types: &[&str],
+    types: &mut Types,
+) -> Result<Signature, Unbound> {
     let mut parameters = Vec::new();
-    for (index, reference) in types.iter().enumerate() {
-        let name =
-            Some(converter.ir.parameter_name(function, index)).filter(|name| !name.is_empty());
-        let name = name.unwrap_or_else(|| format!("arg{index}"));
-        let of_type = converter
-            .convert(reference)
-            .map_err(|what| format!("its parameter `{name}` is {what}"))?;
-        parameters.push(Parameter { name, of_type });
+    for (index, reference) in parameter_types.iter().enumerate() {
+        let mut name = ir.parameter_name(function, index);
+        if name.is_empty() {
+            name = format!("arg{index}");
+        }
+        match convert::to_rust(ir, reference, types) {
+            Ok(of_type) => parameters.push(Parameter { name, of_type }),
+            Err(what) => {
+                return Err(Unbound::Because(format!(
+                    "its parameter `{name}` is {what}"
+                )));
+            }
+        }
     }
     Ok(Signature::Kernel(parameters))
 }
 
-fn variable<'a>(
-    converter: &mut Converter<'a, '_>,
+fn variable(
+    ir: &Ir<'_>,
     symbol: &str,
-    node: &Node<'a>,
-) -> Result<Signature, String> {
-    if symbol.ends_with(".managed") {
-        return Err("it is `__managed__`".into());
+    node: &Node<'_>,
+    types: &mut Types,
+) -> Result<Signature, Unbound> {
+    if symbol.ends_with(MANAGED_SUFFIX) {
+        return Err(Unbound::Because("it is `__managed__`".into()));
     }
-    if types::is_const(converter.ir, node.field("type")) {
-        return Err(CONSTANT.into());
+    let reference = node.field("type");
+    if convert::is_const(ir, reference) {
+        return Err(Unbound::Constant);
     }
-    converter
-        .convert(node.field("type"))
-        .map(Signature::Variable)
-        .map_err(|what| format!("it is {what}"))
+    match convert::to_rust(ir, reference, types) {
+        Ok(of_type) => Ok(Signature::Variable(of_type)),
+        Err(what) => Err(Unbound::Because(format!("it is {what}"))),
+    }
 }
-
-/// Kernels may have its value compiled in. That is no surprise, so it gets no warning.
-pub const CONSTANT: &str = "it is `const`";

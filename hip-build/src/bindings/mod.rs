@@ -1,24 +1,31 @@
 //! Generates typed Rust launchers. Signatures come from the compiler's debug information, and are
 //! checked against every arch's code object.
+//!
+//! To bind another C++ type, edit `builtin` if it has a fixed Rust type, or `convert` if it is
+//! made from other types.
 
+mod builtin;
 mod check;
+mod collect;
+mod convert;
 mod docs;
 mod input;
 pub mod ir;
 mod items;
+mod layout;
 mod names;
+mod place;
 mod render;
+#[cfg(test)]
+mod testing;
 mod types;
-
-use std::collections::HashMap;
 
 use camino::Utf8PathBuf;
 
 use self::check::Checker;
 use self::docs::Comments;
 pub use self::input::{Image, Input, Source};
-use self::ir::Ir;
-use self::items::{Item, Signature};
+use self::items::{Item, Unbound};
 use self::types::Types;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
@@ -52,26 +59,22 @@ pub struct Alias {
 
 pub fn generate(input: &Input<'_>) -> Result<Bindings> {
     let mut types = Types::default();
-    let mut items = collect(input, &mut types)?;
+    let mut items = collect::items(input, &mut types)?;
     let checker = Checker::new(input);
     for item in &mut items {
-        let Ok(signature) = &item.signature else {
-            continue;
-        };
-        if let Err(reason) = checker.check(item, signature) {
-            item.signature = Err(reason);
+        if let Err(reason) = checker.check(item) {
+            item.unbind(&reason);
         }
     }
-    give_names(&mut items);
+    collect::give_names(&mut items);
 
     let mut warnings = Vec::new();
     for item in &items {
-        match &item.signature {
-            Err(reason) if reason != items::CONSTANT => warnings.push(format!(
+        if let Err(Unbound::Because(reason)) = &item.signature {
+            warnings.push(format!(
                 "`{}` ({}:{}) has no Rust binding: {reason}",
                 item.name, item.place.file, item.place.line
-            )),
-            _ => {}
+            ));
         }
     }
     items.retain(|item| item.signature.is_ok());
@@ -114,95 +117,13 @@ pub fn without_compiler(
     output: Output,
     package: &Package,
 ) -> Result<String> {
-    match snapshot {
-        Some(path) => fsutil::read_text(&package.dir.join(&path.value)).map_err(|error| {
-            error
-                .at(&path.origin)
-                .help("build once with a HIP toolchain, which says where to copy the snapshot from")
-        }),
-        None => Ok(render::file(
-            &[],
-            &Types::default(),
-            output,
-            "",
-            &mut Comments::new(package),
-        )),
-    }
-}
-
-/// Each kernel and variable once, however many sources and archs describe it.
-fn collect(input: &Input<'_>, types: &mut Types) -> Result<Vec<Item>> {
-    let is_users = |place: &docs::Place| {
-        let path = place.path(input.package);
-        !input.system_dirs.iter().any(|dir| path.starts_with(dir))
+    let Some(path) = snapshot else {
+        let comments = &mut Comments::new(package);
+        return Ok(render::file(&[], &Types::default(), output, "", comments));
     };
-    let mut items: Vec<Item> = Vec::new();
-    let mut known: HashMap<(String, Owner), usize> = HashMap::new();
-    let mut source = 0;
-    for (image, Image { sources, .. }) in input.images.iter().enumerate() {
-        for Source { descriptions, .. } in sources {
-            for path in descriptions {
-                let text = fsutil::read_text(path)?;
-                for item in items::read(&Ir::parse(&text), image, source, types, is_users) {
-                    let owner = if item.is_internal() {
-                        Owner::Source(source)
-                    } else if matches!(item.signature, Ok(Signature::Variable(_))) {
-                        Owner::Image(image)
-                    } else {
-                        Owner::Unit
-                    };
-                    let key = (item.symbol.clone(), owner);
-                    let index = *known.entry(key).or_insert(items.len());
-                    let Some(first) = items.get_mut(index) else {
-                        items.push(item);
-                        continue;
-                    };
-                    if !first.sources.contains(&source) {
-                        first.sources.push(source);
-                    }
-                    if first.signature.is_ok() && first.signature != item.signature {
-                        first.signature = Err("its types differ between sources or archs".into());
-                    }
-                }
-            }
-            source += 1;
-        }
-    }
-    Ok(items)
-}
-
-/// Within what a symbol means one thing.
-#[derive(PartialEq, Eq, Hash)]
-enum Owner {
-    Source(usize),
-    /// Each image has its own copy of a variable, whatever C++ says.
-    Image(usize),
-    Unit,
-}
-
-/// Overloads are told apart by their parameters. What still has one name is left out, since either choice may be wrong.
-fn give_names(items: &mut [Item]) {
-    let shared = |items: &[Item]| {
-        let mut counts: HashMap<(&[String], &str), usize> = HashMap::new();
-        items
-            .iter()
-            .for_each(|item| *counts.entry((&item.modules, &item.name)).or_default() += 1);
-        items
-            .iter()
-            .map(|item| counts[&(&item.modules[..], &item.name[..])] > 1)
-            .collect::<Vec<bool>>()
-    };
-    for (is_shared, item) in shared(items).into_iter().zip(items.iter_mut()) {
-        item.name = names::value(&format!(
-            "{}{}",
-            item.name,
-            if is_shared { &item.suffix } else { "" }
-        ));
-    }
-    for (is_shared, item) in shared(items).into_iter().zip(items.iter_mut()) {
-        if is_shared && item.signature.is_ok() {
-            item.signature = Err("another kernel or variable would have the same Rust name".into());
-        }
-    }
-    items.sort_by(|a, b| (&a.modules, &a.name).cmp(&(&b.modules, &b.name)));
+    fsutil::read_text(&package.dir.join(&path.value)).map_err(|error| {
+        error
+            .at(&path.origin)
+            .help("build once with a HIP toolchain, which says where to copy the snapshot from")
+    })
 }
