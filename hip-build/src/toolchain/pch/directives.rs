@@ -1,4 +1,7 @@
-//! Reads the `#include` lines that a file starts with, up to the first line that could change what a header means.
+//! Reads the `#include` lines that a file starts with, up to the first line that could change what
+//! a header means.
+//!
+//! Each function that recognises something takes the text from its start, and returns the rest.
 
 use crate::base::search::{self, split_word};
 
@@ -19,6 +22,7 @@ pub struct Directives {
     /// The first line that is neither an include nor part of a guard.
     pub stop_line: usize,
     /// What looks like an include after that line. It may be in a comment, or under a false `#if`.
+    /// Each has `stop_line` as its line.
     pub later: Vec<IncludeLine>,
 }
 
@@ -27,32 +31,11 @@ pub fn read(text: &str) -> Directives {
         return read(&text.replace("\r\n", "\n").replace('\r', "\n"));
     }
     let mut found = Directives::default();
-    let line_of = |rest: &str| search::line_number(text.as_bytes(), text.len() - rest.len());
     let mut rest = skip_blanks(text);
-    loop {
-        let after =
-            if let Some((name, is_quoted, after)) = include(rest).filter(|it| ends_line(it.2)) {
-                found.leading.push(IncludeLine {
-                    name: name.into(),
-                    is_quoted,
-                    line: line_of(rest),
-                });
-                after
-            } else if let Some(after) = pragma_once(rest) {
-                found.is_guarded = true;
-                after
-            } else if let Some((name, after)) =
-                guard(rest).filter(|_| found.guard.is_none() && found.leading.is_empty())
-            {
-                found.guard = Some(name.into());
-                found.is_guarded |= ends_with_endif(text);
-                after
-            } else {
-                break;
-            };
+    while let Some(after) = found.read_leading_line(text, rest) {
         rest = skip_blanks(after);
     }
-    found.stop_line = line_of(rest);
+    found.stop_line = line_number(text, rest);
     for at in search::positions(rest.as_bytes(), "include") {
         let line = String::from_utf8_lossy(search::line_at(rest.as_bytes(), at));
         if let Some((name, is_quoted, _)) = include(line.trim_start()) {
@@ -66,6 +49,39 @@ pub fn read(text: &str) -> Directives {
     found
 }
 
+impl Directives {
+    /// Records the include, `#pragma once` or guard at the start of `rest`, a tail of `file`.
+    fn read_leading_line<'a>(&mut self, file: &str, rest: &'a str) -> Option<&'a str> {
+        if let Some((name, is_quoted, after)) = include(rest) {
+            if !ends_line(after) {
+                return None;
+            }
+            self.leading.push(IncludeLine {
+                name: name.into(),
+                is_quoted,
+                line: line_number(file, rest),
+            });
+            return Some(after);
+        }
+        if let Some(after) = pragma_once(rest) {
+            self.is_guarded = true;
+            return Some(after);
+        }
+        if self.guard.is_some() || !self.leading.is_empty() {
+            return None;
+        }
+        let (name, after) = guard(rest)?;
+        self.guard = Some(name.into());
+        self.is_guarded |= ends_with_endif(file);
+        Some(after)
+    }
+}
+
+/// The line on which `rest`, a tail of `file`, starts.
+fn line_number(file: &str, rest: &str) -> usize {
+    search::line_number(file.as_bytes(), file.len() - rest.len())
+}
+
 fn skip_spaces(text: &str) -> &str {
     text.trim_start_matches([' ', '\t'])
 }
@@ -74,6 +90,10 @@ fn skip_spaces(text: &str) -> &str {
 fn after_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
     let (found, rest) = split_word(skip_spaces(text));
     (found == word).then_some(rest)
+}
+
+fn after_mark(text: &str, mark: char) -> Option<&str> {
+    skip_spaces(text).strip_prefix(mark)
 }
 
 fn after_directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
@@ -96,31 +116,39 @@ fn ends_line(text: &str) -> bool {
 fn include(text: &str) -> Option<(&str, bool, &str)> {
     let rest = skip_spaces(after_directive(text, "include")?);
     let is_quoted = rest.starts_with('"');
-    let (name, rest) =
-        rest.strip_prefix(['"', '<'])?
-            .split_once(if is_quoted { '"' } else { '>' })?;
-    (!name.is_empty() && !name.contains(['\n', '\\'])).then_some((name, is_quoted, rest))
+    let closer = if is_quoted { '"' } else { '>' };
+    let (name, rest) = rest.strip_prefix(['"', '<'])?.split_once(closer)?;
+    if name.is_empty() || name.contains(['\n', '\\']) {
+        return None;
+    }
+    Some((name, is_quoted, rest))
 }
 
 fn pragma_once(text: &str) -> Option<&str> {
     after_word(after_directive(text, "pragma")?, "once").filter(|rest| ends_line(rest))
 }
 
+/// The macro of `#ifndef NAME` or `#if !defined(NAME)`, and the rest.
+fn if_not_defined(text: &str) -> Option<(&str, &str)> {
+    if let Some(rest) = after_directive(text, "ifndef") {
+        return Some(split_word(skip_spaces(rest)));
+    }
+    let rest = after_mark(after_directive(text, "if")?, '!')?;
+    let rest = after_mark(after_word(rest, "defined")?, '(')?;
+    let (name, rest) = split_word(skip_spaces(rest));
+    Some((name, after_mark(rest, ')')?))
+}
+
+/// The compiler's own macros start with two underscores, and are defined though no file says so.
+/// Such a name is taken for a guard only if it looks like a header's.
+fn could_be_predefined(name: &str) -> bool {
+    name.starts_with("__") && !["_H", "_CUH", "INCLUDE"].iter().any(|it| name.contains(it))
+}
+
+/// The macro of an include guard's first two lines, and the rest.
 fn guard(text: &str) -> Option<(&str, &str)> {
-    let (name, rest) = match after_directive(text, "ifndef") {
-        Some(rest) => split_word(skip_spaces(rest)),
-        None => {
-            let test = skip_spaces(after_directive(text, "if")?).strip_prefix('!')?;
-            let (name, rest) = split_word(skip_spaces(
-                skip_spaces(after_word(test, "defined")?).strip_prefix('(')?,
-            ));
-            (name, skip_spaces(rest).strip_prefix(')')?)
-        }
-    };
-    // The compiler defines macros of its own with two underscores, and no file need mention them.
-    let could_be_predefined =
-        name.starts_with("__") && !["_H", "_CUH", "INCLUDE"].iter().any(|it| name.contains(it));
-    if name.is_empty() || could_be_predefined || !ends_line(rest) {
+    let (name, rest) = if_not_defined(text)?;
+    if name.is_empty() || could_be_predefined(name) || !ends_line(rest) {
         return None;
     }
     let rest = after_word(after_directive(skip_blanks(rest), "define")?, name)?;
@@ -133,7 +161,8 @@ fn ends_with_endif(text: &str) -> bool {
     last.is_some_and(|at| skip_blanks(&text[at + "endif".len()..]).is_empty())
 }
 
-/// Skips spaces and comments. It stops at a comment with a spliced line, whose end is not where it seems.
+/// Skips white space and comments. It stops at a comment in which a line ends with a backslash,
+/// since that can move the comment's end.
 fn skip_blanks(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches([' ', '\t', '\n']);

@@ -1,27 +1,35 @@
-//! Looks through preprocessed project code for the few things whose loss no question to the compiler shows.
+//! Finds the few kinds of code that precompiling can change in ways that the compiler cannot be
+//! asked about.
 //!
-//! It knows brackets and a handful of keywords, and errs towards finding too much, which only costs time.
+//! This is not a parser: it knows brackets and a handful of keywords. In doubt it reports a find,
+//! since a false one only makes the build slower.
 
 use crate::base::search::is_word_byte;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Found {
-    /// clang holds some errors in a function back until it is emitted, and does not save them.
+    /// clang defers some errors in a function until it is emitted, and a precompiled header does
+    /// not keep them.
     Function,
-    /// Nor does it save which private members were never used.
+    /// A precompiled header does not keep which private members were never used.
     PrivateMembers,
-    /// Lambdas outside all scopes are numbered through the whole source, and the count is not saved.
+    /// Lambdas outside all scopes are numbered through the whole source, and a precompiled header
+    /// does not keep the count.
     GlobalLambda,
-    /// The host registers one only if host code uses it, which is not saved either.
+    /// The host registers such a variable only if host code uses it, and a precompiled header does
+    /// not keep that use.
     InlineDeviceVariable,
 }
+
+/// The depth of parentheses at the name in `__attribute__((device))`.
+const ATTRIBUTE_DEPTH: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
     Namespace,
     Class,
     Function,
-    /// An initialiser or an `extern` block.
+    /// Braces that open no scope: an initialiser or an `extern` block.
     Transparent,
 }
 
@@ -33,7 +41,7 @@ struct Statement {
     is_constexpr: bool,
     is_device: bool,
     is_operator: bool,
-    /// Any but those of an attribute or a `decltype`.
+    /// Any parentheses but those of an attribute or a `decltype`.
     has_parentheses: bool,
     /// Parentheses where a function's parameters would be.
     has_parameters: bool,
@@ -47,13 +55,15 @@ pub struct Outline<'a> {
     scopes: Vec<Scope>,
     statement: Statement,
     parenthesis_depth: usize,
+    /// The token before the current one.
     previous: &'a [u8],
 }
 
 impl<'a> Outline<'a> {
-    /// What `code` holds, with the offsets.
+    /// Returns each find, with its offset in `code`.
     pub fn read(&mut self, code: &'a [u8]) -> Vec<(Found, usize)> {
-        let (mut all, mut at) = (Vec::new(), 0);
+        let mut all = Vec::new();
+        let mut at = 0;
         while at < code.len() {
             if code[at].is_ascii_whitespace() {
                 at += 1;
@@ -69,7 +79,8 @@ impl<'a> Outline<'a> {
         all
     }
 
-    /// False if a bracket is still open, as one in a raw string may seem to be. Then what followed it was misread.
+    /// Whether all brackets are closed. If not, one may have been in a raw string, and the code
+    /// after it was misread.
     pub fn is_closed(&self) -> bool {
         self.scopes.is_empty() && self.parenthesis_depth == 0
     }
@@ -89,16 +100,14 @@ impl<'a> Outline<'a> {
                 });
             }
             b"device" | b"constant" | b"__device__" | b"__constant__"
-                if self.parenthesis_depth == 2 =>
+                if self.parenthesis_depth == ATTRIBUTE_DEPTH =>
             {
                 statement.is_device = true;
             }
             _ if !is_outside_parentheses => {}
             b"{" => return self.open_brace(),
             b"}" | b";" => {
-                let found = self
-                    .declared_variable()
-                    .filter(|_| !self.follows_parameters());
+                let found = self.variable_unless_function();
                 self.statement = Statement::default();
                 if token == b"}" {
                     self.scopes.pop();
@@ -117,8 +126,9 @@ impl<'a> Outline<'a> {
             b"namespace" => statement.scope_keyword = Some(Scope::Namespace),
             b"struct" | b"union" | b"class" if statement.angle_depth == 0 => {
                 statement.scope_keyword = Some(Scope::Class);
-                return (token == b"class" && self.previous != b"enum")
-                    .then_some(Found::PrivateMembers);
+                if token == b"class" && self.previous != b"enum" {
+                    return Some(Found::PrivateMembers);
+                }
             }
             b"private" => return Some(Found::PrivateMembers),
             _ => {}
@@ -139,41 +149,46 @@ impl<'a> Outline<'a> {
         if self.statement.angle_depth > 0 {
             return None;
         }
-        // As in `int (*pointer)()` and `int x(5)`.
-        let found = self
-            .declared_variable()
-            .filter(|_| matches!(rest.first(), Some(b'*' | b'&' | b'0'..=b'9')));
+        // These start no parameter, as in `int (*pointer)()` and `int x(5)`.
+        let found = match rest.first() {
+            Some(b'*' | b'&' | b'0'..=b'9') => self.declared_variable(),
+            _ => None,
+        };
         self.statement.has_parameters = true;
         found
     }
 
     fn open_brace(&mut self) -> Option<Found> {
-        let Statement {
-            has_parentheses,
-            has_parameters,
-            is_assignment,
-            scope_keyword,
-            ..
-        } = self.statement;
-        let variable = self
-            .declared_variable()
-            .filter(|_| !self.follows_parameters());
-        let may_be_function = has_parentheses && self.previous != b"=";
-        self.scopes.push(match scope_keyword {
-            _ if is_assignment => Scope::Transparent,
-            _ if has_parameters || self.follows_parameters() => Scope::Function,
-            Some(scope) => scope,
-            None => Scope::Transparent,
-        });
+        let statement = &self.statement;
+        let mut found = self.variable_unless_function();
+        if found.is_none() && statement.has_parentheses && self.previous != b"=" {
+            found = Some(Found::Function);
+        }
+        let scope = if statement.is_assignment {
+            Scope::Transparent
+        } else if statement.has_parameters || self.follows_parameters() {
+            Scope::Function
+        } else {
+            statement.scope_keyword.unwrap_or(Scope::Transparent)
+        };
+        self.scopes.push(scope);
         self.statement = Statement::default();
-        variable.or(may_be_function.then_some(Found::Function))
+        found
+    }
+
+    /// Like [`Self::declared_variable`], at a place where a function's declarator could also end.
+    fn variable_unless_function(&self) -> Option<Found> {
+        if self.follows_parameters() {
+            return None;
+        }
+        self.declared_variable()
     }
 
     fn follows_parameters(&self) -> bool {
         self.statement.has_parentheses && matches!(self.previous, b")" | b"const" | b"noexcept")
     }
 
-    /// What the statement declares, if its declarator ends here.
+    /// Reports an inline device variable, if the statement's declarator ends here and is one.
     fn declared_variable(&self) -> Option<Found> {
         let statement = &self.statement;
         let is_inline = statement.is_inline
@@ -183,7 +198,8 @@ impl<'a> Outline<'a> {
     }
 }
 
-/// Any other `[` follows a name or a bracket, or is doubled.
+/// Whether a `[` starts a lambda. A subscript follows a name or a bracket, and an attribute has
+/// two.
 fn starts_lambda(previous: &[u8], rest: &[u8]) -> bool {
     let is_subscript = previous
         .first()
@@ -191,7 +207,7 @@ fn starts_lambda(previous: &[u8], rest: &[u8]) -> bool {
     (!is_subscript || previous == b"return") && !rest.starts_with(b"[")
 }
 
-/// A word, a literal on one line, or a single byte.
+/// The length of the first token: a word, a literal on one line, or else a single byte.
 fn token_length(code: &[u8]) -> usize {
     let mut at = 1;
     match code[0] {
@@ -232,11 +248,12 @@ mod tests {
 
     #[track_caller]
     fn assert_found_in_just(wanted: Found, with: &[&str], without: &[&str]) {
-        with.iter()
-            .for_each(|code| assert!(has(wanted, code), "not found in {code}"));
-        without
-            .iter()
-            .for_each(|code| assert!(!has(wanted, code), "found in {code}"));
+        for code in with {
+            assert!(has(wanted, code), "not found in {code}");
+        }
+        for code in without {
+            assert!(!has(wanted, code), "found in {code}");
+        }
     }
 
     #[test]
@@ -246,13 +263,16 @@ mod tests {
             "struct S { S() : a{1} {} int a; };",
             "namespace n { auto f = [] { return 1; }; }",
             "template <class T> auto f(T x = {}) -> T requires C<T> { return x; }",
-            "void f(char c = ';') const noexcept __attribute__((annotate(\";\"))) try { } catch (...) { }",
+            "void f(char c = ';') const noexcept __attribute__((annotate(\";\"))) try { } \
+             catch (...) { }",
             "S& operator=(S) { }",
             "int n = 1'000; int f() { return '1'; }",
         ];
         let without = [
-            "namespace n { struct __attribute__((aligned((16)))) V { float x[4]; }; struct alignas(8) W { V v; }; }",
-            "enum class E : decltype(1) { A = (1 << 2) }; static const int t[2] = {1, 2}, u[2] {1, 2}; int f(int);",
+            "namespace n { struct __attribute__((aligned((16)))) V { float x[4]; }; \
+             struct alignas(8) W { V v; }; }",
+            "enum class E : decltype(1) { A = (1 << 2) }; \
+             static const int t[2] = {1, 2}, u[2] {1, 2}; int f(int);",
             "extern \"C\" { [[nodiscard]] int g(); } const char *text = \"() {\";",
         ];
         assert_found_in_just(Found::Function, &with, &without);
@@ -268,7 +288,8 @@ mod tests {
         ];
         let without = [
             "namespace n { auto f = [] {}; } struct S { int a = [] { return 1; }(); };",
-            "template <int N = 1> auto f(int a = 2) -> int { auto g = [] {}; } S& operator=(S) { g([] {}); }",
+            "template <int N = 1> auto f(int a = 2) -> int { auto g = [] {}; } \
+             S& operator=(S) { g([] {}); }",
             "int a[2][2], b = a[0][1]; void operator delete[](void *);",
         ];
         assert_found_in_just(Found::GlobalLambda, &with, &without);
@@ -285,9 +306,12 @@ mod tests {
             "struct S { void f() {} static constexpr DEV int a = 1; };",
         ];
         let without = [
-            "namespace n { struct S {}; static constexpr DEV int a[1] = {1}; } static DEV int a; inline int b;",
-            "inline DEV int f(int a = 1); struct S { DEV inline S& operator=(S); constexpr DEV S() = default; };",
-            "template <int N = 1> DEV inline enable_if_t<N < 3, int> f(int) { static constexpr DEV int a = 1; }",
+            "namespace n { struct S {}; static constexpr DEV int a[1] = {1}; } \
+             static DEV int a; inline int b;",
+            "inline DEV int f(int a = 1); struct S { DEV inline S& operator=(S); \
+             constexpr DEV S() = default; };",
+            "template <int N = 1> DEV inline enable_if_t<N < 3, int> f(int) { static constexpr \
+             DEV int a = 1; }",
         ];
         assert_found_in_just(Found::InlineDeviceVariable, &with, &without);
     }

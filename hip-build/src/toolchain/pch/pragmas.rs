@@ -1,9 +1,13 @@
-//! The pragmas that are known to survive precompiling. One that opens a region must close it too.
+//! The pragmas that are known to survive precompiling. A region that a pragma opens must also be
+//! closed within the precompiled headers.
+//!
+//! The tables name each pragma by its first words, without punctuation.
 
 use crate::base::search::is_word_byte;
 use crate::protocol::step::Obstacle;
 
-/// By their first words. These act on what follows at once, or leave a state that clang saves, or clang ignores them.
+/// Each of these acts only on the code right after it, or leaves a state that a precompiled header
+/// keeps, or is ignored by clang.
 const SURVIVE: [&str; 22] = [
     "unroll",
     "nounroll",
@@ -29,102 +33,133 @@ const SURVIVE: [&str; 22] = [
     "nv_diag_default",
 ];
 
-/// What a region is called, and the first words that open and close it.
-const REGIONS: [(&str, &str, &str); 10] = [
-    ("diagnostic", "GCC diagnostic push", "GCC diagnostic pop"),
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Region {
+    Diagnostic,
+    Visibility,
+    HostDevice,
+    Attribute,
+    Pack,
+    FloatControl,
+    Options,
+    Optimize,
+    NonNull,
+}
+
+/// Each region, with the pragmas that open and close it.
+const REGIONS: [(Region, &str, &str); 10] = [
     (
-        "diagnostic",
+        Region::Diagnostic,
+        "GCC diagnostic push",
+        "GCC diagnostic pop",
+    ),
+    (
+        Region::Diagnostic,
         "clang diagnostic push",
         "clang diagnostic pop",
     ),
-    ("visibility", "GCC visibility push", "GCC visibility pop"),
     (
-        "host device",
+        Region::Visibility,
+        "GCC visibility push",
+        "GCC visibility pop",
+    ),
+    (
+        Region::HostDevice,
         "clang force_cuda_host_device begin",
         "clang force_cuda_host_device end",
     ),
-    ("attribute", "clang attribute push", "clang attribute pop"),
-    ("pack", "pack push", "pack pop"),
-    ("float control", "float_control push", "float_control pop"),
-    ("options", "GCC push_options", "GCC pop_options"),
-    ("optimize", "clang optimize off", "clang optimize on"),
     (
-        "non-null",
+        Region::Attribute,
+        "clang attribute push",
+        "clang attribute pop",
+    ),
+    (Region::Pack, "pack push", "pack pop"),
+    (
+        Region::FloatControl,
+        "float_control push",
+        "float_control pop",
+    ),
+    (Region::Options, "GCC push_options", "GCC pop_options"),
+    (Region::Optimize, "clang optimize off", "clang optimize on"),
+    (
+        Region::NonNull,
         "clang assume_nonnull begin",
         "clang assume_nonnull end",
     ),
 ];
 
-/// These change the open region of their kind, and nothing outside it.
-const INSIDE_REGIONS: [(&str, &str); 5] = [
-    ("pack", "pack"),
-    ("float control", "float_control"),
-    ("attribute", "clang attribute"),
-    ("options", "GCC optimize"),
-    ("options", "GCC target"),
+/// Inside its region, each of these has no effect past the region's end.
+const SAFE_INSIDE: [(Region, &str); 5] = [
+    (Region::Pack, "pack"),
+    (Region::FloatControl, "float_control"),
+    (Region::Attribute, "clang attribute"),
+    (Region::Options, "GCC optimize"),
+    (Region::Options, "GCC target"),
 ];
 
 #[derive(Default)]
 pub struct Pragmas {
-    /// The regions that are open, each with the obstacle that it is if it stays so.
-    open: Vec<(&'static str, Obstacle)>,
+    /// The open regions, each with the obstacle to report if it is never closed.
+    open: Vec<(Region, Obstacle)>,
 }
 
 impl Pragmas {
     /// `text` is what follows `#pragma`.
     pub fn see(&mut self, text: &str, place: &dyn Fn() -> String) -> Result<(), Obstacle> {
-        let is_separator = |c: char| c.is_ascii() && !is_word_byte(c as u8);
-        let words = text
-            .split(is_separator)
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join(" ")
-            + " ";
-        let starts_with = |start: &str| {
-            words
-                .strip_prefix(start)
-                .is_some_and(|rest| rest.starts_with(' '))
+        let words = words(text);
+        let is = |pragma: &str| {
+            let rest = words.strip_prefix(pragma);
+            rest.is_some_and(|rest| rest.starts_with(' '))
         };
-        let is_open = |kind: &str| self.open.iter().rposition(|(open, _)| *open == kind);
-
-        if let Some((kind, _, closer)) = REGIONS.iter().find(|(_, opener, _)| starts_with(opener)) {
-            let reason = format!("`#pragma {text}` stays in force after the header");
-            self.open.push((
-                kind,
-                Obstacle::new(
-                    place(),
-                    reason,
-                    format!("end it in the header, with `{closer}`"),
-                ),
-            ));
+        for (region, opener, closer) in REGIONS {
+            if is(opener) {
+                let reason = format!("`#pragma {text}` stays in force after the header");
+                let cure = format!("end it in the header, with `{closer}`");
+                self.open
+                    .push((region, Obstacle::new(place(), reason, cure)));
+                return Ok(());
+            }
+            if is(closer) {
+                if let Some(index) = self.innermost(region) {
+                    self.open.remove(index);
+                    return Ok(());
+                }
+            }
+        }
+        let is_safe_here = SAFE_INSIDE
+            .into_iter()
+            .any(|(region, pragma)| is(pragma) && self.innermost(region).is_some());
+        if is_safe_here || SURVIVE.into_iter().any(is) {
             return Ok(());
         }
-        let closed = REGIONS
-            .iter()
-            .find(|(.., closer)| starts_with(closer))
-            .and_then(|(kind, ..)| is_open(kind));
-        if let Some(index) = closed {
-            self.open.remove(index);
-            return Ok(());
-        }
-        let is_inside = INSIDE_REGIONS
-            .iter()
-            .any(|(kind, start)| starts_with(start) && is_open(kind).is_some());
-        if is_inside || SURVIVE.iter().any(|start| starts_with(start)) {
-            return Ok(());
-        }
-        Err(Obstacle::new(
-            place(),
-            format!("`#pragma {text}` is not known to survive precompiling"),
-            super::MOVE_IT_LATER,
-        ))
+        let reason = format!("`#pragma {text}` is not known to survive precompiling");
+        Err(Obstacle::new(place(), reason, super::MOVE_IT_LATER))
     }
 
+    /// The index in `open` of the last region of this kind.
+    fn innermost(&self, region: Region) -> Option<usize> {
+        self.open.iter().rposition(|(open, _)| *open == region)
+    }
+
+    /// Fails if a region is still open.
     pub fn finish(mut self) -> Result<(), Obstacle> {
-        self.open
-            .pop()
-            .map_or(Ok(()), |(_, obstacle)| Err(obstacle))
+        match self.open.pop() {
+            Some((_, obstacle)) => Err(obstacle),
+            None => Ok(()),
+        }
     }
+}
+
+/// The words of a pragma, each with one space after it.
+fn words(text: &str) -> String {
+    let mut words = String::new();
+    for word in text.split(|c: char| c.is_ascii() && !is_word_byte(c as u8)) {
+        if !word.is_empty() {
+            words += word;
+            words += " ";
+        }
+    }
+    words
 }
 
 #[cfg(test)]
