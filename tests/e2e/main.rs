@@ -2,6 +2,7 @@
 
 mod back_end;
 mod bindings;
+mod bindings_layout;
 mod cache;
 mod cross_crate;
 mod doctor;

@@ -1,0 +1,85 @@
+//! Generated bindings agree with clang about layouts and linkage.
+
+use hip_tests::*;
+
+const INCLUDE: &str = "include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));";
+const LAYOUTS: &str = include_str!("../fixtures/bindings/layouts.hip");
+/// The fixture declares 23 types, and uses 19 of HIP's vectors and `dim3`.
+const TYPE_COUNT: usize = 43;
+
+fn generated(p: &Project) -> String {
+    let files = p.find("kernels.rs");
+    assert_eq!(files.len(), 1, "{files:?}");
+    std::fs::read_to_string(&files[0]).unwrap()
+}
+
+/// Restates each of the generated file's layout assertions in C++.
+fn assertions_in_cpp(rust: &str) -> String {
+    let mut cpp = String::new();
+    for line in rust.lines() {
+        let Some(assertion) = line.trim().strip_prefix("assert!(::std::mem::") else {
+            continue;
+        };
+        // An empty struct has this field only in Rust.
+        if assertion.contains(", unused)") {
+            continue;
+        }
+        let assertion = assertion
+            .replace("size_of::<", "sizeof(")
+            .replace("align_of::<", "alignof(")
+            .replace(">()", ")")
+            .replace("offset_of!", "__builtin_offsetof")
+            .replace("r#", "");
+        cpp += &format!("static_assert({assertion}\n");
+    }
+    cpp
+}
+
+// rustc holds the Rust types to the generated numbers, and clang holds the C++ types to the same
+// numbers, for the host and for the GPU.
+on!(each_type_has_clangs_size_alignment_and_offsets: hip5, hip6, hip7);
+fn each_type_has_clangs_size_alignment_and_offsets(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app
+        .settings("bindings = true")
+        .write("kernels/layouts.hip", LAYOUTS)
+        .write("src/main.rs", &format!("{INCLUDE}\nfn main() {{}}"));
+    let messages = p.cargo("check").messages();
+    assert!(!messages.contains("has no Rust binding"), "{messages}");
+
+    let assertions = assertions_in_cpp(&generated(&p));
+    for operator in ["(sizeof(", "(alignof("] {
+        let count = assertions.matches(operator).count();
+        assert_eq!(count, TYPE_COUNT, "{assertions}");
+    }
+    assert!(assertions.contains("__builtin_offsetof(Packed, c) == 5"));
+    p.app
+        .write("kernels/layouts.hip", &format!("{LAYOUTS}{assertions}"));
+    p.cargo("check").ok();
+}
+
+on!(kernels_with_internal_linkage_are_never_merged: hip5, hip7);
+fn kernels_with_internal_linkage_are_never_merged(hip: Hip) {
+    let mut p = Project::new(hip);
+    for name in ["a", "b"] {
+        let source = format!(
+            "namespace ns {{ static __global__ void twin() {{}} }}
+             namespace {{ __global__ void anonymous() {{}} }}
+             static constexpr int own = 1;
+             template <const int *P> __global__ void instance() {{}}
+             template <int N> __global__ void common() {{}}
+             void *{name}[] = {{ (void *)ns::twin, (void *)anonymous,
+                                 (void *)instance<&own>, (void *)common<1> }};"
+        );
+        p.app.source(name, &source);
+    }
+    for settings in ["", "rdc = true", "output = \"module\""] {
+        p.app.settings(&format!("bindings = true\n{settings}"));
+        let warnings = p.run_script().ok();
+        let clashes = warnings.matches("would have the same Rust name").count();
+        assert_eq!(clashes, 6, "{settings}: {warnings}");
+        let rust = generated(&p);
+        assert_eq!(rust.matches("pub unsafe fn ").count(), 1, "{settings}");
+        assert!(rust.contains("pub unsafe fn common_1("), "{settings}");
+    }
+}
