@@ -28,7 +28,7 @@ pub fn primitive(node: &Node<'_>) -> Option<String> {
     match node.field("encoding").trim_start_matches("DW_ATE_") {
         "boolean" if bits == 8 => Some("bool".into()),
         "float" if bits == 32 => Some("f32".into()),
-        // Device code may give `long double` 64 bits too, but the host does not.
+        // By name, since `long double` can have 64 bits in device code and more on the host.
         "float" if bits == 64 && node.name() == "double" => Some("f64".into()),
         "signed" | "signed_char" if is_integer_width => Some(format!("i{bits}")),
         "unsigned" | "unsigned_char" | "UTF" if is_integer_width => Some(format!("u{bits}")),

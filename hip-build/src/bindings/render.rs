@@ -270,7 +270,7 @@ mod tests {
     use crate::bindings::testing::*;
     use crate::config::package::Package;
 
-    /// The bindings for some IR in the package at `dir`, without the attributes that turn lints off.
+    /// The bindings for some IR in the package at `dir`, without their `#[allow]` attributes.
     fn rendered_in(dir: &Utf8Path, ir: &str, output: Output) -> String {
         let env = Env::from_pairs([
             ("CARGO_MANIFEST_DIR", dir.as_str()),
