@@ -1,10 +1,11 @@
 //! Reads a versioned file, and tells one from a later version apart from a damaged one.
 
 use std::fmt::{self, Display};
+use std::io::ErrorKind;
 
 use camino::Utf8Path;
 
-use crate::base::table::{self, Row};
+use crate::base::table::{self, Row, Writer};
 
 /// Why a file gave no data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,11 @@ impl Display for Format {
 }
 
 impl Format {
+    /// The whole text of a file with these rows.
+    pub fn text(&self, writer: Writer) -> String {
+        writer.finish(&self.to_string())
+    }
+
     pub fn rows<'a>(&self, bytes: &'a [u8]) -> Result<Vec<Row<'a>>, ReadError> {
         match self.version_of(bytes) {
             Some(version) if version > self.version => Err(ReadError::LaterFormat),
@@ -44,5 +50,38 @@ impl Format {
 }
 
 pub(super) fn read_file(path: &Utf8Path) -> Result<Vec<u8>, ReadError> {
-    std::fs::read(path).map_err(|_| ReadError::Absent)
+    std::fs::read(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => ReadError::Absent,
+        _ => ReadError::Damaged,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::folder_with;
+
+    const FORMAT: Format = Format {
+        name: "sample",
+        version: 2,
+    };
+
+    #[test]
+    fn only_a_higher_number_means_a_later_format() {
+        let text = FORMAT.text(Writer::default());
+        assert_eq!(FORMAT.rows(text.as_bytes()), Ok(Vec::new()));
+        for later in [&b"hip-build sample 3 x\n"[..], b"hip-build sample 10\xff\0"] {
+            assert_eq!(FORMAT.rows(later), Err(ReadError::LaterFormat));
+        }
+        for damaged in ["", "hip-build sample 2 x\n", "hip-build other 3 x\n"] {
+            assert_eq!(FORMAT.rows(damaged.as_bytes()), Err(ReadError::Damaged));
+        }
+    }
+
+    #[test]
+    fn what_exists_but_cannot_be_read_is_not_absent() {
+        let dir = folder_with(&["folder/file"]);
+        assert_eq!(read_file(&dir.join("none")), Err(ReadError::Absent));
+        assert_eq!(read_file(&dir.join("folder")), Err(ReadError::Damaged));
+    }
 }

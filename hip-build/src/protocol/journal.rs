@@ -1,4 +1,4 @@
-//! A unit's plan and what became of it. `cargo hip` reads this instead of planning again.
+//! A unit's steps and their outcomes. `cargo hip` reads this instead of planning again.
 //!
 //! `Journal::save` and `Journal::load` are in `journal_files.rs`.
 
@@ -8,6 +8,7 @@ use camino::Utf8PathBuf;
 
 use super::step::{self, Outcome, Pass, Role, SlowPath};
 use crate::base::os::Stamp;
+use crate::base::words;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Journal {
@@ -55,7 +56,7 @@ pub struct SavedStep {
     pub command: Vec<String>,
     pub launcher: Vec<String>,
     pub pch_arguments: Vec<String>,
-    /// It ran its front end only, and kept the code that it had.
+    /// Only the front end ran, and the machine code of an earlier run was reused.
     pub code_reused: bool,
     /// The place of the compiled source among the words of `command`.
     pub source_index: Option<usize>,
@@ -67,10 +68,12 @@ pub struct SavedStep {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LoadedJournal {
     pub journal: Journal,
-    /// The version of hip-build. The first ones did not record it.
+    /// The version of hip-build. `None` for the first release, which wrote no details.
     pub writer: Option<String>,
     /// The details are in a later format, so built-in steps and slow paths are missing.
     pub has_later_details: bool,
+    /// The details are damaged, with the same effect.
+    pub has_damaged_details: bool,
 }
 
 impl Journal {
@@ -93,5 +96,19 @@ impl Journal {
 impl SavedStep {
     pub fn title(&self) -> String {
         step::title(&self.role, &self.subject, &self.pass)
+    }
+
+    /// The command as it last ran, ready to paste. `None` if the step has no command.
+    pub fn command_line(&self) -> Option<String> {
+        if self.command.is_empty() {
+            return None;
+        }
+        let parts = [
+            &self.environment,
+            &self.launcher,
+            &self.command,
+            &self.pch_arguments,
+        ];
+        Some(words::join(parts.into_iter().flatten()))
     }
 }

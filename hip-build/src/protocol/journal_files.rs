@@ -33,32 +33,52 @@ impl Journal {
 
     pub fn load(unit_dir: &Utf8Path) -> Result<LoadedJournal, ReadError> {
         let journal = read_file(&unit_dir.join(JOURNAL_FILE))?;
-        let details = read_file(&unit_dir.join(DETAILS_FILE)).unwrap_or_default();
-        Self::decode(&journal, &details)
+        let details = read_file(&unit_dir.join(DETAILS_FILE));
+        decode_both(&journal, details.as_deref().map_err(|error| *error))
     }
 
-    /// Details that are absent, damaged or from another run are left out. In the result, every
-    /// index is in range.
+    /// Details that are damaged, in a later format or from another run are left out. In the result,
+    /// every index is in range.
     pub fn decode(journal: &[u8], details: &[u8]) -> Result<LoadedJournal, ReadError> {
-        let journal = read_journal(&JOURNAL.rows(journal)?).ok_or(ReadError::Damaged)?;
-        let details = DETAILS.rows(details);
-        let detailed = match &details {
-            Ok(rows) => with_details(journal.clone(), rows),
-            Err(_) => None,
-        };
-        let mut loaded = detailed.unwrap_or(LoadedJournal {
-            journal,
-            writer: None,
-            has_later_details: details == Err(ReadError::LaterFormat),
-        });
-        if loaded.writer.is_none() {
-            for step in &mut loaded.journal.steps {
+        decode_both(journal, Ok(details))
+    }
+}
+
+fn decode_both(
+    journal: &[u8],
+    details: Result<&[u8], ReadError>,
+) -> Result<LoadedJournal, ReadError> {
+    let journal = read_journal(&JOURNAL.rows(journal)?).ok_or(ReadError::Damaged)?;
+    let mut loaded = match details.and_then(|details| add_details(&journal, details)) {
+        Ok(loaded) => loaded,
+        Err(error) => {
+            let mut journal = journal;
+            for step in &mut journal.steps {
                 step.source_index = recover_source_index(step);
             }
+            LoadedJournal {
+                journal,
+                writer: None,
+                has_later_details: error == ReadError::LaterFormat,
+                has_damaged_details: error == ReadError::Damaged,
+            }
         }
-        drop_indices_out_of_range(&mut loaded.journal);
-        Ok(loaded)
+    };
+    drop_indices_out_of_range(&mut loaded.journal);
+    Ok(loaded)
+}
+
+/// Details of another run count as absent. They remain when the first release, which writes none,
+/// builds in a folder that a later one has used.
+fn add_details(journal: &Journal, details: &[u8]) -> Result<LoadedJournal, ReadError> {
+    let rows = DETAILS.rows(details)?;
+    let started = journal.started.to_string();
+    let names_this_run =
+        |row: &Row<'_>| matches!(table::fields(row)[..], ["started", time, ..] if time == started);
+    if !rows.iter().any(names_this_run) {
+        return Err(ReadError::Absent);
     }
+    read_details(journal.clone(), &rows).ok_or(ReadError::Damaged)
 }
 
 fn journal_text(journal: &Journal) -> String {
@@ -92,7 +112,7 @@ fn journal_text(journal: &Journal) -> String {
             &[path, &stamp.size, &stamp.modified, &stamp.changed],
         );
     }
-    writer.finish(&JOURNAL.to_string())
+    JOURNAL.text(writer)
 }
 
 fn details_text(journal: &Journal) -> String {
@@ -136,7 +156,7 @@ fn details_text(journal: &Journal) -> String {
         );
         writer.list("slow-sources", &slow.sources);
     }
-    writer.finish(&DETAILS.to_string())
+    DETAILS.text(writer)
 }
 
 fn write_step(writer: &mut Writer, step: &SavedStep, after: &[usize]) {
@@ -195,15 +215,13 @@ fn read_journal(rows: &[Row<'_>]) -> Option<Journal> {
     Some(journal)
 }
 
-/// `None` if a known row is malformed, or the details belong to another run.
-fn with_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal> {
+/// `None` if a known row is malformed.
+fn read_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal> {
     let tool_steps = journal.steps.len();
     let mut writer = None;
-    let mut started = None;
     for row in rows {
         match table::fields(row)[..] {
             ["writer", version, ..] => writer = Some(version.to_owned()),
-            ["started", time, ..] => started = time.parse().ok(),
             ["step-after", step, ref after @ ..] => {
                 step_at(&mut journal, step)?.after = indices(after)?;
             }
@@ -229,9 +247,6 @@ fn with_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal>
             ref fields => read_common_row(&mut journal, fields)?,
         }
     }
-    if started != Some(journal.started) {
-        return None;
-    }
     for step in &mut journal.steps[tool_steps..] {
         step.is_built_in = true;
     }
@@ -239,6 +254,7 @@ fn with_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal>
         journal,
         writer,
         has_later_details: false,
+        has_damaged_details: false,
     })
 }
 
@@ -294,8 +310,8 @@ fn step_at<'a>(journal: &'a mut Journal, index: &str) -> Option<&'a mut SavedSte
     journal.steps.get_mut(index.parse::<usize>().ok()?)
 }
 
-/// For a hip-build that did not record it. Those put the source after `-x LANGUAGE` and an
-/// optional `-c`, and only the outputs after the source.
+/// Finds the source in the command, for a journal without details. hip-build puts it after
+/// `-x LANGUAGE` and an optional `-c`, and puts only outputs after it.
 fn recover_source_index(step: &SavedStep) -> Option<usize> {
     if step.role != Role::Compile {
         return None;
@@ -317,5 +333,235 @@ fn drop_indices_out_of_range(journal: &mut Journal) {
     }
     for steps in journal.routes.values_mut() {
         steps.retain(|&index| index < count);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::base::testing::{folder_with, for_seeds, mutate, text};
+
+    fn word(rng: &mut Rng) -> String {
+        text(rng, "ab-x \t\n\\é")
+    }
+
+    fn word_list(rng: &mut Rng) -> Vec<String> {
+        (0..rng.usize(..4)).map(|_| word(rng)).collect()
+    }
+
+    fn some_of(rng: &mut Rng, count: usize) -> Vec<usize> {
+        (0..count).filter(|_| rng.bool()).collect()
+    }
+
+    fn any_step(rng: &mut Rng, count: usize, is_built_in: bool) -> SavedStep {
+        let mut step = SavedStep {
+            role: ["compile", "link", "archive", "sign"][rng.usize(..4)].into(),
+            subject: word(rng),
+            pass: ["host", "gfx90a", "all archs", "spirv"][rng.usize(..4)].into(),
+            outcome: ["ran", "fresh", "postponed"][rng.usize(..3)].into(),
+            reason: word(rng),
+            started: rng.u64(..),
+            millis: rng.u64(..),
+            slot: rng.usize(..),
+            after: some_of(rng, count),
+            environment: word_list(rng),
+            command: word_list(rng),
+            launcher: word_list(rng),
+            code_reused: rng.bool(),
+            is_built_in,
+            ..SavedStep::default()
+        };
+        step.source_index = rng.choice(0..step.command.len());
+        if rng.bool() {
+            step.pch = Some(0);
+            step.pch_arguments = word_list(rng);
+        }
+        step
+    }
+
+    fn any_journal(rng: &mut Rng) -> Journal {
+        let tool_steps = rng.usize(1..4);
+        let count = tool_steps + rng.usize(..3);
+        let stamp = Stamp {
+            size: rng.u64(..),
+            modified: rng.i64(..),
+            changed: rng.i64(..),
+        };
+        let slow_path = SlowPath {
+            obstacle: Obstacle::new(word(rng), word(rng), word(rng)),
+            sources: word_list(rng),
+            compiles: rng.usize(..),
+            saving_millis: rng.u64(..),
+        };
+        Journal {
+            package: word(rng),
+            unit: word(rng),
+            dir: word(rng).into(),
+            product: word(rng).into(),
+            started: rng.i64(..),
+            script_started: rng.i64(..),
+            requested_archs: word(rng),
+            steps: (0..count)
+                .map(|index| any_step(rng, count, index >= tool_steps))
+                .collect(),
+            routes: (0..rng.usize(..3))
+                .map(|_| ((word(rng), word(rng)), some_of(rng, count)))
+                .collect(),
+            watched: vec![(word(rng).into(), stamp)],
+            slow_paths: vec![slow_path],
+        }
+    }
+
+    fn decode(journal: &str, details: &str) -> Result<LoadedJournal, ReadError> {
+        Journal::decode(journal.as_bytes(), details.as_bytes())
+    }
+
+    /// The file with changed rows, and the checksum that they need.
+    fn edited(format: &Format, file: &str, edit: impl FnOnce(&mut Vec<Row<'_>>)) -> String {
+        let mut rows = format.rows(file.as_bytes()).unwrap();
+        edit(&mut rows);
+        let mut writer = Writer::default();
+        for row in rows {
+            writer.list(&row[0], &row[1..]);
+        }
+        format.text(writer)
+    }
+
+    #[test]
+    fn any_journal_comes_back() {
+        for_seeds(|rng| {
+            let journal = any_journal(rng);
+            let loaded = decode(&journal_text(&journal), &details_text(&journal)).unwrap();
+            assert_eq!(loaded.journal, journal);
+            assert_eq!(loaded.writer.as_deref(), Some(env!("CARGO_PKG_VERSION")));
+        });
+    }
+
+    #[test]
+    fn the_journal_file_has_only_what_the_first_release_reads() {
+        for_seeds(|rng| {
+            let journal = any_journal(rng);
+            let is_tool_step =
+                |index: &&str| index.parse::<usize>().unwrap() < journal.tool_steps().len();
+            let file = journal_text(&journal);
+            for row in table::read("hip-build journal 1", file.as_bytes()).unwrap() {
+                match table::fields(&row)[..] {
+                    ["unit", ..] => assert_eq!(row.len(), 6),
+                    ["script", ..] => assert_eq!(row.len(), 3),
+                    ["step", ..] => assert_eq!(row.len(), 9),
+                    ["watched", ..] => assert_eq!(row.len(), 5),
+                    ["after", ref steps @ ..] | ["route", _, _, ref steps @ ..] => {
+                        assert!(steps.iter().all(is_tool_step));
+                    }
+                    ["command" | "environment" | "launcher" | "helper", ..] => {}
+                    _ => panic!("the first release refuses {row:?}"),
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn unknown_rows_and_trailing_fields_change_nothing() {
+        const FIXED_LENGTH: &str = "unit script step watched writer started step-source slow";
+        for_seeds(|rng| {
+            let journal = any_journal(rng);
+            let mut extend = |format: &Format, file: String| {
+                edited(format, &file, |rows| {
+                    for row in rows.iter_mut() {
+                        if FIXED_LENGTH.split(' ').any(|tag| tag == row[0]) {
+                            row.push(word(rng).into());
+                        }
+                    }
+                    let at = rng.usize(..=rows.len());
+                    rows.insert(at, vec!["signature".into(), word(rng).into()]);
+                })
+            };
+            let file = extend(&JOURNAL, journal_text(&journal));
+            let details = extend(&DETAILS, details_text(&journal));
+            assert_eq!(decode(&file, &details).unwrap().journal, journal);
+        });
+    }
+
+    #[test]
+    fn damage_is_noticed_in_either_file() {
+        for_seeds(|rng| {
+            let journal = any_journal(rng);
+            let (file, details) = (journal_text(&journal), details_text(&journal));
+            let damaged = mutate(rng, file.as_bytes());
+            let result = Journal::decode(&damaged, details.as_bytes());
+            assert_eq!(result.is_ok(), damaged == file.as_bytes());
+
+            let damaged = mutate(rng, details.as_bytes());
+            let loaded = Journal::decode(file.as_bytes(), &damaged).unwrap();
+            let is_noticed = loaded.has_damaged_details || loaded.has_later_details;
+            assert_eq!(is_noticed, damaged != details.as_bytes());
+            assert_eq!(loaded.journal.watched, journal.watched);
+        });
+    }
+
+    #[test]
+    fn rows_that_make_no_sense_never_give_an_index_out_of_range() {
+        for_seeds(|rng| {
+            let journal = any_journal(rng);
+            let mut scramble = |format: &Format, file: String| {
+                edited(format, &file, |rows| {
+                    rows.remove(rng.usize(..rows.len()));
+                    let at = rng.usize(..rows.len());
+                    rows[at].push(rng.usize(..9).to_string().into());
+                })
+            };
+            let file = scramble(&JOURNAL, journal_text(&journal));
+            let details = scramble(&DETAILS, details_text(&journal));
+            let Journal { steps, routes, .. } = match decode(&file, &details) {
+                Ok(loaded) => loaded.journal,
+                Err(error) => return assert_eq!(error, ReadError::Damaged),
+            };
+            for step in &steps {
+                assert!(
+                    step.after
+                        .iter()
+                        .chain(&step.pch)
+                        .all(|&at| at < steps.len())
+                );
+                assert!(step.source_index.is_none_or(|at| at < step.command.len()));
+            }
+            assert!(routes.values().flatten().all(|&at| at < steps.len()));
+        });
+    }
+
+    #[test]
+    fn a_later_format_is_told_from_damage() {
+        let journal = any_journal(&mut Rng::with_seed(0));
+        let (file, details) = (journal_text(&journal), details_text(&journal));
+        let later = file.replacen("journal 1", "journal 2", 1);
+        assert_eq!(decode(&later, &details), Err(ReadError::LaterFormat));
+
+        let loaded = decode(&file, &details.replacen("details 1", "details 2", 1)).unwrap();
+        assert!(loaded.has_later_details && !loaded.has_damaged_details);
+        assert_eq!(loaded.journal.steps.len(), journal.tool_steps().len());
+    }
+
+    #[test]
+    fn without_details_of_its_own_run_the_source_is_found_in_the_command() {
+        let dir = folder_with(&[]);
+        let mut journal = Journal::default();
+        journal.steps.push(SavedStep {
+            command: owned(&["clang++", "-x", "hip", "-c", "a.hip", "-o", "a.o"]),
+            ..SavedStep::default()
+        });
+        journal.save(&dir).unwrap();
+        journal.started += 1;
+        std::fs::write(dir.join(JOURNAL_FILE), journal_text(&journal)).unwrap();
+        journal.steps[0].source_index = Some(4);
+        let expected = Ok(LoadedJournal {
+            journal,
+            ..LoadedJournal::default()
+        });
+        assert_eq!(Journal::load(&dir), expected);
+
+        std::fs::remove_file(dir.join(DETAILS_FILE)).unwrap();
+        assert_eq!(Journal::load(&dir), expected);
     }
 }

@@ -9,7 +9,8 @@
 //!   go in `details`.
 //! - A format's number goes up only when an old reader would misread it. That reader then tells
 //!   the user to upgrade.
-//! - The names in [`layout`] keep their meaning.
+//! - The names in [`layout`] keep their meaning. So a reader that cannot read a journal still finds
+//!   the unit, and can make cargo rerun its build script.
 
 pub mod format;
 pub mod journal;

@@ -88,3 +88,52 @@ impl Sender {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::{for_seeds, text};
+
+    #[test]
+    fn any_event_comes_back_with_or_without_later_fields() {
+        for_seeds(|rng| {
+            let (step, words) = (rng.usize(..), text(rng, "ab 1/é"));
+            let event = match rng.u8(..4) {
+                0 => Progress::Planned {
+                    unit: words,
+                    steps: step,
+                },
+                1 => Progress::Started { step, title: words },
+                2 => Progress::Finished {
+                    step,
+                    outcome: words.as_str().into(),
+                },
+                _ => Progress::Saved { journal: words },
+            };
+            let line = event.encode();
+            for ending in ["", "\ta later field"] {
+                let decoded = Progress::decode(&line.replace('\n', ending));
+                assert_eq!(decoded, Ok(Some(event.clone())));
+            }
+        });
+    }
+
+    #[test]
+    fn a_name_cannot_end_the_line_or_add_a_field() {
+        let title = "a\n\tb".into();
+        let line = Progress::Started { step: 3, title }.encode();
+        assert_eq!(line, "1 started 3 a??b\n");
+    }
+
+    #[test]
+    fn a_later_kind_is_skipped_and_a_later_format_is_reported() {
+        assert_eq!(Progress::decode("1 paused for a while"), Ok(None));
+        assert_eq!(
+            Progress::decode("2 started 0 a"),
+            Err(ReadError::LaterFormat)
+        );
+        for line in ["", "started 0 a", "0 started 0 a", "1 started first a"] {
+            assert_eq!(Progress::decode(line), Err(ReadError::Damaged), "{line}");
+        }
+    }
+}

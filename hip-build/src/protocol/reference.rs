@@ -23,7 +23,7 @@ pub struct Reference {
     pub jobs: Vec<Job>,
     pub host_objects: Vec<HostObject>,
     pub images: Vec<Image>,
-    /// What has no reference, for the user to read.
+    /// A description of each part of the unit that cannot be compared.
     pub omissions: Vec<String>,
 }
 
@@ -100,7 +100,7 @@ impl Reference {
         for text in &self.omissions {
             writer.row("omission", &[text]);
         }
-        writer.finish(&FORMAT.to_string())
+        FORMAT.text(writer)
     }
 
     pub fn load(unit_dir: &Utf8Path) -> Result<Self, ReadError> {
@@ -166,6 +166,7 @@ impl Reference {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::testing::{for_seeds, mutate};
 
     fn sample() -> Reference {
         let compile = Job {
@@ -210,12 +211,45 @@ mod tests {
     }
 
     #[test]
+    fn damage_is_noticed_and_told_from_a_later_format() {
+        let file = sample().encode();
+        let later = file.replacen("reference 1", "reference 2", 1);
+        assert_eq!(
+            Reference::decode(later.as_bytes()),
+            Err(ReadError::LaterFormat)
+        );
+        for_seeds(|rng| {
+            let damaged = mutate(rng, file.as_bytes());
+            assert_eq!(
+                Reference::decode(&damaged).is_ok(),
+                damaged == file.as_bytes()
+            );
+        });
+    }
+
+    #[test]
+    fn any_selection_of_rows_is_refused_or_can_be_run() {
+        let file = sample().encode();
+        for_seeds(|rng| {
+            let mut rows = FORMAT.rows(file.as_bytes()).unwrap();
+            rows.retain(|_| rng.u8(..4) > 0);
+            let Some(reference) = Reference::from_rows(&rows) else {
+                return;
+            };
+            let is_job = |index: &usize| *index < reference.jobs.len();
+            assert!(reference.jobs.iter().all(|job| !job.command.is_empty()));
+            assert!(reference.host_objects.iter().all(|it| is_job(&it.job)));
+            assert!(reference.images.iter().all(|it| it.jobs.iter().all(is_job)));
+        });
+    }
+
+    #[test]
     fn unknown_rows_and_fields_are_skipped() {
         let mut writer = Writer::default();
         writer.row("from-a-later-version", &[&1]);
         writer.row("omission", &[&"OpenMP", &"a later field"]);
         assert_eq!(
-            Reference::decode(writer.finish(&FORMAT.to_string()).as_bytes())
+            Reference::decode(FORMAT.text(writer).as_bytes())
                 .unwrap()
                 .omissions,
             ["OpenMP"]

@@ -1,4 +1,4 @@
-//! The words that describe a step: what it does, for which target, and what became of it.
+//! The words that describe a step: its role, its target and its outcome.
 //!
 //! Each enum is written with `Display` and read with `From<&str>`. `Other` holds a word that a
 //! later version wrote.
@@ -16,7 +16,7 @@ pub enum Role {
     Bundle,
     /// Gives the types for bindings.
     Describe,
-    /// A compile whose output is only looked at.
+    /// A compile whose output hip-build reads, and does not link.
     Examine,
     /// Checks that the host code and every arch agree on the kernels and variables.
     Verify,
@@ -108,7 +108,7 @@ impl From<&str> for Pass {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {
-    /// A precompiled header that would not pay, or a step that a failure cut off.
+    /// A precompiled header that would save no time, or a step that did not start after a failure.
     #[default]
     Skipped,
     Fresh,
