@@ -1,12 +1,14 @@
 //! `cargo hip cache`.
 
 use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
-use hip_build::__private::Cache;
+use camino::Utf8Path;
+use hip_build::__private::protocol::layout::is_later_cache_layout;
+use hip_build::__private::{Cache, children};
 use indicatif::HumanBytes;
 
-use crate::cargo::{self, Invocation, Workspace};
+use crate::cargo::workspace::{Workspace, script_environment};
 use crate::terminal;
+use crate::versions::UPGRADE_CARGO_HIP;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,49 +33,61 @@ enum Action {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let arguments = options
-        .manifest_path
-        .iter()
-        .map(|path| format!("--manifest-path={path}").into())
-        .collect();
-    let workspace = Workspace::of(&Invocation {
-        arguments,
-        ..Invocation::default()
-    });
-    let parent = workspace
-        .as_ref()
-        .map_or(Utf8PathBuf::new(), |workspace| workspace.build_dir.clone());
-    let Some(cache) = Cache::locate(&cargo::script_environment(), &parent)? else {
-        return Ok(terminal::print("The cache is off, by HIP_BUILD_CACHE.\n")?);
+    // A workspace is needed only if HIP_BUILD_CACHE does not name the cache's folder.
+    let workspace = Workspace::at(options.manifest_path.as_deref());
+    let build_dir = match &workspace {
+        Ok(workspace) => &workspace.build_dir,
+        Err(_) => Utf8Path::new(""),
+    };
+    let Some(cache) = Cache::locate(&script_environment(), build_dir)? else {
+        return terminal::print("The cache is off, by HIP_BUILD_CACHE.\n");
     };
     if cache.root.is_relative() {
         workspace
             .context("without HIP_BUILD_CACHE, the cache is in a package's target directory")?;
     }
-    let entries = cache.entries();
-    let size = HumanBytes(entries.iter().map(|entry| entry.size).sum());
-    if options.clear || options.action == Action::Clear {
-        cache
-            .clear()
-            .with_context(|| format!("cannot clear {}", cache.root))?;
-        terminal::status(
-            "Removed",
-            &format!(
-                "{}, {size} in all, from {}",
-                terminal::count(entries.len(), "file"),
-                cache.root
-            ),
-        );
-        return Ok(());
+    for dir in children(&cache.root) {
+        if dir.is_dir() && dir.file_name().is_some_and(is_later_cache_layout) {
+            terminal::warn(&format!(
+                "cannot count or clear {dir}: its hip-build is newer than this cargo-hip\n  \
+                 help: {UPGRADE_CARGO_HIP}"
+            ));
+        }
     }
-    let headers = entries
-        .iter()
-        .filter(|entry| entry.path.starts_with(cache.precompiled_dir()));
-    Ok(terminal::print(&format!(
-        "directory  {}\nfiles      {}\nsize       {size}, of which precompiled headers {}\nlimit      {}\n",
+    if options.clear || options.action == Action::Clear {
+        clear(&cache)
+    } else {
+        show(&cache)
+    }
+}
+
+fn clear(cache: &Cache) -> Result<()> {
+    let root = &cache.root;
+    let entries = cache.entries();
+    let files = terminal::count(entries.len(), "file");
+    let size = HumanBytes(entries.iter().map(|entry| entry.size).sum());
+    cache
+        .clear()
+        .with_context(|| format!("cannot clear {root}"))?;
+    terminal::status("Removed", &format!("{files}, {size} in all, from {root}"));
+    Ok(())
+}
+
+fn show(cache: &Cache) -> Result<()> {
+    let entries = cache.entries();
+    let size_under = |dir: &Utf8Path| {
+        let inside = entries.iter().filter(|entry| entry.path.starts_with(dir));
+        HumanBytes(inside.map(|entry| entry.size).sum())
+    };
+    terminal::print(&format!(
+        "directory  {}\n\
+         files      {}\n\
+         size       {}, of which precompiled headers {}\n\
+         limit      {}\n",
         cache.root,
         entries.len(),
-        HumanBytes(headers.map(|entry| entry.size).sum()),
+        size_under(&cache.root),
+        size_under(&cache.precompiled_dir()),
         HumanBytes(cache.limit)
-    ))?)
+    ))
 }

@@ -1,4 +1,4 @@
-//! The command line of our own commands. Cargo's verbs are not parsed here: cargo knows its flags.
+//! The command line of cargo-hip's own commands. `cargo::arguments` handles cargo's verbs.
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -25,9 +25,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Create a package with a kernel and a test of it
-    New(scaffold::NewOptions),
+    New(scaffold::new::Options),
     /// Add HIP to an existing package, overwriting nothing
-    Init(scaffold::InitOptions),
+    Init(scaffold::init::Options),
     /// Show which toolchain is used and why, and try it out
     Doctor(doctor::Options),
     /// Show each kernel's registers, memory and occupancy

@@ -1,73 +1,112 @@
 //! `cargo hip compile-commands`.
 
-use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
-use hip_build::__private::protocol::journal::SavedStep;
+use anyhow::{Context, Result, ensure};
+use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::__private::protocol::journal::{Journal, SavedStep};
 use hip_build::__private::protocol::step::{Pass, Role};
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use crate::selection::Selection;
 use crate::terminal;
-use crate::units::{Selection, Unit};
+use crate::versions::UPGRADE_CARGO_HIP;
+
+const FILE_NAME: &str = "compile_commands.json";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Where to write it [default: compile_commands.json in the workspace's root]
     #[arg(short, long, value_name = "FILE")]
     output: Option<Utf8PathBuf>,
-    /// Describe the pass for this architecture, so that the editor shows device-only code [default: the host's]
+    /// Describe the pass for this architecture, so that the editor shows device-only code
+    /// [default: the host's]
     #[arg(long, value_name = "ARCH")]
     pass: Option<String>,
     #[command(flatten)]
     selection: Selection,
 }
 
+#[derive(Debug, PartialEq, Serialize)]
+struct Entry<'a> {
+    directory: &'a Utf8Path,
+    file: Utf8PathBuf,
+    arguments: Vec<&'a str>,
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let selected = options.selection.build()?;
     let wanted = options.pass.as_deref().map_or(Pass::Host, Pass::from);
-    let steps = || selected.units.iter().flat_map(|unit| &unit.journal.steps);
-    anyhow::ensure!(
-        options.pass.is_none() || steps().any(|step| step.pass == wanted),
+    let mut steps = selected.units.iter().flat_map(|it| it.journal.tool_steps());
+    ensure!(
+        options.pass.is_none() || steps.any(|step| step.pass == wanted),
         "this build has no pass for `{wanted}`\n  help: add `--offload-arch {wanted}`"
     );
-    let entries: Vec<Value> = selected
-        .units
-        .iter()
-        .flat_map(|unit| entries(unit, &wanted))
-        .collect();
-    let path = options.output.clone().unwrap_or(
-        selected
-            .workspace
-            .metadata
-            .workspace_root
-            .join("compile_commands.json"),
-    );
+
+    let mut entries = Vec::new();
+    for unit in &selected.units {
+        for step in one_compile_per_source(&unit.journal, &wanted) {
+            match entry(&unit.journal.dir, step) {
+                Some(entry) => entries.push(entry),
+                None => terminal::warn(&format!(
+                    "{} is left out: this cargo-hip cannot read its command\n  \
+                     help: {UPGRADE_CARGO_HIP}",
+                    step.subject
+                )),
+            }
+        }
+    }
+    let path = match &options.output {
+        Some(path) => path.clone(),
+        None => selected.workspace.metadata.workspace_root.join(FILE_NAME),
+    };
     std::fs::write(&path, serde_json::to_string_pretty(&entries)? + "\n")
         .with_context(|| format!("cannot write {path}"))?;
-    terminal::status(
-        "Wrote",
-        &format!("{path} ({})", terminal::count(entries.len(), "source")),
-    );
+    let sources = terminal::count(entries.len(), "source");
+    terminal::status("Wrote", &format!("{path} ({sources})"));
     Ok(())
 }
 
-/// One for each source. A module has no host pass, and gets its first arch's.
-fn entries(unit: &Unit, wanted: &Pass) -> Vec<Value> {
-    let mut compiles: Vec<&SavedStep> = unit
-        .journal
-        .steps
-        .iter()
-        .filter(|step| step.role == Role::Compile)
-        .collect();
+/// A source that lacks the wanted pass gets its first one. A module, for one, has no host pass.
+fn one_compile_per_source<'a>(journal: &'a Journal, wanted: &Pass) -> Vec<&'a SavedStep> {
+    let steps = journal.tool_steps().iter();
+    let mut compiles: Vec<_> = steps.filter(|step| step.role == Role::Compile).collect();
     compiles.sort_by_key(|step| (&step.subject, step.pass != *wanted));
     compiles.dedup_by_key(|step| &step.subject);
-    let entry = |step: &SavedStep| {
-        let (before, source) = step.command.split_at(step.source_index?);
-        let file = &source[0];
-        let before = before.strip_suffix(&["-c".to_owned()]).unwrap_or(before);
-        let arguments = [before, &["-c".to_owned(), file.clone()]].concat();
-        Some(
-            json!({ "directory": unit.journal.dir, "file": unit.journal.dir.join(file), "arguments": arguments }),
-        )
-    };
-    compiles.into_iter().filter_map(entry).collect()
+    compiles
+}
+
+/// The entry ends in `-c SOURCE`. The words after the source only name the outputs.
+fn entry<'a>(directory: &'a Utf8Path, step: &'a SavedStep) -> Option<Entry<'a>> {
+    let (source, flags) = step.command.get(..=step.source_index?)?.split_last()?;
+    let mut arguments: Vec<&str> = flags.iter().map(String::as_str).collect();
+    if arguments.last() != Some(&"-c") {
+        arguments.push("-c");
+    }
+    arguments.push(source);
+    Some(Entry {
+        directory,
+        file: directory.join(source),
+        arguments,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_source_is_the_word_that_the_journal_points_to() {
+        for (command, index) in [("cc -O3 a.c -o -x", 2), ("cc -O3 -c a.c -o a.o", 3)] {
+            let step = SavedStep {
+                command: command.split(' ').map(str::to_owned).collect(),
+                source_index: Some(index),
+                ..SavedStep::default()
+            };
+            let expected = Entry {
+                directory: "/app".into(),
+                file: "/app/a.c".into(),
+                arguments: vec!["cc", "-O3", "-c", "a.c"],
+            };
+            assert_eq!(entry("/app".into(), &step), Some(expected));
+        }
+    }
 }

@@ -1,64 +1,52 @@
-//! Tells which sources were compiled without the precompiled headers that they could have had.
+//! Describes the sources that were compiled without a precompiled header, and why.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use hip_build::__private::protocol::step::SlowPath;
-use serde_json::{Value, json};
 
-use crate::terminal;
+use crate::terminal::{self, VERB_WIDTH, count};
 
-/// In the summary of a build. `cargo hip plan` has all.
-const MOST_OBSTACLES: usize = 3;
-const MOST_SOURCES: usize = 3;
+/// The limits for the summary of a build. `cargo hip plan` shows everything.
+const MAX_OBSTACLES: usize = 3;
+const MAX_SOURCES: usize = 3;
 
-/// The cause, the cure and the gain, a line each.
+/// A line each for the cause, the cure and the gain.
 pub fn explanation(slow: &SlowPath) -> [String; 3] {
-    let seconds = slow.saving_millis as f64 / 1000.0;
+    let seconds = terminal::seconds(slow.saving_millis);
+    let compiles = count(slow.compiles, "compile");
     [
         slow.obstacle.to_string(),
         format!("help: {}", slow.obstacle.cure),
-        format!(
-            "that would save up to {seconds:.1}s a compile, in {}",
-            terminal::count(slow.compiles, "compile")
-        ),
+        format!("that would save up to {seconds:.1}s a compile, in {compiles}"),
     ]
 }
 
-/// What a unit's summary line ends with. The obstacles that cost the most come first.
+/// The text to append to a unit's summary line. The obstacles that cost the most come first.
 pub fn summary(slow_paths: &[SlowPath]) -> String {
     if slow_paths.is_empty() {
         return String::new();
     }
-    let sources: BTreeSet<&String> = slow_paths.iter().flat_map(|slow| &slow.sources).collect();
-    let mut lines = vec![format!(
-        "; {} took the slow path",
-        terminal::count(sources.len(), "source")
-    )];
     let mut costliest: Vec<&SlowPath> = slow_paths.iter().collect();
-    costliest.sort_by_key(|slow| std::cmp::Reverse(slow.saving_millis * slow.compiles as u64));
-    for slow in costliest.iter().take(MOST_OBSTACLES) {
-        let (shown, others) = slow.sources.split_at(slow.sources.len().min(MOST_SOURCES));
-        let more = if others.is_empty() {
-            String::new()
+    costliest.sort_by_key(|slow| Reverse(slow.saving_millis.saturating_mul(slow.compiles as u64)));
+    let mut lines = Vec::new();
+    for slow in costliest.iter().take(MAX_OBSTACLES) {
+        let (shown, others) = slow.sources.split_at(slow.sources.len().min(MAX_SOURCES));
+        if others.is_empty() {
+            lines.push(format!("{}:", shown.join(", ")));
         } else {
-            format!(" and {} more", others.len())
-        };
-        lines.push(format!("{}{more}:", shown.join(", ")));
+            lines.push(format!("{} and {} more:", shown.join(", "), others.len()));
+        }
         lines.extend(explanation(slow).map(|line| format!("  {line}")));
     }
-    if costliest.len() > MOST_OBSTACLES {
+    if costliest.len() > MAX_OBSTACLES {
         lines.push("`cargo hip plan` shows the other causes".into());
     }
-    let plain: Vec<String> = lines
-        .iter()
-        .map(|line| line.replace(char::is_control, "?"))
-        .collect();
-    plain.join(&format!("\n{:13}", ""))
-}
 
-pub fn as_json(slow: &SlowPath) -> Value {
-    json!({
-        "sources": slow.sources, "place": slow.obstacle.place, "reason": slow.obstacle.reason,
-        "cure": slow.obstacle.cure, "compiles": slow.compiles, "milliseconds_saved_each": slow.saving_millis,
-    })
+    let sources: BTreeSet<&String> = slow_paths.iter().flat_map(|slow| &slow.sources).collect();
+    let mut text = format!("; {} took the slow path", count(sources.len(), "source"));
+    for line in lines {
+        text += &format!("\n{:VERB_WIDTH$} {}", "", terminal::printable(&line));
+    }
+    text
 }

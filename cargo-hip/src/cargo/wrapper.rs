@@ -1,7 +1,7 @@
-//! Stands in as `RUSTC_WRAPPER`, to give programs the rpath of a HIP runtime in a private prefix.
+//! Acts as `RUSTC_WRAPPER`, to give programs the rpath of a HIP runtime in a private prefix.
 //!
-//! A build script's link arguments do not reach its crate's dependents, and `RUSTFLAGS` would rebuild everything. A
-//! wrapper is in no fingerprint, so plain cargo stays fresh.
+//! A build script's link arguments do not reach its crate's dependents, and `RUSTFLAGS` would
+//! rebuild everything. Cargo does not rebuild when the wrapper changes, so plain cargo stays fresh.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -10,91 +10,97 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use hip_build::__private::runtime;
+use hip_build::__private::protocol::layout::{RUNTIME_LINKS_DIR, RUSTC_WRAPPER_VARIABLE, WORK_DIR};
+use hip_build::__private::rpath_arguments;
 
-/// The user's own wrapper, or empty. hip-build reads it too, to find sccache.
-const INNER: &str = "CARGO_HIP_RUSTC_WRAPPER";
+/// The crate types that rustc builds without running the linker.
+const NOT_LINKED: [&str; 3] = ["lib", "rlib", "staticlib"];
 
-/// `scratch` must last as long as the command runs.
+/// Makes this program the wrapper for `cargo`. `scratch` must exist until cargo ends.
 pub fn install(cargo: &mut Command, users_wrapper: Option<&Path>, scratch: &Path) -> Result<()> {
     let mut ours = std::env::current_exe().context("cannot find cargo-hip's own path")?;
     let is_ours = |wrapper: &Path| {
-        wrapper
-            .canonicalize()
-            .is_ok_and(|real| real.file_name() == ours.file_name())
+        let real = wrapper.canonicalize();
+        real.is_ok_and(|real| real.file_name() == ours.file_name())
     };
     let inner = match users_wrapper {
         // A program that `cargo hip run` started has called `cargo hip`.
-        Some(wrapper) if is_ours(wrapper) => std::env::var_os(INNER).unwrap_or_default(),
-        wrapper => wrapper.map(Into::into).unwrap_or_default(),
+        Some(wrapper) if is_ours(wrapper) => inner_wrapper().unwrap_or_default(),
+        Some(wrapper) => wrapper.into(),
+        None => OsString::new(),
     };
-    // The cc crate knows sccache by its name.
+    // The cc crate recognises sccache by the wrapper's file name, so ours takes the same name.
     if let Some(name) = Path::new(&inner).file_name() {
-        std::os::unix::fs::symlink(&ours, scratch.join(name))?;
-        ours = scratch.join(name);
+        let link = scratch.join(name);
+        std::os::unix::fs::symlink(&ours, &link)
+            .with_context(|| format!("cannot create the link {}", link.display()))?;
+        ours = link;
     }
-    cargo.env("RUSTC_WRAPPER", ours).env(INNER, inner);
+    cargo.env("RUSTC_WRAPPER", ours);
+    cargo.env(RUSTC_WRAPPER_VARIABLE, inner);
     Ok(())
 }
 
-pub fn is_called(arguments: &[OsString]) -> bool {
-    let is_for_us =
-        |word: &str| word == "hip" || word.starts_with('-') || crate::cli::is_own_command(word);
-    let is_verb =
-        || super::Invocation::parse(arguments).is_ok_and(|invocation| invocation.is_some());
-    std::env::var_os(INNER).is_some()
-        && arguments
-            .first()
-            .is_some_and(|first| !first.to_str().is_some_and(is_for_us))
-        && !is_verb()
+/// Whether this process descends from a cargo that [`install`] was called for.
+pub fn is_installed() -> bool {
+    std::env::var_os(RUSTC_WRAPPER_VARIABLE).is_some()
 }
 
-pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
-    let mut words: Vec<OsString> = std::env::var_os(INNER)
-        .into_iter()
-        .filter(|inner| !inner.is_empty())
-        .collect();
-    words.extend(arguments.iter().cloned().chain(rpath_arguments(&arguments)));
-    let error = Command::new(&words[0]).args(&words[1..]).exec();
-    Err(error).with_context(|| format!("cannot run {}", words[0].display()))
+/// The user's own wrapper.
+fn inner_wrapper() -> Option<OsString> {
+    std::env::var_os(RUSTC_WRAPPER_VARIABLE).filter(|wrapper| !wrapper.is_empty())
 }
 
-fn rpath_arguments(arguments: &[OsString]) -> Vec<OsString> {
-    // Cargo puts a very long command in a file, a word on each line.
-    let expand = |word: &str| match word
-        .strip_prefix('@')
-        .and_then(|file| std::fs::read_to_string(file).ok())
-    {
-        Some(text) => text.lines().map(str::to_owned).collect(),
-        None => vec![word.to_owned()],
+/// Replaces this process with `rustc`, through the user's own wrapper if there is one.
+pub fn run(rustc: &OsString, arguments: &[OsString]) -> Result<ExitCode> {
+    let mut command = match inner_wrapper() {
+        Some(wrapper) => {
+            let mut command = Command::new(wrapper);
+            command.arg(rustc);
+            command
+        }
+        None => Command::new(rustc),
     };
-    let words: Vec<String> = arguments
-        .iter()
-        .filter_map(|word| word.to_str())
-        .flat_map(expand)
-        .collect();
-    let is_linked = |pair: &[String]| {
-        pair[0] == "--crate-type" && !["lib", "rlib", "staticlib"].contains(&pair[1].as_str())
-    };
-    if !words.windows(2).any(is_linked)
-        && !words.iter().any(|word| word == "--test" || word == "test")
-    {
-        return Vec::new();
+    let words = expand_argument_files(arguments);
+    command.args(arguments);
+    if runs_the_linker(&words) {
+        command.args(link_arguments(&words));
     }
-    let is_ours = |link: &&Utf8Path| {
-        link.parent()
-            .is_some_and(|dir| dir.ends_with(format!("hip/{}", runtime::LINKS_FOLDER)))
-    };
-    let links = words
-        .iter()
-        .filter_map(|word| word.strip_prefix("native="))
-        .map(Utf8Path::new)
-        .filter(is_ours);
-    let dirs: Vec<_> = links
-        .filter_map(|link| link.read_link_utf8().ok())
-        .collect();
-    dirs.iter()
-        .flat_map(|dir| runtime::rpath_arguments(dir))
-        .map(|word| format!("-Clink-arg={word}").into())
-        .collect()
+    let error = command.exec();
+    Err(error).with_context(|| format!("cannot run {}", command.get_program().display()))
+}
+
+/// Cargo passes a very long command as `@FILE`, with a word on each line.
+fn expand_argument_files(arguments: &[OsString]) -> Vec<String> {
+    let mut words = Vec::new();
+    for word in arguments.iter().filter_map(|word| word.to_str()) {
+        match word.strip_prefix('@').map(std::fs::read_to_string) {
+            Some(Ok(text)) => words.extend(text.lines().map(str::to_owned)),
+            _ => words.push(word.to_owned()),
+        }
+    }
+    words
+}
+
+fn runs_the_linker(words: &[String]) -> bool {
+    let is_linked_type =
+        |pair: &[String]| pair[0] == "--crate-type" && !NOT_LINKED.contains(&pair[1].as_str());
+    // A test with no harness has `--cfg test` in place of `--test`.
+    let is_test = |word: &String| word == "--test" || word == "test";
+    words.windows(2).any(is_linked_type) || words.iter().any(is_test)
+}
+
+/// An rpath for each private runtime folder that hip-build put on the library search path.
+fn link_arguments(words: &[String]) -> Vec<String> {
+    let links_dir = Utf8Path::new(WORK_DIR).join(RUNTIME_LINKS_DIR);
+    let mut arguments = Vec::new();
+    for path in words.iter().filter_map(|word| word.strip_prefix("native=")) {
+        let link = Utf8Path::new(path);
+        if link.parent().is_some_and(|dir| dir.ends_with(&links_dir))
+            && let Ok(dir) = link.read_link_utf8()
+        {
+            arguments.extend(rpath_arguments(&dir).map(|word| format!("-Clink-arg={word}")));
+        }
+    }
+    arguments
 }

@@ -1,107 +1,114 @@
-//! Compiles and links a small HIP program, and asks the loader what it would load.
+//! Compiles and links a small HIP program.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use hip_build::__private::{ToolchainDetails, installation_cure, process, runtime, shell_words};
+use hip_build::__private::{
+    RUNTIME_LIBRARY, ToolchainDetails, installation_cure, run_tool, shell_words,
+};
 use hip_build::Toolchain;
 
-use super::{Check, Status};
+use super::check::{Check, Status};
+use super::loader;
 
 const PROGRAM: &str = "#include <hip/hip_runtime.h>
 __global__ void trial(float *x) { *x = sinf(*x); }
 int main() { trial<<<1, 1>>>(nullptr); }
 ";
+const RUNTIME_HEADER: &str = "hip/hip_runtime.h";
+const MAX_ERROR_LINES: usize = 3;
 
+/// Stops after the first stage that fails.
 pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
     let dir =
         Utf8Path::from_path(scratch.path()).context("the temporary folder's path is not UTF-8")?;
-    std::fs::write(dir.join("trial.hip"), PROGRAM)?;
-    let words = |list: &[&str]| {
-        list.iter()
-            .map(|word| (*word).to_owned())
-            .collect::<Vec<_>>()
-    };
-    let attempt =
-        |command: Vec<String>| match process::run(&command, &[], dir, &dir.join("command"), None) {
-            Ok(finished) => (finished.status.success(), finished.log),
-            Err(error) => (false, error.to_string()),
-        };
+    let source = dir.join("trial.hip");
+    std::fs::write(&source, PROGRAM).with_context(|| format!("cannot write {source}"))?;
 
-    let mut compile = ToolchainDetails::of(toolchain).command;
-    compile.extend(
-        std::env::var("HIPFLAGS")
-            .ok()
-            .and_then(|flags| shell_words(&flags))
-            .unwrap_or_default(),
-    );
-    compile.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
-    let (compiles, log) = attempt(
-        [
-            compile,
-            words(&["-std=c++17", "-O3", "-fPIC", "-H", "-c", "trial.hip"]),
-        ]
-        .concat(),
-    );
-    let mut checks = Vec::from_iter(headers(toolchain, &log));
-    if !compiles {
-        let cure = installation_cure(&log).unwrap_or(
-            "check that the compiler, headers and device libraries are of one ROCm release, and know this GPU",
+    let compile = attempt(&compile_command(toolchain, archs), dir);
+    let mut checks = Vec::from_iter(check_headers(toolchain, &compile.log));
+    if !compile.succeeded {
+        let cure = installation_cure(&compile.log).unwrap_or(
+            "check that the compiler, headers and device libraries are of one ROCm release, and \
+             know this GPU",
         );
-        checks.push(Check::new("compile", Status::Error, first_errors(&log)).cure(cure));
+        checks.push(Check::error("compile", first_errors(&compile.log), cure));
         return Ok(checks);
     }
-    checks.push(Check::new(
-        "compile",
-        Status::Ok,
-        format!("a kernel compiles and links for {}", archs.join(", ")),
-    ));
+    let detail = format!("a kernel compiles and links for {}", archs.join(", "));
+    checks.push(Check::ok("compile", detail));
 
     let Some(lib_dir) = toolchain.lib_dir().and_then(Utf8Path::from_path) else {
-        let detail = format!(
-            "there is no {} in {}",
-            runtime::LIBRARY,
-            toolchain.root().display()
-        );
-        checks.push(
-            Check::new("link", Status::Error, detail)
-                .cure("install the HIP runtime (`hip-runtime-amd`, or `libamdhip64-dev` on Debian and Ubuntu)"),
-        );
+        let root = toolchain.root().display();
+        checks.push(Check::error(
+            "link",
+            format!("there is no {RUNTIME_LIBRARY} in {root}"),
+            "install the HIP runtime (`hip-runtime-amd`, or `libamdhip64-dev` on Debian and Ubuntu)",
+        ));
         return Ok(checks);
     };
-    // As rustc links: through `cc`, and with no look at what the libraries themselves need.
-    let link = [
-        "cc",
-        "trial.o",
-        "-o",
-        "trial",
-        "-L",
-        lib_dir.as_str(),
-        "-lamdhip64",
-        "-lstdc++",
-        "-Wl,--allow-shlib-undefined",
-    ];
-    checks.extend(match attempt(words(&link)) {
-        (true, _) => vec![
-            Check::new("link", Status::Ok, "a program links with the HIP runtime"),
-            loader(&dir.join("trial"), lib_dir),
-        ],
-        (false, log) => vec![
-            Check::new("link", Status::Error, first_errors(&log))
-                .cure("install g++, and the runtime that belongs to these headers"),
-        ],
-    });
+    let link = check_link(dir, lib_dir);
+    let is_linked = link.status == Status::Ok;
+    checks.push(link);
+    if is_linked {
+        checks.push(loader::check(&dir.join("trial"), lib_dir));
+    }
     Ok(checks)
+}
+
+struct Attempt {
+    succeeded: bool,
+    log: String,
+}
+
+fn attempt(command: &[String], dir: &Utf8Path) -> Attempt {
+    match run_tool(command, &[], dir, &dir.join("command")) {
+        Ok((status, log)) => Attempt {
+            succeeded: status.success(),
+            log,
+        },
+        Err(error) => Attempt {
+            succeeded: false,
+            log: error.to_string(),
+        },
+    }
+}
+
+fn compile_command(toolchain: &Toolchain, archs: &[String]) -> Vec<String> {
+    let mut command = ToolchainDetails::of(toolchain).command;
+    if let Ok(flags) = std::env::var("HIPFLAGS") {
+        command.extend(shell_words(&flags).unwrap_or_default());
+    }
+    command.extend(archs.iter().map(|arch| format!("--offload-arch={arch}")));
+    command.extend(["-std=c++17", "-O3", "-fPIC", "-H", "-c", "trial.hip"].map(String::from));
+    command
+}
+
+/// Links as rustc does: through `cc`, and without resolving the symbols that libraries need.
+fn check_link(dir: &Utf8Path, lib_dir: &Utf8Path) -> Check {
+    let inputs = ["cc", "trial.o", "-o", "trial", "-L", lib_dir.as_str()];
+    let libraries = ["-lamdhip64", "-lstdc++", "-Wl,--allow-shlib-undefined"];
+    let command: Vec<String> = inputs
+        .into_iter()
+        .chain(libraries)
+        .map(String::from)
+        .collect();
+    let link = attempt(&command, dir);
+    if link.succeeded {
+        Check::ok("link", "a program links with the HIP runtime")
+    } else {
+        let cure = "install g++, and the runtime that belongs to these headers";
+        Check::error("link", first_errors(&link.log), cure)
+    }
 }
 
 fn first_errors(log: &str) -> String {
     let errors: Vec<&str> = log
         .lines()
         .filter(|line| line.contains("error") && !line.starts_with(['.', ' ']))
-        .take(3)
+        .take(MAX_ERROR_LINES)
         .collect();
     if errors.is_empty() {
         log.trim().to_owned()
@@ -110,96 +117,28 @@ fn first_errors(log: &str) -> String {
     }
 }
 
-/// `-H` lists each header after a row of dots.
-fn headers(toolchain: &Toolchain, log: &str) -> Option<Check> {
-    let listed = log
+/// Checks that the compiler read this toolchain's headers. `None` if it read no HIP header.
+fn check_headers(toolchain: &Toolchain, log: &str) -> Option<Check> {
+    const NAME: &str = "headers";
+    // `-H` lists each header after a row of dots.
+    let read = log
         .lines()
         .filter(|line| line.starts_with('.'))
-        .map(|line| Path::new(line.trim_start_matches('.').trim()));
-    let own = toolchain
-        .include_dir()
-        .join("hip/hip_runtime.h")
-        .canonicalize()
-        .ok();
-    let read = listed
-        .into_iter()
-        .find(|path| path.ends_with("hip/hip_runtime.h"))?;
-    Some(if read.canonicalize().ok() != own {
-        Check::new("headers", Status::Error, format!("{} is read in place of this toolchain's", read.display()))
-            .cure("another HIP shadows this one: take its folder out of CPATH and HIPFLAGS, or remove that HIP")
-    } else if toolchain.root() != Path::new("/usr")
-        && Path::new("/usr/include/hip/hip_runtime.h").exists()
-    {
-        let detail = "this toolchain's are used. The distribution's HIP in /usr/include would shadow them in other tools";
-        Check::new("headers", Status::Ok, detail)
-    } else {
-        Check::new("headers", Status::Ok, "this toolchain's are used")
-    })
-}
-
-fn loader(program: &Utf8Path, lib_dir: &Utf8Path) -> Check {
-    // With this variable, the loader lists the libraries and runs nothing.
-    let trace = |extra_dirs: &str| {
-        let path = [
-            extra_dirs,
-            &std::env::var("LD_LIBRARY_PATH").unwrap_or_default(),
-        ]
-        .join(":");
-        let output = Command::new(program)
-            .env("LD_TRACE_LOADED_OBJECTS", "1")
-            .env("LD_LIBRARY_PATH", path.trim_matches(':'))
-            .output();
-        output
-            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-            .unwrap_or_default()
-    };
-    let private = runtime::private_dirs(lib_dir, runtime::LIBRARY)
-        .iter()
-        .map(|dir| dir.as_str())
-        .collect::<Vec<_>>()
-        .join(":");
-    let with_rpath = trace(&private);
-    let missing: Vec<&str> = with_rpath
-        .lines()
-        .filter_map(|line| line.trim().strip_suffix(" => not found"))
-        .collect();
-    if !missing.is_empty() {
-        return Check::new(
-            "loader",
-            Status::Error,
-            format!("the loader cannot find {}", missing.join(", ")),
-        )
-        .cure("install what is missing, or add its folder to LD_LIBRARY_PATH");
+        .map(|line| Path::new(line.trim_start_matches('.').trim()))
+        .find(|path| path.ends_with(RUNTIME_HEADER))?;
+    let own = toolchain.include_dir().join(RUNTIME_HEADER);
+    if read.canonicalize().ok() != own.canonicalize().ok() {
+        return Some(Check::error(
+            NAME,
+            format!("{} is read in place of this toolchain's", read.display()),
+            "another HIP shadows this one: take its folder out of CPATH and HIPFLAGS, or remove \
+             that HIP",
+        ));
     }
-    let plain = trace("");
-    let found = plain
-        .lines()
-        .filter(|line| line.trim().starts_with(runtime::LIBRARY))
-        .find_map(|line| line.split_once("=> ")?.1.rsplit_once(" ("));
-    let cure = format!(
-        "what `cargo hip` builds, and `cargo run`, work as they are. For a dependent that plain cargo built, add {private} to \
-         LD_LIBRARY_PATH or /etc/ld.so.conf.d"
-    );
-    match found.map(|(path, _)| Path::new(path)) {
-        Some(path)
-            if path.canonicalize().ok() == lib_dir.join(runtime::LIBRARY).canonicalize().ok() =>
-        {
-            Check::new("loader", Status::Ok, "any program finds the runtime")
-        }
-        Some(other) => Check::new(
-            "loader",
-            Status::Warning,
-            format!(
-                "a program with no rpath gets another runtime, {}",
-                other.display()
-            ),
-        )
-        .cure(cure),
-        None => Check::new(
-            "loader",
-            Status::Warning,
-            "a program with no rpath cannot find the runtime",
-        )
-        .cure(cure),
+    let mut detail = "this toolchain's are used".to_owned();
+    let has_system_hip = Path::new("/usr/include").join(RUNTIME_HEADER).exists();
+    if has_system_hip && toolchain.root() != Path::new("/usr") {
+        detail += ". The distribution's HIP in /usr/include would shadow them in other tools";
     }
+    Some(Check::ok(NAME, detail))
 }

@@ -1,40 +1,56 @@
-//! Finds the code objects in a program, library, archive, bundle or code object, whoever built it.
+//! Finds the code objects in a program, library, archive, bundle or code object from any compiler.
 
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
+use memchr::memmem;
+use object::elf::FileHeader64;
 use object::read::archive::ArchiveFile;
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, SectionKind};
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{LittleEndian as LE, Object, ObjectSection, SectionKind};
 
+/// The first bytes of each kind of file.
 pub const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
+const BITCODE: &[u8] = b"BC\xc0\xde";
 /// A 64-bit little-endian ELF file for AMD's HSA.
 const CODE_OBJECT: &[u8] = b"\x7fELF\x02\x01\x01\x40";
-/// Real files nest four deep: an archive, an object, a compressed bundle and a bundle.
-const DEEPEST: usize = 8;
-const MOST_ENTRIES: usize = 4096;
+/// The kinds that a section of a host object can hold.
+const EMBEDDED: [&[u8]; 3] = [BUNDLE, COMPRESSED, CODE_OBJECT];
 
-/// The most that a file may unpack to. Real bundles compress by a factor of 5 to 50.
-fn budget(file_size: usize) -> usize {
-    file_size
-        .saturating_mul(250)
-        .clamp(64 << 20, 4 << 30)
-        .max(file_size)
-}
+/// The section of a host object that holds its bundles.
+pub const FAT_BINARY_SECTION: &str = ".hip_fatbin";
+/// With the new offload driver, the section that holds device code which is not linked yet.
+const OFFLOADING_SECTION: &[u8] = b".llvm.offloading";
+
+/// Real files nest four deep: an archive, an object, a compressed bundle and a bundle.
+const MAX_DEPTH: usize = 8;
+const MAX_ENTRIES: usize = 4096;
+/// Real bundles compress by a factor of 5 to 50.
+const MAX_EXPANSION: usize = 250;
+const MIN_BUDGET: usize = 64 << 20;
+const MAX_BUDGET: usize = 4 << 30;
+
+/// The methods of a compressed bundle.
+const ZLIB: usize = 0;
+const ZSTD: usize = 1;
+
+const TRUNCATED: &str = "it is truncated or corrupt: a part lies beyond its end";
 
 pub struct Found {
     pub code_objects: Vec<Vec<u8>>,
     /// There is device code that is not linked yet.
     pub has_bitcode: bool,
+    /// How many more bytes may be read or decompressed.
     budget: usize,
 }
 
 pub fn unpack(bytes: &[u8]) -> Result<Found> {
+    let expanded = bytes.len().saturating_mul(MAX_EXPANSION);
     let mut found = Found {
         code_objects: Vec::new(),
         has_bitcode: false,
-        budget: budget(bytes.len()),
+        budget: expanded.clamp(MIN_BUDGET, MAX_BUDGET).max(bytes.len()),
     };
     ensure!(
         found.visit(bytes, 0)?.is_some(),
@@ -43,192 +59,225 @@ pub fn unpack(bytes: &[u8]) -> Result<Found> {
     Ok(found)
 }
 
-fn number(bytes: &[u8], at: usize, size: usize) -> Result<usize> {
-    Ok(slice(bytes, at, size)?
-        .iter()
-        .rev()
-        .fold(0, |sum, &byte| sum << 8 | usize::from(byte)))
+fn slice(bytes: &[u8], at: usize, size: usize) -> Result<&[u8]> {
+    bytes.get(at..at.saturating_add(size)).context(TRUNCATED)
 }
 
-fn slice(bytes: &[u8], at: usize, size: usize) -> Result<&[u8]> {
-    bytes
-        .get(at..at.saturating_add(size))
-        .context("it is truncated or corrupt: a part lies beyond its end")
+/// Reads the fields of a header in order.
+struct Cursor<'a> {
+    bytes: &'a [u8],
+    position: usize,
+}
+
+impl<'a> Cursor<'a> {
+    fn after(magic: &[u8], bytes: &'a [u8]) -> Self {
+        let position = magic.len();
+        Self { bytes, position }
+    }
+
+    fn take(&mut self, size: usize) -> Result<&'a [u8]> {
+        let field = slice(self.bytes, self.position, size)?;
+        self.position += size;
+        Ok(field)
+    }
+
+    /// A little-endian number with the size of `T`.
+    fn number<T>(&mut self) -> Result<usize> {
+        let bytes = self.take(size_of::<T>())?.iter().rev();
+        Ok(bytes.fold(0, |sum, &byte| sum << 8 | usize::from(byte)))
+    }
 }
 
 impl Found {
     fn spend(&mut self, size: usize) -> Result<()> {
-        self.budget = self.budget.checked_sub(size).with_context(|| {
-            format!(
+        let Some(rest) = self.budget.checked_sub(size) else {
+            bail!(
                 "it claims to hold {size} more bytes, far more than a real file of its size could"
             )
-        })?;
+        };
+        self.budget = rest;
         Ok(())
     }
 
-    /// Reads what `bytes` starts with, and gives its length. `None` if that is of no known kind.
+    /// Reads the file that `bytes` starts with, and returns its length. `None` for an unknown kind.
     fn visit(&mut self, bytes: &[u8], depth: usize) -> Result<Option<usize>> {
-        ensure!(depth <= DEEPEST, "its parts nest more than {DEEPEST} deep");
-        let read = match bytes {
-            _ if bytes.starts_with(BUNDLE) => Self::bundle,
-            _ if bytes.starts_with(COMPRESSED) => Self::compressed,
-            _ if bytes.starts_with(CODE_OBJECT) => Self::code_object,
-            _ if bytes.starts_with(b"\x7fELF") => Self::host_object,
-            _ if bytes.starts_with(b"!<arch>\n") => Self::archive,
-            _ => {
-                self.has_bitcode |= bytes.starts_with(b"BC\xc0\xde");
-                return Ok(None);
-            }
+        ensure!(
+            depth <= MAX_DEPTH,
+            "its parts nest more than {MAX_DEPTH} deep"
+        );
+        let length = if bytes.starts_with(BUNDLE) {
+            self.bundle(bytes, depth + 1)?
+        } else if bytes.starts_with(COMPRESSED) {
+            self.compressed(bytes, depth + 1)?
+        } else if bytes.starts_with(CODE_OBJECT) {
+            self.code_object(bytes)?
+        } else if bytes.starts_with(&object::elf::ELFMAG) {
+            self.host_object(bytes, depth + 1)?
+        } else if bytes.starts_with(&object::archive::MAGIC) {
+            self.archive(bytes, depth + 1)?
+        } else {
+            self.has_bitcode |= bytes.starts_with(BITCODE);
+            return Ok(None);
         };
-        read(self, bytes, depth + 1).map(Some)
+        Ok(Some(length))
     }
 
-    /// Parts may overlap, so each is paid for.
-    fn part(&mut self, bytes: &[u8], depth: usize) -> Result<Option<usize>> {
+    /// The parts of a file can overlap, so each counts against the budget.
+    fn visit_part(&mut self, bytes: &[u8], depth: usize) -> Result<Option<usize>> {
         self.spend(bytes.len())?;
         self.visit(bytes, depth)
     }
 
     fn bundle(&mut self, bytes: &[u8], depth: usize) -> Result<usize> {
-        let count = number(bytes, BUNDLE.len(), 8)?;
+        let mut header = Cursor::after(BUNDLE, bytes);
+        let count = header.number::<u64>()?;
         ensure!(
-            (1..=MOST_ENTRIES).contains(&count),
+            (1..=MAX_ENTRIES).contains(&count),
             "it is corrupt: a bundle claims to have {count} entries"
         );
-        let (mut at, mut end) = (BUNDLE.len() + 8, 0);
+        let mut end = 0;
         for _ in 0..count {
-            let (offset, size) = (number(bytes, at, 8)?, number(bytes, at + 8, 8)?);
-            let name = slice(bytes, at + 24, number(bytes, at + 16, 8)?)?;
-            at += 24 + name.len();
-            if size > 0 && !name.starts_with(b"host") {
-                let is_known =
-                    self.part(slice(bytes, offset, size)?, depth)?.is_some() || self.has_bitcode;
-                let is_for_amd = name.windows(6).any(|word| word == b"amdgcn");
-                ensure!(
-                    is_known || !is_for_amd,
+            let offset = header.number::<u64>()?;
+            let size = header.number::<u64>()?;
+            let name_length = header.number::<u64>()?;
+            let name = header.take(name_length)?;
+            if size == 0 || name.starts_with(b"host") {
+                continue;
+            }
+            let is_known = self
+                .visit_part(slice(bytes, offset, size)?, depth)?
+                .is_some();
+            let is_for_amd = memmem::find(name, b"amdgcn").is_some();
+            if is_for_amd && !is_known && !self.has_bitcode {
+                bail!(
                     "it is corrupt: `{}` is not a code object",
                     name.escape_ascii()
                 );
-                end = end.max(offset + size);
             }
+            end = end.max(offset + size);
         }
-        Ok(end.max(at))
+        Ok(end.max(header.position))
     }
 
     fn compressed(&mut self, bytes: &[u8], depth: usize) -> Result<usize> {
-        let (length, claimed, header) = match number(bytes, 4, 2)? {
-            1 => (bytes.len(), number(bytes, 8, 4)?, 20),
-            2 => (number(bytes, 8, 4)?, number(bytes, 12, 4)?, 24),
-            3 => (number(bytes, 8, 8)?, number(bytes, 16, 8)?, 32),
-            version => {
-                bail!("it has a compressed bundle of version {version}, and 1 to 3 are known")
-            }
+        let mut header = Cursor::after(COMPRESSED, bytes);
+        let version = header.number::<u16>()?;
+        let method = header.number::<u16>()?;
+        let (length, plain_length) = match version {
+            1 => (bytes.len(), header.number::<u32>()?),
+            2 => (header.number::<u32>()?, header.number::<u32>()?),
+            3 => (header.number::<u64>()?, header.number::<u64>()?),
+            _ => bail!("it has a compressed bundle of version {version}, and 1 to 3 are known"),
         };
-        self.spend(claimed)?;
-        let data = slice(bytes, header, length.saturating_sub(header))?;
-        let plain = match number(bytes, 6, 2)? {
-            0 => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(data, claimed).ok(),
-            1 => ruzstd::decoding::StreamingDecoder::new(data)
-                .ok()
-                .and_then(|decoder| {
-                    let mut plain = Vec::new();
-                    decoder
-                        .take(claimed as u64 + 1)
-                        .read_to_end(&mut plain)
-                        .ok()
-                        .map(|_| plain)
-                }),
-            method => bail!("it has a bundle that is compressed by the unknown method {method}"),
+        let _hash = header.number::<u64>()?;
+        self.spend(plain_length)?;
+        let data = header.take(length.saturating_sub(header.position))?;
+        let plain = match method {
+            ZLIB => {
+                miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(data, plain_length).ok()
+            }
+            ZSTD => decompress_zstd(data, plain_length),
+            _ => bail!("it has a bundle that is compressed by the unknown method {method}"),
         };
         let plain = plain
-            .filter(|plain| plain.len() == claimed)
+            .filter(|plain| plain.len() == plain_length)
             .context("it is corrupt: a bundle does not decompress")?;
         ensure!(
             self.visit(&plain, depth)?.is_some(),
             "it is corrupt: a compressed bundle holds no bundle"
         );
-        Ok(length.max(header))
+        Ok(header.position)
     }
 
-    fn code_object(&mut self, bytes: &[u8], _: usize) -> Result<usize> {
+    fn code_object(&mut self, bytes: &[u8]) -> Result<usize> {
+        let header = FileHeader64::<LE>::parse(bytes).context(TRUNCATED)?;
         // The section headers come last.
-        let length = number(bytes, 40, 8)?
-            .saturating_add(number(bytes, 58, 2)? * number(bytes, 60, 2)?)
-            .max(64);
+        let table_size = usize::from(header.e_shentsize(LE)) * usize::from(header.e_shnum(LE));
+        let table_end = (header.e_shoff(LE) as usize).saturating_add(table_size);
+        let length = table_end.max(size_of_val(header));
         self.code_objects.push(slice(bytes, 0, length)?.to_vec());
         Ok(length)
     }
 
     fn archive(&mut self, bytes: &[u8], depth: usize) -> Result<usize> {
-        let damaged = "it is a truncated or corrupt archive";
-        for member in ArchiveFile::parse(bytes).context(damaged)?.members() {
-            self.part(
-                member
-                    .and_then(|member| member.data(bytes))
-                    .context(damaged)?,
-                depth,
-            )?;
+        const DAMAGED: &str = "it is a truncated or corrupt archive";
+        for member in ArchiveFile::parse(bytes).context(DAMAGED)?.members() {
+            let data = member.and_then(|member| member.data(bytes));
+            self.visit_part(data.context(DAMAGED)?, depth)?;
         }
         Ok(bytes.len())
     }
 
     fn host_object(&mut self, bytes: &[u8], depth: usize) -> Result<usize> {
-        let damaged = "it is a truncated or corrupt ELF file, or not a 64-bit one";
-        for section in ElfFile64::<LittleEndian>::parse(bytes)
-            .context(damaged)?
-            .sections()
-        {
-            let name = section.name_bytes().context(damaged)?;
-            let is_for_offload = name.starts_with(b".llvm.offloading");
-            self.has_bitcode |= name.starts_with(BUNDLE) || is_for_offload;
+        const DAMAGED: &str = "it is a truncated or corrupt ELF file, or not a 64-bit one";
+        let file = ElfFile64::<LE>::parse(bytes).context(DAMAGED)?;
+        for section in file.sections() {
+            let name = section.name_bytes().context(DAMAGED)?;
+            let is_offloading = name.starts_with(OFFLOADING_SECTION);
             let is_data = matches!(
                 section.kind(),
                 SectionKind::ReadOnlyData | SectionKind::Data
             );
-            if name == b".hip_fatbin" || is_for_offload || is_data {
-                self.scan(
-                    section.data().context(damaged)?,
-                    name == b".hip_fatbin",
-                    depth,
-                )?;
+            self.has_bitcode |= is_offloading || name.starts_with(BUNDLE);
+            if name == FAT_BINARY_SECTION.as_bytes() {
+                self.fat_binary(section.data().context(DAMAGED)?, depth)?;
+            } else if is_offloading || is_data {
+                self.search(section.data().context(DAMAGED)?, depth)?;
             }
         }
         Ok(bytes.len())
     }
 
-    /// Outside the section for bundles, a match may be chance, so damage there is no error.
-    fn scan(&mut self, mut data: &[u8], is_strict: bool, depth: usize) -> Result<()> {
+    /// Reads a section that has only bundles, and zeros between them.
+    fn fat_binary(&mut self, mut data: &[u8], depth: usize) -> Result<()> {
+        const NOT_A_BUNDLE: &str =
+            "it is corrupt: its .hip_fatbin section holds something that is not a bundle";
         self.spend(data.len())?;
-        let is_start = |rest: &[u8]| {
-            [BUNDLE, COMPRESSED, CODE_OBJECT]
-                .iter()
-                .any(|magic| rest.starts_with(magic))
-        };
-        while let Some(at) = data.iter().position(|&byte| {
-            if is_strict {
-                byte != 0
-            } else {
-                matches!(byte, b'_' | b'C' | 0x7f)
-            }
-        }) {
-            let (rest, count) = (&data[at..], self.code_objects.len());
-            let length = match is_start(rest).then(|| self.visit(rest, depth)) {
-                Some(Ok(Some(length))) => length,
-                Some(Err(error)) if is_strict => return Err(error),
-                None if is_strict => {
-                    bail!(
-                        "it is corrupt: its .hip_fatbin section holds something that is not a bundle"
-                    )
-                }
-                _ => {
-                    self.code_objects.truncate(count);
-                    1
-                }
-            };
-            data = &rest[length.min(rest.len())..];
+        while let Some(start) = data.iter().position(|&byte| byte != 0) {
+            data = &data[start..];
+            ensure!(
+                EMBEDDED.iter().any(|magic| data.starts_with(magic)),
+                NOT_A_BUNDLE
+            );
+            let length = self.visit(data, depth)?.context(NOT_A_BUNDLE)?;
+            data = data.get(length..).unwrap_or_default();
         }
         Ok(())
     }
+
+    /// Looks for device code in a section of any data. A match there can be chance, so one that
+    /// cannot be read is no error.
+    fn search(&mut self, data: &[u8], depth: usize) -> Result<()> {
+        self.spend(data.len())?;
+        let matches = EMBEDDED
+            .iter()
+            .flat_map(|magic| memmem::find_iter(data, magic));
+        let mut starts: Vec<usize> = matches.collect();
+        starts.sort_unstable();
+        let mut read_up_to = 0;
+        for start in starts {
+            if start < read_up_to {
+                continue;
+            }
+            let count_before = self.code_objects.len();
+            match self.visit(&data[start..], depth) {
+                Ok(Some(length)) => read_up_to = start + length,
+                _ => self.code_objects.truncate(count_before),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Stops one byte after `limit`, so that the caller can see that there was more.
+fn decompress_zstd(data: &[u8], limit: usize) -> Option<Vec<u8>> {
+    let decoder = ruzstd::decoding::StreamingDecoder::new(data).ok()?;
+    let mut plain = Vec::new();
+    decoder
+        .take(limit as u64 + 1)
+        .read_to_end(&mut plain)
+        .ok()?;
+    Some(plain)
 }
 
 #[cfg(test)]
@@ -296,6 +345,26 @@ mod tests {
             file[at] = rng.u8(..);
             let _ = unpack(&file);
         }
+    }
+
+    #[test]
+    fn a_search_finds_each_code_object_once_and_passes_over_false_starts() {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        let parts = [code_object(rng), code_object(rng)];
+        let data = [
+            b"text CCOB text",
+            &bundle(&parts[..1])[..],
+            BUNDLE,
+            &parts[1],
+        ]
+        .concat();
+        let mut found = Found {
+            code_objects: Vec::new(),
+            has_bitcode: false,
+            budget: MIN_BUDGET,
+        };
+        found.search(&data, 0).unwrap();
+        assert_eq!(found.code_objects, parts);
     }
 
     #[test]

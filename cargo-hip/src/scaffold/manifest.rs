@@ -1,68 +1,50 @@
-//! Adds hip-build to a manifest, leaving all else in it as it was written.
+//! Adds hip-build and its settings to a manifest, and keeps the rest as it was written.
 
 use anyhow::{Context, Result, bail};
 use camino::Utf8Path;
-use hip_build::__private::{checked_arch, gpus};
+use cargo_metadata::semver::VersionReq;
+use hip_build::__private::{checked_arch, detect_gpus, split_archs};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
+
+use crate::cargo::workspace::script_environment;
+
+/// The keys and values of a dependency on the hip-build that this program was built with.
+const OWN_SOURCE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/own_source.rs"));
+/// For a machine with no GPU. The optional ones are unknown to old compilers.
+const COMMON_ARCHS: [&str; 1] = ["gfx90a"];
+const COMMON_OPTIONAL_ARCHS: [&str; 2] = ["gfx942", "gfx1100"];
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The GPU architecture to put in the manifest (repeatable) [default: this machine's, or else common ones]
+    /// The GPU architecture to put in the manifest (repeatable) [default: this machine's, or else
+    /// common ones]
     #[arg(long, value_name = "ARCH")]
     offload_arch: Vec<String>,
-    /// Where hip-build comes from: a path, a git URL or a version [default: where this cargo-hip came from]
+    /// Where hip-build comes from: a path, a git URL or a version [default: where this cargo-hip
+    /// came from]
     #[arg(long, value_name = "SOURCE")]
     hip_build: Option<String>,
 }
 
-/// What goes into a manifest, checked before anything is written.
+/// What goes into a manifest. Making this checks the options, before anything is written.
 pub struct Additions {
     dependency: InlineTable,
+    /// Keys of `[package.metadata.hip]`, with their values.
     archs: Vec<(&'static str, Array)>,
 }
 
 impl Additions {
-    pub fn new(options: &Options, own_source: &[(&str, &str)]) -> Result<Self> {
-        let named = options
-            .offload_arch
-            .iter()
-            .flat_map(|list| list.split([',', ';', ' ']))
-            .filter(|arch| !arch.is_empty());
-        let mut archs = named
-            .map(|arch| {
-                if arch == "native" {
-                    Ok(arch.to_owned())
-                } else {
-                    checked_arch(arch)
-                }
-            })
-            .collect::<Result<Vec<_>, _>>()?;
-        if archs.is_empty() {
-            archs = gpus::detect(&crate::cargo::script_environment(), gpus::TOPOLOGY.as_ref())?;
-        }
-        let archs = match archs.is_empty() {
-            true => vec![
-                ("archs", Array::from_iter(["gfx90a"])),
-                ("optional-archs", Array::from_iter(["gfx942", "gfx1100"])),
-            ],
-            false => vec![("archs", Array::from_iter(archs))],
-        };
-        let dependency = match (options.hip_build.as_deref(), own_source) {
-            (Some(url), _) if url.contains("://") => InlineTable::from_iter([("git", url)]),
-            (Some(version), _) if cargo_metadata::semver::VersionReq::parse(version).is_ok() => {
-                InlineTable::from_iter([("version", version)])
-            }
-            (Some(path), _) | (None, &[("path", path)]) => by_path(path.into())?,
-            (None, keys) => keys.iter().copied().collect(),
-        };
-        Ok(Self { dependency, archs })
+    pub fn new(options: &Options) -> Result<Self> {
+        Ok(Self {
+            archs: arch_keys(&options.offload_arch)?,
+            dependency: dependency(options.hip_build.as_deref(), OWN_SOURCE)?,
+        })
     }
 
-    /// `wants_bindings` is for a package that gets our sample kernel.
+    /// Returns the edited manifest. `wants_bindings` is for a package that gets the sample kernel.
     pub fn apply(&self, text: &str, wants_bindings: bool) -> Result<String> {
-        let (mark, body) = text
-            .strip_prefix('\u{feff}')
-            .map_or(("", text), |rest| ("\u{feff}", rest));
+        let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let mut document: DocumentMut = body.parse().context("cannot parse Cargo.toml")?;
         let dependencies = table_at(document.as_table_mut(), &["build-dependencies"])?;
         dependencies
@@ -70,47 +52,85 @@ impl Additions {
             .or_insert(value(self.dependency.clone()));
         let hip = table_at(document.as_table_mut(), &["package", "metadata", "hip"])?;
         if !self.archs.iter().any(|(key, _)| hip.contains_key(key)) {
-            self.archs
-                .iter()
-                .for_each(|(key, list)| drop(hip.insert(key, value(list.clone()))));
+            for (key, list) in &self.archs {
+                hip.insert(key, value(list.clone()));
+            }
         }
         if wants_bindings {
             hip.entry("bindings").or_insert(value(true));
         }
-        let edited = format!("{mark}{document}");
-        Ok(if text.contains("\r\n") {
-            edited.replace("\r\n", "\n").replace('\n', "\r\n")
-        } else {
-            edited
-        })
+
+        let mut edited = document.to_string();
+        if text.starts_with(BYTE_ORDER_MARK) {
+            edited.insert(0, BYTE_ORDER_MARK);
+        }
+        if text.contains("\r\n") {
+            edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        Ok(edited)
     }
 }
 
-fn by_path(path: &Utf8Path) -> Result<InlineTable> {
-    let Some(dir) = [path.join("hip-build"), path.to_owned()]
-        .into_iter()
-        .find(|dir| dir.join("Cargo.toml").is_file())
-    else {
-        bail!(
-            "hip-build's source is not in {path}\n  help: name its folder, git URL or version with --hip-build"
-        )
-    };
-    Ok(InlineTable::from_iter([(
-        "path",
-        dir.canonicalize_utf8()?.as_str(),
-    )]))
+fn arch_keys(lists: &[String]) -> Result<Vec<(&'static str, Array)>> {
+    let mut archs = split_archs(lists);
+    for arch in archs.iter_mut().filter(|arch| *arch != "native") {
+        *arch = checked_arch(arch)?;
+    }
+    if archs.is_empty() {
+        archs = detect_gpus(&script_environment())?;
+    }
+    if archs.is_empty() {
+        return Ok(vec![
+            ("archs", Array::from_iter(COMMON_ARCHS)),
+            ("optional-archs", Array::from_iter(COMMON_OPTIONAL_ARCHS)),
+        ]);
+    }
+    Ok(vec![("archs", Array::from_iter(archs))])
 }
 
+fn dependency(named: Option<&str>, own_source: &[(&str, &str)]) -> Result<InlineTable> {
+    let Some(source) = named else {
+        return match own_source {
+            [("path", path)] => path_dependency(Utf8Path::new(path)),
+            keys => Ok(keys.iter().copied().collect()),
+        };
+    };
+    if source.contains("://") {
+        Ok(InlineTable::from_iter([("git", source)]))
+    } else if VersionReq::parse(source).is_ok() {
+        Ok(InlineTable::from_iter([("version", source)]))
+    } else {
+        path_dependency(source.into())
+    }
+}
+
+/// `path` is hip-build's folder, or the checkout that holds it.
+fn path_dependency(path: &Utf8Path) -> Result<InlineTable> {
+    for dir in [path.join("hip-build"), path.to_owned()] {
+        if dir.join("Cargo.toml").is_file() {
+            let dir = dir.canonicalize_utf8()?;
+            return Ok(InlineTable::from_iter([("path", dir.as_str())]));
+        }
+    }
+    bail!(
+        "hip-build's source is not in {path}\n  \
+         help: name its folder, git URL or version with --hip-build"
+    )
+}
+
+/// Creates the tables that are missing. Inside an inline table, they must be inline too.
 fn table_at<'a>(root: &'a mut Table, path: &[&str]) -> Result<&'a mut dyn TableLike> {
-    let (mut table, mut is_inline): (&mut dyn TableLike, bool) = (root, false);
+    let mut table: &mut dyn TableLike = root;
+    let mut is_inline = false;
     for key in path {
-        let mut new = Table::new();
-        new.set_implicit(true);
-        let item = table.entry(key).or_insert(if is_inline {
+        let empty = if is_inline {
             value(InlineTable::new())
         } else {
-            Item::Table(new)
-        });
+            let mut empty = Table::new();
+            empty.set_implicit(true);
+            Item::Table(empty)
+        };
+        let item = table.entry(key).or_insert(empty);
         is_inline = item.is_inline_table();
         table = item
             .as_table_like_mut()
@@ -124,14 +144,10 @@ mod tests {
     use super::*;
 
     fn additions() -> Additions {
-        Additions::new(
-            &Options {
-                offload_arch: vec!["gfx90A".into()],
-                hip_build: None,
-            },
-            &[("git", "file:///a \"b\"")],
-        )
-        .unwrap()
+        Additions {
+            archs: arch_keys(&["gfx90A".into()]).unwrap(),
+            dependency: dependency(None, &[("git", "file:///a \"b\"")]).unwrap(),
+        }
     }
 
     #[test]

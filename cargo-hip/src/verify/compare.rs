@@ -2,79 +2,65 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::contents::{Contents, Item, Reference, Target};
+use super::contents::{Contents, DESCRIPTOR_SUFFIX, Item, Reference, Target};
 use super::metadata::Fields;
-use super::report::{Finding, Kind, only_in};
+use super::report::{Finding, Kind, ONLY_OURS, ONLY_THEIRS};
 use crate::inspect::code_object::demangle;
 
 /// The most characters of a string or a value that are quoted.
-const LONGEST_QUOTE: usize = 120;
+const MAX_QUOTE_LENGTH: usize = 120;
 
 pub fn code_objects(ours: &Contents, theirs: &Contents) -> Vec<Finding> {
-    let kind = |item: &Item| match &item.name {
-        Some(name) if name.ends_with(".kd") => Kind::Descriptor,
+    let mut findings = Pair { ours, theirs }.items(|item| match &item.name {
+        Some(name) if name.ends_with(DESCRIPTOR_SUFFIX) => Kind::Descriptor,
         _ if item.is_code => Kind::Code,
         _ => Kind::Data,
-    };
-    let mut findings = Pair { ours, theirs }.items(kind);
-    for (name, our_fields) in &ours.metadata.kernels {
-        let Some(their_fields) = theirs.metadata.kernels.get(name) else {
-            continue;
+    });
+    let our_kernels = &ours.metadata.kernels;
+    let their_kernels = &theirs.metadata.kernels;
+    for (name, our_fields) in our_kernels {
+        let details = match their_kernels.get(name) {
+            Some(their_fields) => differing_fields(our_fields, their_fields),
+            None => vec![ONLY_OURS.into()],
         };
-        let details = fields(our_fields, their_fields);
-        findings.extend(
-            details
-                .into_iter()
-                .map(|detail| Finding::new(Kind::Metadata, detail).about(name)),
-        );
-    }
-    let lists_kernel =
-        |contents: &Contents, name: &String| contents.metadata.kernels.contains_key(name);
-    for name in ours
-        .metadata
-        .kernels
-        .keys()
-        .chain(theirs.metadata.kernels.keys())
-    {
-        if lists_kernel(ours, name) != lists_kernel(theirs, name) {
-            findings
-                .push(Finding::new(Kind::Metadata, only_in(lists_kernel(ours, name))).about(name));
+        for detail in details {
+            findings.push(Finding::new(Kind::Metadata, detail).about(name));
         }
     }
-    let general = fields(&ours.metadata.general, &theirs.metadata.general);
-    findings.extend(
-        general
-            .into_iter()
-            .map(|detail| Finding::new(Kind::Metadata, detail)),
-    );
+    for name in their_kernels.keys() {
+        if !our_kernels.contains_key(name) {
+            findings.push(Finding::new(Kind::Metadata, ONLY_THEIRS).about(name));
+        }
+    }
+    for detail in differing_fields(&ours.metadata.general, &theirs.metadata.general) {
+        findings.push(Finding::new(Kind::Metadata, detail));
+    }
     findings
 }
 
 pub fn host_objects(ours: &Contents, theirs: &Contents) -> Vec<Finding> {
-    let (our_names, their_names) = (ours.registered_names(), theirs.registered_names());
+    let our_names = ours.registered_names();
+    let their_names = theirs.registered_names();
     let mut findings = Vec::new();
     for name in our_names.symmetric_difference(&their_names) {
-        findings.push(
-            Finding::new(Kind::RegisteredName, only_in(our_names.contains(name))).about(name),
-        );
-    }
-    findings.extend(Pair { ours, theirs }.items(|item| {
-        if item.name.is_some() {
-            Kind::HostSymbol
+        let side = if our_names.contains(name) {
+            ONLY_OURS
         } else {
-            Kind::HostData
-        }
+            ONLY_THEIRS
+        };
+        findings.push(Finding::new(Kind::RegisteredName, side).about(name));
+    }
+    findings.extend(Pair { ours, theirs }.items(|item| match item.name {
+        Some(_) => Kind::HostSymbol,
+        None => Kind::HostData,
     }));
-    let general = fields(&ours.metadata.general, &theirs.metadata.general);
-    findings.extend(
-        general
-            .into_iter()
-            .map(|detail| Finding::new(Kind::HostData, detail)),
-    );
+    for detail in differing_fields(&ours.metadata.general, &theirs.metadata.general) {
+        findings.push(Finding::new(Kind::HostData, detail));
+    }
     findings
 }
 
-fn fields(ours: &Fields, theirs: &Fields) -> Vec<String> {
+fn differing_fields(ours: &Fields, theirs: &Fields) -> Vec<String> {
     let keys: BTreeSet<&String> = ours.keys().chain(theirs.keys()).collect();
     let value = |fields: &Fields, key: &str| {
         fields
@@ -94,7 +80,7 @@ fn contrast(what: &str, ours: &str, theirs: &str) -> String {
 }
 
 fn shorten(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_QUOTE) {
+    match text.char_indices().nth(MAX_QUOTE_LENGTH) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }
@@ -105,56 +91,54 @@ struct Pair<'a> {
     theirs: &'a Contents,
 }
 
-/// The items that have one name, or none, by their digests.
-type Namesakes<'a> = BTreeMap<u64, Vec<&'a Item>>;
+/// Items with the same name, or with none, by their digests.
+type ByDigest<'a> = BTreeMap<u64, Vec<&'a Item>>;
+
+fn group_by_name(contents: &Contents) -> BTreeMap<Option<&str>, ByDigest<'_>> {
+    let mut groups: BTreeMap<_, ByDigest<'_>> = BTreeMap::new();
+    for item in &contents.items {
+        // Unnamed zeros look like padding. They are still compared where something refers to them.
+        if item.name.is_some() || !item.is_all_zeros() {
+            let group = groups.entry(item.name.as_deref()).or_default();
+            group.entry(contents.digest(item)).or_default().push(item);
+        }
+    }
+    groups
+}
 
 impl Pair<'_> {
     fn items(&self, kind: impl Fn(&Item) -> Kind) -> Vec<Finding> {
-        let mut by_name: BTreeMap<Option<&str>, [Namesakes<'_>; 2]> = BTreeMap::new();
-        for (side, contents) in [self.ours, self.theirs].into_iter().enumerate() {
-            // Unnamed zeros cannot be told from padding. They still count where something refers to them.
-            for item in contents
-                .items
-                .iter()
-                .filter(|item| item.name.is_some() || !item.is_all_zeros())
-            {
-                let namesakes = &mut by_name.entry(item.name.as_deref()).or_default()[side];
-                namesakes
-                    .entry(contents.digest(item))
-                    .or_default()
-                    .push(item);
-            }
-        }
+        let our_groups = group_by_name(self.ours);
+        let their_groups = group_by_name(self.theirs);
+        let names: BTreeSet<_> = our_groups.keys().chain(their_groups.keys()).collect();
+        let no_items = ByDigest::new();
 
         let mut findings = Vec::new();
-        for (name, [ours, theirs]) in &by_name {
-            let (ours, theirs) = (unmatched(ours, theirs), unmatched(theirs, ours));
+        for name in names {
+            let our_group = our_groups.get(name).unwrap_or(&no_items);
+            let their_group = their_groups.get(name).unwrap_or(&no_items);
+            let ours = unmatched(our_group, their_group);
+            let theirs = unmatched(their_group, our_group);
+            let sides = [(&ours, ONLY_OURS), (&theirs, ONLY_THEIRS)];
             let Some(name) = name else {
-                for (items, is_ours) in [(ours, true), (theirs, false)] {
-                    let detail =
-                        |item: &Item| format!("{} is {}", describe(item), only_in(is_ours));
-                    findings.extend(
-                        items
-                            .into_iter()
-                            .map(|item| Finding::new(kind(item), detail(item))),
-                    );
+                for (items, side) in sides {
+                    for item in items {
+                        let detail = format!("{} is {side}", describe(item));
+                        findings.push(Finding::new(kind(item), detail));
+                    }
                 }
                 continue;
             };
-            let mut report = |item: &Item, detail: String| {
-                findings.push(Finding::new(kind(item), detail).about(name))
-            };
             for (our_item, their_item) in ours.iter().zip(&theirs) {
                 for detail in self.differences(our_item, their_item) {
-                    report(our_item, detail);
+                    findings.push(Finding::new(kind(our_item), detail).about(name));
                 }
             }
-            for item in ours
-                .iter()
-                .skip(theirs.len())
-                .chain(theirs.iter().skip(ours.len()))
-            {
-                report(item, only_in(ours.len() > theirs.len()).into());
+            let paired = ours.len().min(theirs.len());
+            for (items, side) in sides {
+                for item in &items[paired..] {
+                    findings.push(Finding::new(kind(item), side).about(name));
+                }
             }
         }
         findings
@@ -170,7 +154,7 @@ impl Pair<'_> {
                 .map(|(label, value)| (format!("its {label}"), value.clone()))
                 .collect()
         };
-        let mut details = fields(&attributes(ours), &attributes(theirs));
+        let mut details = differing_fields(&attributes(ours), &attributes(theirs));
         if !self.registers_in_another_order(ours, theirs) {
             details.extend(self.first_difference_in_content(ours, theirs));
         }
@@ -182,10 +166,8 @@ impl Pair<'_> {
         if !ours.is_registering_function() {
             return false;
         }
-        let (mut our_calls, mut their_calls) = (
-            self.ours.registrations(ours),
-            self.theirs.registrations(theirs),
-        );
+        let mut our_calls = self.ours.registrations(ours);
+        let mut their_calls = self.theirs.registrations(theirs);
         let is_same_order = our_calls == their_calls;
         our_calls.sort_unstable();
         their_calls.sort_unstable();
@@ -237,25 +219,21 @@ impl Pair<'_> {
         }
         // The starts of two different items are never the same address, whatever follows them.
         let are_both_starts = ours.target.offset == 0 && theirs.target.offset == 0;
-        match (ours.before, theirs.before) {
+        match (ours.from_next_item, theirs.from_next_item) {
             (Some(a), Some(b)) if !are_both_starts => self.ours.key(a) == self.theirs.key(b),
             _ => false,
         }
     }
 }
 
-/// The items that `others` has no equal for.
-fn unmatched<'a>(items: &Namesakes<'a>, others: &Namesakes<'_>) -> Vec<&'a Item> {
+/// The items that have no identical item in `others`.
+fn unmatched<'a>(items: &ByDigest<'a>, others: &ByDigest<'_>) -> Vec<&'a Item> {
     let mut unmatched = Vec::new();
     for (digest, equals) in items {
-        unmatched.extend(
-            equals
-                .iter()
-                .skip(others.get(digest).map_or(0, Vec::len))
-                .copied(),
-        );
+        let matched = others.get(digest).map_or(0, Vec::len);
+        unmatched.extend(equals.iter().skip(matched).copied());
     }
-    // Namesakes are paired in this order.
+    // Items of the same name are paired in this order.
     unmatched.sort_by_key(|item| (item.size, &item.bytes));
     unmatched
 }

@@ -1,27 +1,30 @@
 //! An object's code and data in a form that does not depend on where each piece was placed.
 //!
-//! A precompiled header changes the order in which clang emits things, and so the addresses in them. Here each address
-//! is taken out of the bytes and kept as a reference to what it points at.
+//! A precompiled header changes the order in which clang emits things, and so the addresses in
+//! them. Here each address is taken out of the bytes and kept as a reference to what it points at.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::metadata::Metadata;
 
-/// The functions that register a source's kernels and variables. With optimisation, the second is inlined.
+/// A kernel's descriptor has the kernel's symbol with this ending.
+pub const DESCRIPTOR_SUFFIX: &str = ".kd";
+/// The functions that register a source's kernels and variables. Optimisation inlines the second.
 const REGISTERING: [&str; 2] = ["__hip_module_ctor", "__hip_register_globals"];
-/// Where the new driver lists them instead.
+/// The sections in which the new offload driver lists those kernels and variables instead.
 const ENTRY_SECTIONS: [&str; 2] = ["llvm_offload_entries", "hip_offloading_entries"];
 /// With RDC, a list of what host code uses, so that the link keeps it. No code reads it.
 const KEEP_ALIVE_LIST: &str = "__clang_gpu_used_external";
-/// How far the identity of an unnamed item follows references, as from a table to the strings in it.
+/// An unnamed item is identified by its contents, and by what it refers to up to this depth, as
+/// from a table to the strings in it.
 const IDENTITY_DEPTH: usize = 4;
 
 #[derive(Default)]
 pub struct Contents {
     pub items: Vec<Item>,
     pub metadata: Metadata,
-    /// For each item, what references to it are compared by.
+    /// A hash for each item. References to two items are equal if these are.
     identities: Vec<u64>,
 }
 
@@ -32,7 +35,7 @@ pub struct Item {
     pub name: Option<String>,
     pub section: String,
     pub is_code: bool,
-    /// Such as its binding and visibility, each with its label.
+    /// Labels and values, such as its binding and visibility.
     pub attributes: Vec<(&'static str, String)>,
     pub size: u64,
     /// With zeros in place of addresses. Empty in a section such as `.bss`.
@@ -45,8 +48,9 @@ pub struct Reference {
     /// The type of its relocation, or 0 if the linker has resolved it.
     pub kind: u32,
     pub target: Target,
-    /// The same address from the next item. `table[i - 1]` compiles to an address just before `table`.
-    pub before: Option<Target>,
+    /// The same address, relative to the next item. `table[i - 1]` compiles to an address just
+    /// before `table`.
+    pub from_next_item: Option<Target>,
 }
 
 #[derive(Clone, Copy)]
@@ -133,9 +137,11 @@ impl Contents {
         names.filter_map(Item::text).map(str::to_owned).collect()
     }
 
-    /// The calls that a registering function makes, in order, each as a digest of the addresses that it passes.
+    /// The calls that a registering function makes, in order. Each is a digest of the addresses
+    /// that it passes.
     pub fn registrations(&self, function: &Item) -> Vec<u64> {
-        let (mut calls, mut addresses) = (Vec::new(), BTreeSet::new());
+        let mut calls = Vec::new();
+        let mut addresses = BTreeSet::new();
         for reference in &function.references {
             let name = reference
                 .target
@@ -155,7 +161,7 @@ impl Contents {
     }
 }
 
-/// clang 15 fills them in the order of a hash table.
+/// clang 15 fills these lists in the order of a hash table, which differs between runs.
 fn sort_keep_alive_lists(items: &mut [Item]) {
     for index in 0..items.len() {
         if items[index].name.as_deref() != Some(KEEP_ALIVE_LIST) {
@@ -181,7 +187,7 @@ impl Item {
             .is_some_and(|name| REGISTERING.contains(&name))
     }
 
-    /// If it is a string.
+    /// Its contents, if they are a C string.
     pub fn text(&self) -> Option<&str> {
         let text = std::str::from_utf8(&self.bytes)
             .ok()?

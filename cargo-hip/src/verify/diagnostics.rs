@@ -1,4 +1,4 @@
-//! Compares what the build and the driver printed for each source, by the first line of each diagnostic.
+//! Compares the diagnostics of the build and of the driver, by their first lines, or headlines.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,42 +6,49 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::protocol::reference::Job;
 
 use super::driver::Outcome;
-use super::report::{Difference, Finding, Kind, only_in};
+use super::report::{Difference, Finding, Kind, ONLY_OURS, ONLY_THEIRS};
 
 const SEVERITIES: [&str; 4] = ["fatal error: ", "error: ", "warning: ", "remark: "];
 
-/// Returns how many the driver printed, and the differences.
+/// The first job that printed a diagnostic, on each side.
+#[derive(Default)]
+struct PrintedBy<'a> {
+    ours: Option<&'a Job>,
+    theirs: Option<&'a Job>,
+}
+
+/// Returns how many diagnostics the driver printed, and the differences.
 pub fn compare(jobs: &[Job], outcomes: &[Outcome], dir: &Utf8Path) -> (usize, Vec<Difference>) {
-    // For each source and headline, the first job that printed it in the build, and the first from the driver.
-    let mut printed: BTreeMap<(&str, String), [Option<&Job>; 2]> = BTreeMap::new();
+    // By source and headline.
+    let mut printed: BTreeMap<(&str, String), PrintedBy<'_>> = BTreeMap::new();
     let mut failed = BTreeSet::new();
     for (job, outcome) in jobs.iter().zip(outcomes) {
         let Outcome::Built { log, .. } = outcome else {
             failed.insert(job.subject.as_str());
             continue;
         };
-        for (side, log) in [&job.log, log].into_iter().enumerate() {
-            for headline in headlines(log, dir) {
-                printed.entry((&job.subject, headline)).or_default()[side].get_or_insert(job);
-            }
+        for headline in headlines(&job.log, dir) {
+            let by = printed.entry((&job.subject, headline)).or_default();
+            by.ours.get_or_insert(job);
+        }
+        for headline in headlines(log, dir) {
+            let by = printed.entry((&job.subject, headline)).or_default();
+            by.theirs.get_or_insert(job);
         }
     }
     printed.retain(|(subject, _), _| !failed.contains(subject));
 
     let mut differences = Vec::new();
-    for ((_, headline), sides) in &printed {
-        if let [Some(job), None] | [None, Some(job)] = sides {
-            let detail = format!("{}: {headline}", only_in(sides[0].is_some()));
-            differences.push(Finding::new(Kind::Diagnostic, detail).of(job));
-        }
+    for ((_, headline), by) in &printed {
+        let (job, side) = match (by.ours, by.theirs) {
+            (Some(job), None) => (job, ONLY_OURS),
+            (None, Some(job)) => (job, ONLY_THEIRS),
+            _ => continue,
+        };
+        differences.push(Finding::new(Kind::Diagnostic, format!("{side}: {headline}")).of(job));
     }
-    (
-        printed
-            .values()
-            .filter(|[_, theirs]| theirs.is_some())
-            .count(),
-        differences,
-    )
+    let from_driver = printed.values().filter(|by| by.theirs.is_some()).count();
+    (from_driver, differences)
 }
 
 fn headlines(log: &str, dir: &Utf8Path) -> Vec<String> {
@@ -58,7 +65,7 @@ fn headline(line: &str, dir: &Utf8Path) -> Option<String> {
         if line.starts_with(severity) {
             Some(0)
         } else {
-            Some(line.find(&format!(": {severity}"))? + 2)
+            Some(line.find(&format!(": {severity}"))? + ": ".len())
         }
     };
     let (prefix, message) = line.split_at(SEVERITIES.iter().filter_map(start).min()?);
@@ -69,11 +76,14 @@ fn headline(line: &str, dir: &Utf8Path) -> Option<String> {
     if !position.starts_with(':') {
         return Some(message.to_owned());
     }
-    Some(format!("{}{position}: {message}", one_spelling(file, dir)))
+    Some(format!(
+        "{}{position}: {message}",
+        canonical_name(file, dir)
+    ))
 }
 
-/// A precompiled header names `./a.h` and `src/../a.h` by their full path.
-fn one_spelling(file: &str, dir: &Utf8Path) -> Utf8PathBuf {
+/// Gives `./a.h`, `src/../a.h` and the full path, which a precompiled header uses, the same name.
+fn canonical_name(file: &str, dir: &Utf8Path) -> Utf8PathBuf {
     let Ok(path) = dir.join(file).canonicalize_utf8() else {
         return file.into();
     };
@@ -86,7 +96,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_headlines_count_and_each_has_one_spelling() {
+    fn only_headlines_count_and_each_has_canonical_name() {
         let dir = Utf8Path::new(env!("CARGO_MANIFEST_DIR"));
         let log = format!(
             "In file included from a.hip:1:\n\

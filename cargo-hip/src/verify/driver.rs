@@ -1,12 +1,11 @@
-//! Runs the reference commands.
-
-use std::sync::atomic::{AtomicUsize, Ordering};
+//! Runs the reference commands, with which clang's own driver builds a unit.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::process;
 use hip_build::__private::protocol::reference::{Input, Job, Reference};
+use hip_build::__private::run_tool;
 
+use super::parallel::in_parallel;
 use crate::inspect::container::BUNDLE;
 
 pub enum Outcome {
@@ -15,7 +14,7 @@ pub enum Outcome {
         log: String,
     },
     Failed {
-        ending: String,
+        status: String,
         log: String,
     },
     /// A job that it reads from failed.
@@ -67,30 +66,24 @@ impl Driver<'_> {
             let Some(path) = path else {
                 return Ok(Outcome::Skipped);
             };
-            command.push(
-                self.prepare_input(job, path, &format!("{index}-{number}.o"))?
-                    .into_string(),
-            );
+            let prepared = self.prepare_input(job, path, &format!("{index}-{number}.o"))?;
+            command.push(prepared.into_string());
         }
         command.extend(job.last_words.iter().cloned());
 
         // Some drivers leave their temporary folders behind.
         let mut environment = self.reference.environment.clone();
         environment.push(("TMPDIR".into(), self.scratch.to_string()));
-        let finished = process::run(&command, &environment, self.dir, &output, None)?;
-        if finished.status.success() {
-            Ok(Outcome::Built {
-                output,
-                log: finished.log,
-            })
+        let (status, log) = run_tool(&command, &environment, self.dir, &output)?;
+        if status.success() {
+            Ok(Outcome::Built { output, log })
         } else {
-            Ok(Outcome::Failed {
-                ending: finished.status.to_string(),
-                log: finished.log,
-            })
+            let status = status.to_string();
+            Ok(Outcome::Failed { status, log })
         }
     }
 
+    /// Wraps the input in an offload bundle called `name`, if the job needs that.
     fn prepare_input(&self, job: &Job, path: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
         let path = self.dir.join(path);
         if job.bundle_entries.is_empty() {
@@ -109,17 +102,11 @@ fn bundle(entries: &[String], content: &[u8]) -> Vec<u8> {
     /// An offset, a size and the length of the name.
     const ENTRY_HEADER: usize = 24;
     let mut bytes = [BUNDLE, &(entries.len() as u64).to_le_bytes()].concat();
-    let start = bytes.len()
-        + entries
-            .iter()
-            .map(|name| ENTRY_HEADER + name.len())
-            .sum::<usize>();
+    let table_size: usize = entries.iter().map(|name| ENTRY_HEADER + name.len()).sum();
+    let start = bytes.len() + table_size;
     for (index, name) in entries.iter().enumerate() {
-        let size = if index + 1 == entries.len() {
-            content.len()
-        } else {
-            0
-        };
+        let is_last = index + 1 == entries.len();
+        let size = if is_last { content.len() } else { 0 };
         for field in [start, size, name.len()] {
             bytes.extend((field as u64).to_le_bytes());
         }
@@ -127,38 +114,4 @@ fn bundle(entries: &[String], content: &[u8]) -> Vec<u8> {
     }
     bytes.extend(content);
     bytes
-}
-
-/// Gives the results in the order of the tasks. After an error, no more tasks start.
-pub fn in_parallel<T: Sync, R: Send>(
-    tasks: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let mut results = Vec::new();
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(task) = tasks.get(index) else {
-                return results;
-            };
-            let result = work(task);
-            if result.is_err() {
-                next.store(tasks.len(), Ordering::Relaxed);
-            }
-            results.push((index, result));
-        }
-    };
-    let mut results: Vec<(usize, Result<R>)> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads.min(tasks.len()))
-            .map(|_| scope.spawn(worker))
-            .collect();
-        let joined = workers.into_iter().map(|worker| worker.join());
-        joined
-            .flat_map(|results| results.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -9,15 +9,20 @@ use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolIndex, elf,
 };
 
-use super::contents::{Contents, Item, Reference, Target};
+use super::contents::{Contents, DESCRIPTOR_SUFFIX, Item, Reference, Target};
 use super::metadata::Metadata;
 use super::pc_relative;
 
-/// The sections of a host object all start at 0, so each is given this much room in a made-up address space.
+/// The sections of a host object all start at address 0. They are moved this far apart, so that an
+/// address identifies a section.
 const SECTION_SPACING: u64 = 1 << 36;
 /// Where a kernel descriptor has the distance to its kernel's code.
 const ENTRY_OFFSET: Range<usize> = 16..24;
 const R_AMDGPU_RELATIVE64: u32 = 13;
+/// The size of the field that `R_X86_64_PC32` and `R_X86_64_PLT32` fill.
+const X86_DISPLACEMENT_SIZE: i64 = 4;
+/// Local symbols that start like this are the assembler's labels, and name no item.
+const LABEL_PREFIXES: [&str; 3] = [".L", "$", "GCC_except_table"];
 
 pub fn read(bytes: &[u8]) -> Result<Contents> {
     let file = ElfFile64::<LE>::parse(bytes)?;
@@ -41,7 +46,7 @@ pub fn read(bytes: &[u8]) -> Result<Contents> {
     Ok(Contents::new(reader.finish(), Metadata::read(&file)?))
 }
 
-/// One that is loaded, and holds code or data.
+/// A section that is loaded, and holds code or data.
 struct Section {
     name: String,
     flags: u64,
@@ -71,7 +76,7 @@ impl Section {
     }
 }
 
-/// Where an item is.
+/// The section and the addresses of an item.
 struct Place {
     item: usize,
     section: usize,
@@ -111,12 +116,11 @@ impl Reader<'_> {
             elf::SHT_PREINIT_ARRAY,
         ];
         for section in self.file.sections() {
-            let (header, name) = (
-                section.elf_section_header(),
-                String::from_utf8_lossy(section.name_bytes()?),
-            );
-            let (index, flags) = (section.index().0, header.sh_flags(LE));
-            // Unwind tables follow from the code, and are full of distances between their own entries.
+            let header = section.elf_section_header();
+            let name = String::from_utf8_lossy(section.name_bytes()?);
+            let index = section.index().0;
+            let flags = header.sh_flags(LE);
+            // Unwind tables follow from the code, and depend on the order of their own entries.
             let is_wanted = TYPES.contains(&header.sh_type(LE)) && !name.starts_with(".eh_frame");
             if !is_wanted || flags & u64::from(elf::SHF_ALLOC) == 0 {
                 continue;
@@ -126,21 +130,15 @@ impl Reader<'_> {
             } else {
                 (index as u64).wrapping_mul(SECTION_SPACING)
             };
-            let range = start
-                ..start
-                    .checked_add(section.size())
-                    .context("a section is too large")?;
-            let (name, bytes) = (section_stem(&name), section.data()?.to_vec());
-            self.sections.insert(
-                index,
-                Section {
-                    name,
-                    flags,
-                    alignment: section.align(),
-                    range,
-                    bytes,
-                },
-            );
+            let end = start.checked_add(section.size());
+            let loaded = Section {
+                name: section_stem(&name),
+                flags,
+                alignment: section.align(),
+                range: start..end.context("a section is too large")?,
+                bytes: section.data()?.to_vec(),
+            };
+            self.sections.insert(index, loaded);
         }
         Ok(())
     }
@@ -156,19 +154,16 @@ impl Reader<'_> {
 
     fn read_symbols(&mut self) -> Result<()> {
         let is_stripped = self.file.symbols().next().is_none();
-        for symbol in if is_stripped {
+        let symbols = if is_stripped {
             self.file.dynamic_symbols()
         } else {
             self.file.symbols()
-        } {
-            let (raw, name) = (
-                symbol.elf_symbol(),
-                String::from_utf8_lossy(symbol.name_bytes()?),
-            );
-            let is_label = symbol.is_local()
-                && [".L", "$", "GCC_except_table"]
-                    .iter()
-                    .any(|it| name.starts_with(it));
+        };
+        for symbol in symbols {
+            let raw = symbol.elf_symbol();
+            let name = String::from_utf8_lossy(symbol.name_bytes()?);
+            let is_label =
+                symbol.is_local() && LABEL_PREFIXES.iter().any(|it| name.starts_with(it));
             if is_label
                 || name.is_empty()
                 || [elf::STT_SECTION, elf::STT_FILE].contains(&raw.st_type())
@@ -184,10 +179,8 @@ impl Reader<'_> {
                 let Some(start) = self.address_of(&symbol) else {
                     continue;
                 };
-                let range = start
-                    ..start
-                        .checked_add(symbol.size())
-                        .context("a symbol is too large")?;
+                let end = start.checked_add(symbol.size());
+                let range = start..end.context("a symbol is too large")?;
                 let section = &self.sections[&index];
                 item = Item {
                     size: item.size,
@@ -244,7 +237,8 @@ impl Reader<'_> {
         let by_name: HashMap<&str, usize> = named.collect();
         let symbols = self.file.elf_dynamic_symbol_table();
         for relocation in relocations {
-            let (kind, addend) = (relocation.r_type(LE, false), relocation.r_addend(LE));
+            let kind = relocation.r_type(LE, false);
+            let addend = relocation.r_addend(LE);
             let pointer = match relocation.symbol(LE, false) {
                 Some(index) if kind != R_AMDGPU_RELATIVE64 => {
                     let name =
@@ -279,7 +273,8 @@ impl Reader<'_> {
         let is_x86_code =
             self.file.elf_header().e_machine(LE) == elf::EM_X86_64 && section.is_code();
         for relocation in relocations {
-            let (kind, addend) = (relocation.r_type(LE, false), relocation.r_addend(LE));
+            let kind = relocation.r_type(LE, false);
+            let addend = relocation.r_addend(LE);
             let mut pointer = Pointer {
                 kind,
                 base: Base::Address(0),
@@ -294,9 +289,12 @@ impl Reader<'_> {
                     if symbol.elf_symbol().st_type() == elf::STT_SECTION {
                         let is_relative = is_x86_code
                             && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&kind);
-                        inside = addend
-                            .saturating_add(if is_relative { 4 } else { 0 })
-                            .max(0);
+                        let bias = if is_relative {
+                            X86_DISPLACEMENT_SIZE
+                        } else {
+                            0
+                        };
+                        inside = addend.saturating_add(bias).max(0);
                     }
                     pointer.base = Base::Address(address.wrapping_add_signed(inside));
                     pointer.addend = addend.wrapping_sub(inside);
@@ -310,7 +308,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Those that the linker wrote into code and into kernel descriptors.
+    /// Finds the addresses that the linker wrote into code and kernel descriptors, and zeroes them.
     fn read_resolved_addresses(&mut self) {
         let to = |address: u64| Pointer {
             kind: 0,
@@ -336,12 +334,11 @@ impl Reader<'_> {
             let is_descriptor = self.items[place.item]
                 .name
                 .as_ref()
-                .is_some_and(|name| name.ends_with(".kd"));
-            let Some(section) = self
-                .sections
-                .get_mut(&place.section)
-                .filter(|_| is_descriptor)
-            else {
+                .is_some_and(|name| name.ends_with(DESCRIPTOR_SUFFIX));
+            if !is_descriptor {
+                continue;
+            }
+            let Some(section) = self.sections.get_mut(&place.section) else {
                 continue;
             };
             let offset = place.range.start.wrapping_sub(section.range.start) as usize;
@@ -363,12 +360,9 @@ impl Reader<'_> {
 
     /// Makes items of what lies between the symbols. A new one starts wherever something points.
     fn add_unnamed_items(&mut self) {
-        let address = |pointer: &Pointer| {
-            if let Base::Address(address) = pointer.base {
-                Some(address)
-            } else {
-                None
-            }
+        let address = |pointer: &Pointer| match pointer.base {
+            Base::Address(address) => Some(address),
+            Base::Item(_) => None,
         };
         let targets: BTreeSet<u64> = self.pointers.values().filter_map(address).collect();
         for (index, gap) in self.gaps() {
@@ -381,7 +375,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Each with the index of its section. None is empty.
+    /// The non-empty ranges that no symbol covers, each with the index of its section.
     fn gaps(&mut self) -> Vec<(usize, Range<u64>)> {
         self.places.sort_by_key(|place| place.range.start);
         let mut rest: BTreeMap<usize, Range<u64>> = self
@@ -472,7 +466,7 @@ impl Reader<'_> {
 }
 
 impl Pointer {
-    /// `starts` has the items by their addresses.
+    /// `starts` maps the address of each item to its index.
     fn resolve(&self, offset: u64, starts: &BTreeMap<u64, usize>, is_linked: bool) -> Reference {
         let kind = self.kind;
         let address = match self.base {
@@ -485,7 +479,7 @@ impl Pointer {
                     offset,
                     kind,
                     target,
-                    before: None,
+                    from_next_item: None,
                 };
             }
             Base::Address(address) => address,
@@ -498,15 +492,16 @@ impl Pointer {
             .range(..=address)
             .next_back()
             .map_or(from(0, None), |(at, item)| from(*at, Some(*item)));
-        let next = starts
-            .range(address.saturating_add(1)..)
-            .next()
-            .filter(|_| is_linked);
+        let next = if is_linked {
+            starts.range(address.saturating_add(1)..).next()
+        } else {
+            None
+        };
         Reference {
             offset,
             kind,
             target,
-            before: next.map(|(at, item)| from(*at, Some(*item))),
+            from_next_item: next.map(|(at, item)| from(*at, Some(*item))),
         }
     }
 }
@@ -536,7 +531,8 @@ fn symbol_attributes(symbol: &elf::Sym64<LE>) -> Vec<(&'static str, String)> {
     ]
 }
 
-/// LLVM numbers clashing local names in the order that it meets them, and ThinLTO adds a hash of the bitcode.
+/// Removes the numbers that LLVM gives clashing local names in the order that it meets them, and
+/// the hash of the bitcode that ThinLTO adds.
 fn without_numbers(name: &str) -> String {
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let mut parts: Vec<&str> = Vec::new();
@@ -550,7 +546,8 @@ fn without_numbers(name: &str) -> String {
     parts.join(".")
 }
 
-/// With `-fdata-sections`, a section's name ends in its symbol's. The number of `.init_array.101` is a priority.
+/// With `-fdata-sections`, a section's name ends in its symbol's, so it loses the same numbers.
+/// The number in `.init_array.101` is a priority, and stays.
 fn section_stem(name: &str) -> String {
     match name.split_once("..L") {
         Some((stem, _)) => stem.to_owned(),

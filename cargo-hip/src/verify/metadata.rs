@@ -1,13 +1,17 @@
 //! What a code object tells the runtime, in its notes and its ELF header.
+//!
+//! Every key is compared, known or not, so the notes are read as untyped values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
-use object::{LittleEndian as LE, Object};
+use object::LittleEndian as LE;
+use object::read::elf::{ElfFile64, FileHeader};
 use rmpv::Value;
 
-use crate::inspect::code_object::{DEEPEST, METADATA_NOTE};
+use crate::inspect::code_object::{MAX_METADATA_DEPTH, metadata_notes};
+
+const KERNELS_KEY: &str = "amdhsa.kernels";
 
 /// Each key with its value as text.
 pub type Fields = BTreeMap<String, String>;
@@ -22,33 +26,23 @@ pub struct Metadata {
 impl Metadata {
     pub fn read(file: &ElfFile64<'_, LE>) -> Result<Self> {
         let mut kernels = BTreeMap::new();
-        // lld writes a note for each LTO partition, and they repeat what is not about a kernel.
-        let mut general: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-        for section in file.sections() {
-            for note in section
-                .elf_section_header()
-                .notes(LE, file.data())?
-                .into_iter()
-                .flatten()
-            {
-                let note = note?;
-                if note.n_type(LE) != METADATA_NOTE || note.name() != b"AMDGPU" {
-                    continue;
-                }
-                let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), DEEPEST)?;
-                for kernel in metadata["amdhsa.kernels"].as_array().into_iter().flatten() {
-                    let name = kernel[".name"].as_str().context("a kernel has no name")?;
-                    kernels.insert(name.to_owned(), fields(kernel).collect());
-                }
-                for (key, value) in fields(&metadata).filter(|(key, _)| key != "amdhsa.kernels") {
-                    general.entry(key).or_default().insert(value);
-                }
+        // Each note repeats the keys that are not about a kernel.
+        let mut values_by_key: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for mut note in metadata_notes(file)? {
+            let metadata = rmpv::decode::read_value_with_max_depth(&mut note, MAX_METADATA_DEPTH)?;
+            for kernel in metadata[KERNELS_KEY].as_array().into_iter().flatten() {
+                let name = kernel[".name"].as_str().context("a kernel has no name")?;
+                kernels.insert(name.to_owned(), fields(kernel).collect());
+            }
+            for (key, value) in fields(&metadata).filter(|(key, _)| key != KERNELS_KEY) {
+                values_by_key.entry(key).or_default().insert(value);
             }
         }
-        let joined = general
-            .into_iter()
-            .map(|(key, values)| (key, Vec::from_iter(values).join(", ")));
-        let (mut general, header) = (Fields::from_iter(joined), file.elf_header());
+        let mut general = Fields::new();
+        for (key, values) in values_by_key {
+            general.insert(key, Vec::from_iter(values).join(", "));
+        }
+        let header = file.elf_header();
         general.insert("the ELF machine".into(), header.e_machine(LE).to_string());
         general.insert("the ELF flags".into(), format!("{:#x}", header.e_flags(LE)));
         general.insert(

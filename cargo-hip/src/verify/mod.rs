@@ -6,6 +6,7 @@ mod diagnostics;
 mod driver;
 mod elf;
 mod metadata;
+mod parallel;
 mod pc_relative;
 mod product;
 mod report;
@@ -14,13 +15,16 @@ mod unit;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hip_build::__private::protocol::format::ReadError;
 use hip_build::__private::protocol::reference::Reference;
+use serde::Serialize;
 
 use self::report::UnitReport;
+use crate::selection::Selection;
 use crate::terminal;
-use crate::units::{Selection, Unit};
+use crate::unit::Unit;
+use crate::versions::{UPGRADE_CARGO_HIP, UPGRADE_HIP_BUILD, clean_package};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,6 +36,12 @@ pub struct Options {
     json: bool,
     #[command(flatten)]
     selection: Selection,
+}
+
+#[derive(Serialize)]
+struct Report {
+    equal: bool,
+    units: Vec<UnitReport>,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -55,7 +65,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         .map_or(1, NonZeroUsize::get);
     let mut reports = Vec::new();
     for (unit, reference) in selected.units.iter().zip(&references) {
-        if !options.selection.quiet {
+        if !selected.is_quiet {
             let count = terminal::count(reference.jobs.len(), "driver command");
             terminal::status("Verifying", &format!("{} with {count}", unit.title()));
         }
@@ -63,37 +73,47 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         reports.push(report.with_context(|| format!("cannot verify {}", unit.title()))?);
     }
 
-    let is_equal = reports.iter().all(UnitReport::is_equal);
+    let report = Report {
+        equal: reports.iter().all(UnitReport::is_equal),
+        units: reports,
+    };
     let printed = if options.json {
-        terminal::print_json(
-            &serde_json::json!({ "version": 1, "equal": is_equal, "units": reports }),
-        )
+        terminal::print_json(&report)
     } else {
-        terminal::print(&reports.iter().map(UnitReport::text).collect::<String>())
-            .map_err(Into::into)
+        terminal::print(
+            &report
+                .units
+                .iter()
+                .map(UnitReport::text)
+                .collect::<String>(),
+        )
     };
     // A closed pipe counts as success in `main`, and must not hide a difference.
-    if !is_equal {
+    if !report.equal {
         return Ok(ExitCode::FAILURE);
     }
-    printed.map(|()| ExitCode::SUCCESS)
+    printed?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn read_reference(unit: &Unit) -> Result<Reference> {
-    let (title, package) = (unit.title(), &unit.journal.package);
+    let title = unit.title();
     ensure!(
-        !unit.journal.product.as_str().is_empty(),
+        unit.product().is_some(),
         "{title} did not build, so there is nothing to verify"
     );
-    let version = env!("CARGO_PKG_VERSION");
     Reference::load(&unit.dir).map_err(|error| match error {
-        ReadError::Absent => anyhow::anyhow!(
+        ReadError::Absent => anyhow!(
             "{title} was built by a hip-build that records no reference commands\n  \
-             help: upgrade to the hip-build of cargo-hip {version}, with `cargo update hip-build`"
+             help: {UPGRADE_HIP_BUILD}"
         ),
-        ReadError::Damaged | ReadError::LaterFormat => anyhow::anyhow!(
-            "the reference commands of {title} are damaged, or from a newer hip-build\n  \
-             help: run `cargo clean -p {package}`, or upgrade cargo-hip"
+        ReadError::LaterFormat => anyhow!(
+            "cannot read the reference commands of {title}: its hip-build is newer than this \
+             cargo-hip\n  help: {UPGRADE_CARGO_HIP}"
+        ),
+        ReadError::Damaged => anyhow!(
+            "the file with the reference commands of {title} is damaged\n  help: {}",
+            clean_package(&unit.journal.package)
         ),
     })
 }

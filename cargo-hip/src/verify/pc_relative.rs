@@ -1,21 +1,24 @@
 //! Finds the addresses in linked AMDGPU code.
 //!
-//! The compiler takes an address in one way: `s_getpc_b64` into a pair of registers, then an addition of the distance
-//! to that pair. What is not recognised here is compared as plain bytes, so it can be reported but never hidden.
+//! The compiler takes an address in one way: `s_getpc_b64` into a pair of registers, then an
+//! addition of the distance to that pair. Any other form is compared as plain bytes, which can
+//! report a false difference but never hides a real one.
 
 use std::ops::Range;
 
 const WORD: usize = 4;
 /// `s_getpc_b64 s[0:1]` on gfx8 and gfx9, on gfx10, and since gfx11.
 const GET_PC: [u32; 3] = [0xbe80_1c00, 0xbe80_1f00, 0xbe80_4700];
-const DESTINATION: u32 = 0x007f_0000;
+/// The field of a scalar instruction that has its destination register.
+const DESTINATION: u32 = 0x7f << DESTINATION_SHIFT;
+const DESTINATION_SHIFT: u32 = 16;
 /// `s_add_u32 s0, s0, LITERAL`, and `s_addc_u32` likewise.
 const ADD_LOW: u32 = 0x8000_ff00;
 const ADD_HIGH: u32 = 0x8200_ff00;
 /// `s_add_nc_u64 s[0:1], s[0:1], LITERAL` of gfx1250, whose literal has two words.
 const ADD_WIDE: u32 = 0xa980_fe00;
-/// How many words may come before each addition. gfx12 has waits there, and extends the sign of the address.
-const MOST_BETWEEN: usize = 4;
+/// How many words may come before each addition. There, gfx12 waits and extends the address's sign.
+const MAX_WORDS_BETWEEN: usize = 4;
 
 pub struct Address {
     /// The bytes that hold the distance.
@@ -41,17 +44,12 @@ fn address_at(words: &[u32], at: usize) -> Option<Address> {
     if !GET_PC.contains(&(words[at] & !DESTINATION)) {
         return None;
     }
-    let register = (words[at] & DESTINATION) >> 16;
+    let register = (words[at] & DESTINATION) >> DESTINATION_SHIFT;
     let literal_of = |instruction: u32, register: u32, from: usize| {
-        let wanted = instruction | register << 16 | register;
-        Some(
-            from + words
-                .iter()
-                .skip(from)
-                .take(MOST_BETWEEN + 1)
-                .position(|&word| word == wanted)?
-                + 1,
-        )
+        let wanted = instruction | register << DESTINATION_SHIFT | register;
+        let mut candidates = words.iter().skip(from).take(MAX_WORDS_BETWEEN + 1);
+        let addition = from + candidates.position(|&word| word == wanted)?;
+        Some(addition + 1)
     };
     let (low, high) = match literal_of(ADD_WIDE, register, at + 1) {
         Some(low) => (low, low + 1),

@@ -1,4 +1,4 @@
-//! Finds each image's code objects in what the build delivered.
+//! Finds each image's code objects in the archive or bundle that the build made.
 
 use std::collections::HashMap;
 
@@ -8,6 +8,8 @@ use hip_build::__private::protocol::reference::Image;
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol};
+
+use crate::inspect::container::FAT_BINARY_SECTION;
 
 /// The files that hold a unit's images.
 pub struct Files<'a>(HashMap<&'a Utf8Path, Vec<u8>>);
@@ -47,12 +49,12 @@ impl<'a> Files<'a> {
     }
 }
 
-/// By their symbols.
+/// Returns each bundle under the name of its symbol.
 fn bundles_in_archive(archive: &[u8]) -> Result<HashMap<&str, &[u8]>> {
     let mut bundles = HashMap::new();
     for member in ArchiveFile::parse(archive)?.members() {
         let file = ElfFile64::<LE>::parse(member?.data(archive)?)?;
-        let Some(section) = file.section_by_name(".hip_fatbin") else {
+        let Some(section) = file.section_by_name(FAT_BINARY_SECTION) else {
             continue;
         };
         for symbol in file

@@ -6,7 +6,7 @@ use console::style;
 use hip_build::__private::protocol::reference::Job;
 use serde::Serialize;
 
-use super::contents::Contents;
+use super::contents::{Contents, DESCRIPTOR_SUFFIX};
 use crate::inspect::code_object::demangle;
 use crate::terminal::count;
 
@@ -42,6 +42,7 @@ impl Kind {
     }
 }
 
+/// A difference, before it is known which job it belongs to.
 #[derive(Serialize)]
 pub struct Finding {
     kind: Kind,
@@ -62,7 +63,7 @@ impl Finding {
     }
 
     pub fn about(self, symbol: &str) -> Self {
-        let name = demangle(symbol.strip_suffix(".kd").unwrap_or(symbol));
+        let name = demangle(symbol.strip_suffix(DESCRIPTOR_SUFFIX).unwrap_or(symbol));
         Self {
             symbol: Some(symbol.to_owned()),
             name: Some(name),
@@ -80,13 +81,8 @@ impl Finding {
     }
 }
 
-pub fn only_in(is_ours: bool) -> &'static str {
-    if is_ours {
-        "only in the build"
-    } else {
-        "only from the driver"
-    }
-}
+pub const ONLY_OURS: &str = "only in the build";
+pub const ONLY_THEIRS: &str = "only from the driver";
 
 #[derive(Serialize)]
 pub struct Difference {
@@ -116,7 +112,8 @@ impl Compared {
             .items
             .iter()
             .filter(|item| !item.is_code && item.size > 0);
-        let is_variable = |name: &&str| !name.ends_with(".kd") && !name.starts_with("__hip_cuid_");
+        let is_variable =
+            |name: &&str| !name.ends_with(DESCRIPTOR_SUFFIX) && !name.starts_with("__hip_cuid_");
         Self {
             archs: BTreeSet::from([arch.to_owned()]),
             code_objects: 1,
@@ -148,17 +145,15 @@ impl Compared {
     }
 
     fn text(&self) -> String {
-        let archs = Vec::from_iter(self.archs.iter().cloned()).join(", ");
+        let mut archs = Vec::from_iter(self.archs.iter().cloned()).join(", ");
+        if !archs.is_empty() {
+            archs.insert_str(0, " for ");
+        }
         format!(
-            "  compared {} and {} in {}{}\n  compared {} in {}, and {}\n",
+            "  compared {} and {} in {}{archs}\n  compared {} in {}, and {}\n",
             count(self.kernels, "kernel"),
             count(self.variables, "variable"),
             count(self.code_objects, "code object"),
-            if archs.is_empty() {
-                archs
-            } else {
-                format!(" for {archs}")
-            },
             count(self.registered_names, "registered name"),
             count(self.host_objects, "host object"),
             count(self.diagnostics, "diagnostic"),
@@ -182,11 +177,8 @@ impl UnitReport {
 
     pub fn text(&self) -> String {
         let verdict = if !self.is_equal() {
-            style(format!(
-                "{} from clang's driver",
-                count(self.differences.len(), "difference")
-            ))
-            .red()
+            let differences = count(self.differences.len(), "difference");
+            style(format!("{differences} from clang's driver")).red()
         } else if self.compared.code_objects + self.compared.host_objects == 0 {
             style("nothing to compare".into()).yellow()
         } else {

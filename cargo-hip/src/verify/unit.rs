@@ -8,7 +8,8 @@ use hip_build::__private::protocol::journal::Journal;
 use hip_build::__private::protocol::reference::{HostObject, Image, Job, Reference};
 
 use super::contents::Contents;
-use super::driver::{Driver, Outcome, in_parallel};
+use super::driver::{Driver, Outcome};
+use super::parallel::in_parallel;
 use super::report::{Compared, Difference, Finding, Kind, UnitReport};
 use super::{compare, diagnostics, elf, product};
 use crate::inspect::container;
@@ -28,26 +29,26 @@ pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Resul
         .iter()
         .zip(files.bundles(&reference.images)?)
         .collect();
-    let outcomes = Driver {
+    let driver = Driver {
         reference,
         dir: &journal.dir,
         scratch: scratch_dir,
-    }
-    .run(threads)?;
+    };
+    let outcomes = driver.run(threads)?;
 
-    let built = Built {
+    let driver_build = DriverBuild {
         jobs: &reference.jobs,
         outcomes: &outcomes,
     };
     let hosts = in_parallel(&reference.host_objects, threads, |object| {
-        built.compare_host_object(object)
+        driver_build.compare_host_object(object)
     })?;
     let registering: BTreeSet<&str> = (reference.host_objects.iter().zip(&hosts))
-        .filter(|(_, part)| part.compared.registered_names > 0)
+        .filter(|(_, comparison)| comparison.compared.registered_names > 0)
         .map(|(object, _)| reference.jobs[object.job].subject.as_str())
         .collect();
     let devices = in_parallel(&images, threads, |(image, bundle)| {
-        built.compare_image(image, *bundle, &registering)
+        driver_build.compare_image(image, *bundle, &registering)
     })?;
 
     let mut report = UnitReport {
@@ -55,11 +56,11 @@ pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Resul
         unit: journal.unit.clone(),
         compared: Compared::default(),
         not_compared: reference.omissions.clone(),
-        differences: built.failures(),
+        differences: driver_build.failures(),
     };
-    for part in devices.into_iter().chain(hosts) {
-        report.compared.add(part.compared);
-        report.differences.extend(part.differences);
+    for comparison in devices.into_iter().chain(hosts) {
+        report.compared.add(comparison.compared);
+        report.differences.extend(comparison.differences);
     }
     let (count, differences) = diagnostics::compare(&reference.jobs, &outcomes, &journal.dir);
     report.compared.diagnostics = count;
@@ -67,56 +68,60 @@ pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Resul
     Ok(report)
 }
 
-struct Built<'a> {
+/// The reference jobs, and the outcome of each.
+struct DriverBuild<'a> {
     jobs: &'a [Job],
     outcomes: &'a [Outcome],
 }
 
-/// What came of one image or host object.
+/// The result of comparing one image or host object.
 #[derive(Default)]
-struct Part {
+struct Comparison {
     compared: Compared,
     differences: Vec<Difference>,
 }
 
-impl Part {
+impl Comparison {
     fn add(&mut self, job: &Job, findings: impl IntoIterator<Item = Finding>) {
         self.differences
             .extend(findings.into_iter().map(|finding| finding.of(job)));
     }
 }
 
-impl Built<'_> {
+impl DriverBuild<'_> {
     fn failures(&self) -> Vec<Difference> {
         let mut failures = Vec::new();
         for (job, outcome) in self.jobs.iter().zip(self.outcomes) {
-            if let Outcome::Failed { ending, log } = outcome {
-                let detail = format!("the driver failed where the build did not ({ending})\n{log}");
+            if let Outcome::Failed { status, log } = outcome {
+                let detail = format!("the driver failed where the build did not ({status})\n{log}");
                 failures.push(Finding::new(Kind::DriverError, detail.trim_end()).of(job));
             }
         }
         failures
     }
 
-    fn compare_host_object(&self, object: &HostObject) -> Result<Part> {
-        let (job, mut part) = (&self.jobs[object.job], Part::default());
+    fn compare_host_object(&self, object: &HostObject) -> Result<Comparison> {
+        let job = &self.jobs[object.job];
+        let mut comparison = Comparison::default();
         let Some(output) = self.outcomes[object.job].output() else {
-            return Ok(part);
+            return Ok(comparison);
         };
-        let (ours, theirs) = (read_host_object(&object.path)?, read_host_object(output)?);
-        part.add(job, compare::host_objects(&ours, &theirs));
-        part.compared = Compared::of_host_object(&theirs);
-        Ok(part)
+        let ours = read_host_object(&object.path)?;
+        let theirs = read_host_object(output)?;
+        comparison.add(job, compare::host_objects(&ours, &theirs));
+        comparison.compared = Compared::of_host_object(&theirs);
+        Ok(comparison)
     }
 
-    /// `registering` has the sources whose host code, as the driver builds it, needs device code.
+    /// `registering` lists the sources whose host object from the driver registers device code. The
+    /// product may leave out the image of any other source.
     fn compare_image(
         &self,
         image: &Image,
         bundle: Option<&[u8]>,
         registering: &BTreeSet<&str>,
-    ) -> Result<Part> {
-        let mut part = Part::default();
+    ) -> Result<Comparison> {
+        let mut comparison = Comparison::default();
         let ours = match bundle {
             Some(bytes) => {
                 container::unpack(bytes)
@@ -140,7 +145,7 @@ impl Built<'_> {
                     ours.len(),
                     image.jobs.len()
                 );
-                part.add(job, [Finding::new(Kind::CodeObject, detail)]);
+                comparison.add(job, [Finding::new(Kind::CodeObject, detail)]);
                 continue;
             }
             let ours = elf::read(&ours[column])
@@ -151,11 +156,12 @@ impl Built<'_> {
                     job.subject, job.pass
                 )
             })?;
-            part.add(job, compare::code_objects(&ours, &theirs));
-            part.compared
+            comparison.add(job, compare::code_objects(&ours, &theirs));
+            comparison
+                .compared
                 .add(Compared::of_code_object(&theirs, &job.pass.to_string()));
         }
-        Ok(part)
+        Ok(comparison)
     }
 }
 
@@ -164,13 +170,9 @@ fn read_host_object(path: &Utf8Path) -> Result<Contents> {
     read().with_context(|| format!("cannot read the object {path}"))
 }
 
-/// Some drivers bundle it even when told not to.
+/// Some drivers put the code object in a bundle even when told not to.
 fn read_code_object(path: &Utf8Path) -> Result<Contents> {
     let found = container::unpack(&std::fs::read(path)?)?;
-    elf::read(
-        found
-            .code_objects
-            .first()
-            .context("its output holds none")?,
-    )
+    let first = found.code_objects.first();
+    elf::read(first.context("its output holds none")?)
 }

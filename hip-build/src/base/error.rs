@@ -49,6 +49,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn message_and_cures(&self) -> (&str, &[String]) {
+        (&self.message, &self.cures)
+    }
+
     /// The whole text, with the `error:` label in front of the message.
     pub(crate) fn report(&self) -> String {
         format!("{}error: {}", self.tool_output, self.summary())

@@ -10,7 +10,7 @@ use super::settings::{Given, Origin, Settings};
 use crate::base::error::{Error, IoContext, Result};
 use crate::base::fsutil;
 
-const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
+pub const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 /// What a folder stands for in a list of sources.
 const FOLDER_PATTERN: &str = "**/*.hip";
 

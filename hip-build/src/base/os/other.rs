@@ -4,7 +4,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::types::{GfxVersion, Stamp, Usage};
 
@@ -13,6 +13,10 @@ pub const PATH_LIST_SEPARATOR: char = if cfg!(windows) { ';' } else { ':' };
 pub const SYSTEM_PREFIX: &str = "/usr";
 pub const ADD_ON_DIR: &str = "/opt";
 pub const GPU_TOPOLOGY: &str = "";
+
+pub fn system_library_dirs() -> Vec<Utf8PathBuf> {
+    Vec::new()
+}
 
 pub fn is_system_library_dir(_: &Utf8Path) -> bool {
     false

@@ -5,7 +5,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::process::{Child, Command, ExitStatus};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::types::{GfxVersion, Stamp, Usage};
 use super::{linux, other};
@@ -18,6 +18,7 @@ macro_rules! assert_interface {
             use $system::*;
             let _: [&str; 4] = [NULL_DEVICE, SYSTEM_PREFIX, ADD_ON_DIR, GPU_TOPOLOGY];
             let _: char = PATH_LIST_SEPARATOR;
+            let _: fn() -> Vec<Utf8PathBuf> = system_library_dirs;
             let _: fn(&Utf8Path) -> bool = is_system_library_dir;
 
             let _: fn(&Metadata) -> Stamp = stamp;

@@ -1,0 +1,84 @@
+//! The table of kernels that `cargo hip inspect` prints.
+
+use std::io::Write;
+
+use anyhow::Result;
+use console::style;
+use tabwriter::{Alignment, TabWriter};
+
+use super::code_object::{CodeObject, Kernel, kernels_by_arch};
+use crate::terminal::count;
+
+/// A heading, and the function that gives a kernel's cell.
+type Column = (&'static str, fn(&Kernel) -> String);
+
+const COLUMNS: [Column; 13] = [
+    ("VGPR", |kernel| kernel.vgprs.to_string()),
+    ("AGPR", |kernel| kernel.agprs.to_string()),
+    ("SGPR", |kernel| kernel.sgprs.to_string()),
+    ("LDS", |kernel| kernel.lds_bytes.to_string()),
+    ("scratch", scratch),
+    ("spills", spills),
+    ("kernarg", |kernel| kernel.kernarg_bytes.to_string()),
+    ("preload", |kernel| kernel.kernarg_preload.to_string()),
+    ("wave", |kernel| kernel.wavefront_size.to_string()),
+    ("block", |kernel| kernel.max_workgroup_size.to_string()),
+    ("uniform", uniform),
+    ("code", |kernel| kernel.code_bytes.to_string()),
+    ("occupancy", |kernel| number_or(kernel.occupancy, "?")),
+];
+
+fn scratch(kernel: &Kernel) -> String {
+    let mark = if kernel.dynamic_stack { "+" } else { "" };
+    format!("{}{mark}", kernel.scratch_bytes)
+}
+
+fn spills(kernel: &Kernel) -> String {
+    let total = kernel.vgpr_spills.saturating_add(kernel.sgpr_spills);
+    total.to_string()
+}
+
+fn uniform(kernel: &Kernel) -> String {
+    if kernel.uniform_block { "yes" } else { "no" }.into()
+}
+
+fn number_or(number: Option<u32>, otherwise: &str) -> String {
+    number.map_or(otherwise.into(), |number| number.to_string())
+}
+
+/// One table for each arch.
+pub fn text(code_objects: &[CodeObject]) -> Result<String> {
+    let mut sections = Vec::new();
+    for (arch, kernels) in kernels_by_arch(code_objects) {
+        let mut section = format!(
+            "{}: {}\n",
+            style(arch).bold(),
+            count(kernels.len(), "kernel")
+        );
+        let rows = aligned_rows(&kernels)?;
+        let mut rows = rows.lines().map(|row| format!(" {row}"));
+        section += &format!("{}\n", style(rows.next().unwrap_or_default()).dim());
+        section.extend(rows.map(|row| row + "\n"));
+        sections.push(section);
+    }
+    Ok(sections.join("\n"))
+}
+
+/// The headings, then a row for each kernel. The name comes last, since a template's can fill lines.
+fn aligned_rows(kernels: &[&Kernel]) -> Result<String> {
+    let mut table = TabWriter::new(Vec::new())
+        .alignment(Alignment::Right)
+        .padding(1);
+    let headings = COLUMNS.map(|(heading, _)| heading);
+    writeln!(table, "{}\t kernel", headings.join("\t"))?;
+    for kernel in kernels {
+        let cells = COLUMNS.map(|(_, cell)| cell(kernel));
+        write!(table, "{}\t {}", cells.join("\t"), kernel.name)?;
+        if kernel.max_workgroups.iter().any(Option::is_some) {
+            let limits = kernel.max_workgroups.map(|limit| number_or(limit, "any"));
+            write!(table, "  (grid at most {})", limits.join(" x "))?;
+        }
+        writeln!(table)?;
+    }
+    Ok(String::from_utf8(table.into_inner()?)?)
+}
