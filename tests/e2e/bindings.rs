@@ -42,13 +42,21 @@ fn each_kind_of_parameter_arrives(hip: Hip) {
     let mut p = with_every_kind(hip);
     for settings in ["", "rdc = true", "output = \"module\""] {
         p.app.settings(&format!("bindings = true\n{settings}"));
+        // A step that comes from the shared cache would not show which header it needs.
+        for source in ["kernels/kinds.hip", "kernels/other.hip"] {
+            let unique = format!("{}// {}\n", p.app.read(source), p.root.display());
+            p.app.write(source, &unique);
+        }
         assert_eq!(p.results(), [1], "{settings}");
-        let mut described = p
-            .journal()
-            .steps
-            .into_iter()
-            .filter(|step| step.role == Role::Describe && step.outcome == Outcome::Ran);
-        assert!(described.all(|step| step.pch.is_some()));
+        let mut described = p.journal().steps;
+        described.retain(|step| step.role == Role::Describe);
+        assert_eq!(described.len(), 2, "{described:#?}");
+        for step in described {
+            assert!(
+                step.outcome == Outcome::Ran && step.pch.is_some(),
+                "{step:#?}"
+            );
+        }
         let warnings = p.cargo("build").messages();
         let reasons = [
             "`either` is a union",

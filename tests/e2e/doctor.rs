@@ -27,6 +27,11 @@ fn describes_a_sound_toolchain(hip: Hip) {
         (knows("gfx90a"), knows("gfx950")),
         (true, hip.name == "hip7")
     );
+    let two_archs = p.cargo("hip doctor --offload-arch gfx90a;gfx908").ok();
+    assert!(
+        two_archs.contains("links for gfx90a, gfx908"),
+        "{two_archs}"
+    );
     let text = p.cargo("hip doctor").ok();
     insta::assert_snapshot!(
         format!("doctor-{}", hip.name),

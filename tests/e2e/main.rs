@@ -32,3 +32,4 @@ mod sys_crates;
 mod units;
 mod verbs;
 mod verify;
+mod versions;

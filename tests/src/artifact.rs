@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Hip, Runs};
+use crate::run::Runs;
+use crate::toolchain::Hip;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct CodeObject {
@@ -12,10 +13,10 @@ pub struct CodeObject {
 }
 
 impl CodeObject {
-    /// Those of every bundle in a file of any kind.
+    /// The code objects of every bundle in a file of any kind.
     pub fn all_in(path: &Path) -> Vec<Self> {
         let bytes = std::fs::read(path).unwrap();
-        // The count of entries tells a bundle from a section that is named after one.
+        // A section's name can also start with the magic. In a bundle, a small count follows it.
         let is_start = |at: &usize| match &bytes[*at..] {
             [b'_', ..] => {
                 bytes[*at..].starts_with(b"__CLANG_OFFLOAD_BUNDLE__") && bytes[at + 25] == 0
@@ -32,6 +33,7 @@ impl CodeObject {
             .collect()
     }
 
+    /// What an LLVM tool prints for it.
     pub fn through(&self, hip: Hip, tool: &str, options: &[&str]) -> String {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &self.bytes).unwrap();

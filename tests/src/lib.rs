@@ -1,4 +1,5 @@
-//! Makes small projects in temporary folders, builds them with real cargo and clang, and runs them on the stand-in.
+//! Makes small projects in temporary folders, builds them with real cargo and clang, and runs them
+//! on the stand-in for the HIP runtime.
 
 mod artifact;
 pub mod ggml;
@@ -6,6 +7,7 @@ mod package;
 mod project;
 mod run;
 mod toolchain;
+pub mod versions;
 
 pub use artifact::CodeObject;
 pub use hip_build::__private::protocol::step::{Outcome, Pass, Role};
@@ -20,7 +22,8 @@ pub use toolchain::{Hip, toolchains_dir};
 #[doc = include_str!("../../docs/migrating.md")]
 struct Manual;
 
-/// Makes a test of a function for each toolchain: `on!(name: hip6, hip7)` gives `name::hip6` and `name::hip7`.
+/// Makes a test of a function for each toolchain: `on!(name: hip6, hip7)` gives `name::hip6` and
+/// `name::hip7`.
 #[macro_export]
 macro_rules! on {
     ($test:ident: $($hip:ident),+) => {

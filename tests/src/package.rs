@@ -1,7 +1,7 @@
 //! One package of a test's project. Each change is written at once.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::repository;
@@ -14,20 +14,21 @@ pub struct Package {
     package_keys: String,
     settings: String,
     dependencies: String,
-    tail: String,
+    tables: String,
+    hip_build: PathBuf,
 }
 
 impl Package {
     pub(crate) fn new(dir: PathBuf, name: &str, archs: &[&'static str]) -> Self {
-        let [package_keys, settings, dependencies, tail] = Default::default();
         let package = Self {
             dir,
             name: name.into(),
             archs: archs.into(),
-            package_keys,
-            settings,
-            dependencies,
-            tail,
+            package_keys: String::new(),
+            settings: String::new(),
+            dependencies: String::new(),
+            tables: String::new(),
+            hip_build: repository().join("hip-build"),
         };
         package
             .write("build.rs", "fn main() { hip_build::build(); }\n")
@@ -42,23 +43,21 @@ impl Package {
             package_keys,
             settings,
             dependencies,
-            tail,
+            tables,
+            hip_build,
             ..
         } = self;
-        let unless_in = |text: &str, key: &str, line: String| {
-            if text.starts_with(key) {
-                String::new()
-            } else {
-                line
-            }
-        };
-        let version = unless_in(package_keys, "version", "version = \"0.1.0\"\n".into());
-        let archs = unless_in(settings, "archs", format!("archs = {:?}\n", self.archs));
-        let manifest = format!(
-            "[package]\nname = \"{name}\"\nedition = \"2021\"\n{version}{package_keys}\n\
-             [package.metadata.hip]\n{archs}{settings}\n\n\
-             [dependencies]\n{dependencies}\n[build-dependencies]\nhip-build = {{ path = {:?} }}\n{tail}\n",
-            repository().join("hip-build")
+        let mut manifest = format!("[package]\nname = \"{name}\"\nedition = \"2021\"\n");
+        if !package_keys.starts_with("version") {
+            manifest += "version = \"0.1.0\"\n";
+        }
+        manifest += &format!("{package_keys}\n[package.metadata.hip]\n");
+        if !settings.starts_with("archs") {
+            manifest += &format!("archs = {:?}\n", self.archs);
+        }
+        manifest += &format!(
+            "{settings}\n\n[dependencies]\n{dependencies}\n\
+             [build-dependencies]\nhip-build = {{ path = {hip_build:?} }}\n{tables}\n"
         );
         self.write("Cargo.toml", &manifest);
     }
@@ -80,7 +79,12 @@ impl Package {
 
     /// Tables for the end of the manifest.
     pub fn tables(&mut self, text: &str) -> &mut Self {
-        self.change(|package| package.tail = text.into())
+        self.change(|package| package.tables = text.into())
+    }
+
+    /// Depends on the hip-build in this folder, in place of the repository's.
+    pub fn hip_build(&mut self, dir: &Path) -> &mut Self {
+        self.change(|package| package.hip_build = dir.to_owned())
     }
 
     pub fn links(&mut self) -> &mut Self {
@@ -91,7 +95,7 @@ impl Package {
         self.change(|package| package.dependencies += &format!("{line}\n"))
     }
 
-    /// On its siblings.
+    /// Adds dependencies on sibling packages.
     pub fn depends_on(&mut self, names: &[&str]) -> &mut Self {
         names.iter().fold(self, |package, name| {
             package.dependency(&format!("{name} = {{ path = \"../{name}\" }}"))
@@ -111,7 +115,7 @@ impl Package {
         self
     }
 
-    /// As `cp -p` of an old file does.
+    /// Writes the file with an old modification time, as `cp -p` does.
     pub fn write_with_old_time(&self, path: &str, text: &str) -> &Self {
         let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
         File::open(self.write(path, text).dir.join(path))
@@ -138,7 +142,7 @@ impl Package {
         )
     }
 
-    /// Writes a source whose C function `name` works `value` out on the GPU.
+    /// Writes a source whose C function `name` computes `value` on the GPU.
     pub fn probe(&self, name: &str, value: &str) -> &Self {
         self.source(name, &format!("PROBE({name}, {value})"))
     }

@@ -108,7 +108,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// For one arch. All projects share a cache, and so the toolchain's precompiled headers.
+    /// A project for one arch. All projects share one cache, which saves precompiling HIP's headers.
     pub fn new(hip: Hip) -> Self {
         Self::at(hip, "p", &hip.archs[..1])
     }
@@ -182,8 +182,8 @@ impl Project {
         command
     }
 
-    /// `line` is split at its spaces.
-    pub fn cargo_command(&self, line: &str) -> Command {
+    /// Starts the target directory with hip-build already compiled, unless the directory exists.
+    pub fn seed_target(&self) {
         if !self.target().exists() {
             Command::new("cp")
                 .arg("-a")
@@ -191,6 +191,11 @@ impl Project {
                 .arg(self.target())
                 .ok();
         }
+    }
+
+    /// `line` is split at its spaces.
+    pub fn cargo_command(&self, line: &str) -> Command {
+        self.seed_target();
         let mut command = self.command(env!("CARGO"));
         command.args(line.split(' '));
         command
@@ -200,7 +205,7 @@ impl Project {
         self.cargo_command(line).run()
     }
 
-    /// Has what `cargo run` and `cargo test` start use the stand-in.
+    /// A cargo command whose programs and tests run on the stand-in.
     pub fn cargo_on_stand_in(&self, line: &str) -> Command {
         let variable = format!(
             "CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER",
@@ -217,12 +222,10 @@ impl Project {
         command
     }
 
-    /// The usual build script, as cargo would run it. That is quicker than cargo, where Rust plays no part.
+    /// Runs the usual build script as cargo would. Use it when a test needs no Rust: it is quicker.
     pub fn script_command(&self, out_dir: &str) -> Command {
-        let (mut command, host) = (
-            self.command(built().join("build-script")),
-            format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
-        );
+        let mut command = self.command(built().join("build-script"));
+        let host = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
         fs::create_dir_all(self.root.join(out_dir)).unwrap();
         command.envs([
             ("TARGET", &*host),
@@ -241,7 +244,7 @@ impl Project {
         self.script_command("out").run()
     }
 
-    /// The same command, held to the permissions of files even when root runs it.
+    /// The same command, made to obey file permissions even when root runs it.
     pub fn without_privileges(&self, command: Command) -> Command {
         if self.command("id").arg("-u").ok() != "0\n" {
             return command;
@@ -285,7 +288,7 @@ impl Project {
             .collect()
     }
 
-    /// Builds with plain cargo, and gives the numbers, which must be the same for each arch.
+    /// Builds with plain cargo, and returns the printed numbers, which must be equal on each arch.
     #[track_caller]
     pub fn results(&self) -> Vec<i32> {
         self.results_of("build")
@@ -329,7 +332,7 @@ impl Project {
             .collect()
     }
 
-    /// That of the unit that was built last.
+    /// The journal of the unit that was built last.
     pub fn whole_journal(&self) -> Journal {
         let load = |path: &PathBuf| Journal::load(path.parent()?.to_str()?.as_ref()).ok();
         let paths = self.find(JOURNAL_FILE);
@@ -339,14 +342,14 @@ impl Project {
             .expect("a journal")
     }
 
-    /// That of the unit that was built last, without its built-in steps.
+    /// The journal of the unit that was built last, without its built-in steps.
     pub fn journal(&self) -> Journal {
         let mut journal = self.whole_journal();
         journal.steps.retain(|step| !step.is_built_in);
         journal
     }
 
-    /// The last build must have had exactly one.
+    /// The slow path of the last build, which must have had exactly one.
     #[track_caller]
     pub fn slow_path(&self) -> SlowPath {
         let mut slow_paths = self.journal().slow_paths;
@@ -354,7 +357,7 @@ impl Project {
         slow_paths.remove(0)
     }
 
-    /// The header at which the layer for a source's first device compile ends.
+    /// The last header in the precompiled header that a source's first device compile used.
     pub fn layer_of(&self, source: &str) -> String {
         let steps = self.journal().steps;
         let step = steps
@@ -378,7 +381,7 @@ impl Project {
         describe(self.whole_journal().built_in_steps(), outcome)
     }
 
-    /// Those of the unit that was built last.
+    /// The code objects of the unit that was built last.
     pub fn code_objects(&self) -> Vec<CodeObject> {
         CodeObject::all_in(self.journal().product.as_std_path())
     }
@@ -387,13 +390,13 @@ impl Project {
         let (path, text) = (self.root.join(path), self.root.join("script-text"));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&text, format!("#!/bin/sh\n{shell_script}\n")).unwrap();
-        // Written here, it could still be open in another test's child when it is run.
+        // If this process wrote it, another test's child could inherit it open, and it would not run.
         Command::new("cp").arg(&text).arg(&path).ok();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
     }
 
-    /// Puts a script in the compiler's place, for scheduling and faults. It gets `$clang` and `$root`.
+    /// Replaces the compiler with a script, to delay or fail steps. It gets `$clang` and `$root`.
     pub fn wrap_compiler(&mut self, body: &str) {
         let (clang, root) = (self.hip.tool("clang++"), &self.root);
         let script = format!(

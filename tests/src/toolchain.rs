@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub struct Hip {
     pub name: &'static str,
     pub llvm: u32,
-    /// The first always runs on the stand-in.
+    /// The stand-in can always run the first.
     pub archs: [&'static str; 2],
 }
 
