@@ -84,7 +84,8 @@ impl Unit {
         }
     }
 
-    /// Says why the built-in steps and slow paths are missing, with the cure. `None` if they are not.
+    /// Says why the built-in steps and slow paths are missing, with the cure. `None` if they are
+    /// not.
     pub fn missing_details(&self) -> Option<String> {
         let (cause, cure) = match self.details {
             Details::Read(_) => return None,

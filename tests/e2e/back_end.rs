@@ -4,8 +4,8 @@ use std::fs;
 
 use hip_tests::*;
 
-/// Its back end takes about a second. Its size makes hip-build expect that. Tests share a cache, so each
-/// must add code of its own.
+/// A source that takes about a second in the back end, and is large enough for hip-build to expect
+/// that. Tests share a cache, so each must add code of its own.
 fn write_heavy_source(p: &Project, more: &str) {
     let code = format!(
         "#include \"shared.h\"\n/* {} */
@@ -13,7 +13,8 @@ fn write_heavy_source(p: &Project, more: &str) {
             _Pragma(\"unroll\") for (int i = 0; i < 24; i++) x[i] = sinf(x[i + N]) * VALUE;
             asm volatile(\"s_nop 0\");
         }}
-        void launch(float *x) {{ spin<1><<<1, 1>>>(x); spin<2><<<1, 1>>>(x); spin<3><<<1, 1>>>(x); }}
+        void launch(float *x) {{ spin<1><<<1, 1>>>(x); spin<2><<<1, 1>>>(x); \
+        spin<3><<<1, 1>>>(x); }}
         PROBE(a, VALUE)\n{more}",
         "padding ".repeat(5000)
     );

@@ -134,7 +134,8 @@ fn a_changed_parameter_stops_the_caller_from_compiling(hip: Hip) {
 on!(nothing_is_bound_wrongly: hip7);
 fn nothing_is_bound_wrongly(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
-    let twin = "static __global__ void twin() {}\n__device__ int shared_name;\nvoid *NAME() { return (void *)twin; }";
+    let twin = "static __global__ void twin() {}\n__device__ int shared_name;\n\
+        void *NAME() { return (void *)twin; }";
     p.app.source("b", &twin.replace("NAME", "b")).source(
         "a",
         &(twin.replace("NAME", "a")

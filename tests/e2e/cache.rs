@@ -10,14 +10,21 @@ fn two_sources(p: &mut Project, settings: &str) {
         .write("include/value.h", "#define VALUE 1")
         .probe("b", "2")
         .prints(&[], &["a", "b"]);
-    p.app.source("a", "#include <cassert>\n#include \"../include/value.h\"\n#warning mind this\nPROBE(a, VALUE)\n__global__ void c(int x) { assert(x); }");
+    p.app.source(
+        "a",
+        "#include <cassert>\n#include \"../include/value.h\"\n#warning mind this\n\
+        PROBE(a, VALUE)\n__global__ void c(int x) { assert(x); }",
+    );
 }
 
 on!(profiles_features_clippy_and_going_back_reuse_results: hip7);
 fn profiles_features_clippy_and_going_back_reuse_results(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
     two_sources(&mut p, "rdc = true");
-    p.app.tables("[features]\nmore = []\n[profile.other]\ninherits = \"dev\"\n[profile.dev.package.app]\ndebug-assertions = true");
+    p.app.tables(
+        "[features]\nmore = []\n[profile.other]\ninherits = \"dev\"\n\
+        [profile.dev.package.app]\ndebug-assertions = true",
+    );
     assert_eq!(p.results(), [1, 2]);
     assert!(p.target().join("hip-cache").is_dir());
     for line in [

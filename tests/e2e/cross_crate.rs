@@ -8,11 +8,18 @@ fn base(p: &Project, settings: &str) -> Package {
     base.links().settings(&format!(
         "{settings}\nexport = true\ninclude = [\"include\"]"
     ));
-    base.write("include/base.h", "extern __device__ int counter;\n__device__ int bump(int by);").source(
+    base.write(
+        "include/base.h",
+        "extern __device__ int counter;\n\
+        __device__ int bump(int by);",
+    )
+    .source(
         "base",
-        "#include <base.h>\n__device__ int counter = 0;\n__device__ int bump(int by) { return counter += by; }
+        "#include <base.h>\n__device__ int counter = 0;\n\
+         __device__ int bump(int by) { return counter += by; }
          PROBE(base_bump, bump(1))
-         extern \"C\" int base_reads() { int value; return hipMemcpyFromSymbol(&value, counter, 4) ? -1 : value; }",
+         extern \"C\" int base_reads() { int value; \
+         return hipMemcpyFromSymbol(&value, counter, 4) ? -1 : value; }",
     );
     base
 }
@@ -26,8 +33,10 @@ fn importer(package: &mut Package, imports: &[&str], step: i32, more: &str) {
     package.source(
         &name,
         &format!(
-            "#include <base.h>\n__device__ int {name}_step() {{ return bump({step}); }}\nPROBE({name}_bump, {name}_step())
-             extern \"C\" int {name}_reads() {{ int value; return hipMemcpyFromSymbol(&value, counter, 4) ? -1 : value; }}"
+            "#include <base.h>\n__device__ int {name}_step() {{ return bump({step}); }}\n\
+             PROBE({name}_bump, {name}_step())
+             extern \"C\" int {name}_reads() {{ int value; \
+             return hipMemcpyFromSymbol(&value, counter, 4) ? -1 : value; }}"
         ),
     );
 }

@@ -104,7 +104,12 @@ fn explains_the_usual_failures(hip: Hip) {
     has(run.stdout, "lld is missing");
 
     let unloadable = copy_without("d", "lib");
-    p.app.write("../d/lib/stub.c", "int __hipRegisterFatBinary, __hipUnregisterFatBinary, __hipRegisterFunction, __hipPushCallConfiguration, __hipPopCallConfiguration, hipLaunchKernel;");
+    p.app.write(
+        "../d/lib/stub.c",
+        "int __hipRegisterFatBinary, __hipUnregisterFatBinary, \
+        __hipRegisterFunction, __hipPushCallConfiguration, __hipPopCallConfiguration, \
+        hipLaunchKernel;",
+    );
     p.command("cc")
         .args([
             "-shared",

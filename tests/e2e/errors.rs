@@ -2,7 +2,7 @@
 
 use hip_tests::*;
 
-/// Without the paths and versions of this machine.
+/// Replaces the paths and versions that differ between machines.
 pub fn portable(p: &Project, text: &str) -> String {
     let text = text
         .replace(p.root.to_str().unwrap(), "[root]")

@@ -11,11 +11,14 @@ const EXAMPLES: [(&str, &str); 5] = [
     ("cross-crate", "[101, 104, 109]\n"),
 ];
 
-/// A copy, so that nothing is written to the repository.
+/// Copies the examples into the project, so that nothing is written to the repository.
 pub fn copy_of_examples(p: &Project) -> std::path::PathBuf {
     let dir = p.root.join("examples");
-    let script = "mkdir \"$1\" && tar -C \"$0/examples\" --exclude=target -chf - . | tar -C \"$1\" -xf - &&
-        find \"$1\" -name Cargo.toml -exec sed -i -E \"s|(\\.\\./)+hip-build|$0/hip-build|\" {} + && cp \"$0/Cargo.lock\" \"$1\"";
+    let script = r#"set -e
+        mkdir "$1"
+        tar -C "$0/examples" --exclude=target -chf - . | tar -C "$1" -xf -
+        find "$1" -name Cargo.toml -exec sed -i -E "s|(\.\./)+hip-build|$0/hip-build|" {} +
+        cp "$0/Cargo.lock" "$1""#;
     Command::new("sh")
         .args(["-c", script])
         .arg(repository())
@@ -123,7 +126,7 @@ fn pass_clippy_and_clangd(hip: Hip) {
 on!(launchers_take_the_pointers_and_streams_of_cubecl: hip6);
 fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
     let mut p = Project::new(hip);
-    // Otherwise it asks whichever `hipconfig` is on PATH.
+    // Otherwise cubecl-hip-sys asks whichever `hipconfig` is on PATH.
     p.set("CUBECL_HIP_SYS_HIP_VERSION_OVERRIDE", "43483")
         .set("CARGO_NET_OFFLINE", "false");
     let dir = copy_of_examples(&p).join("cubecl");
@@ -133,7 +136,7 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
         .ok();
     verify_all(&p, &dir);
 
-    // It opens the runtime by path.
+    // cubecl-hip-sys opens the runtime by path, so preloading the stand-in is not enough.
     for name in ["libamdhip64.so", "libhiprtc.so"] {
         std::os::unix::fs::symlink(built().join("libhip_stand_in.so"), p.root.join(name)).unwrap();
     }

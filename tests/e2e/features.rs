@@ -40,7 +40,8 @@ fn target_features_side_by_side(hip: Hip) {
     for rdc in [false, true] {
         p.app.settings(&format!(
             "archs = [\"gfx90a:xnack+\", \"gfx90a:xnack-\"]\nrdc = {rdc}\ndefines = {{ XNACK = 0 }}
-             [[package.metadata.hip.override]]\narchs = [\"gfx90a:xnack+\"]\ndefines = {{ XNACK = 1 }}"
+             [[package.metadata.hip.override]]\narchs = [\"gfx90a:xnack+\"]\n\
+             defines = {{ XNACK = 1 }}"
         ));
         p.cargo("build").ok();
         assert_eq!(
@@ -179,7 +180,8 @@ fn the_new_driver_registers_everything(hip: Hip) {
     p.app.depends_on(&["a", "b"]).prints(&["a", "b"], &CALLS);
     for (rdc, linker) in [(true, "lld"), (true, "bfd"), (false, "lld")] {
         let settings = format!(
-            "rdc = {rdc}\nflags = [\"--offload-new-driver\"]\nmllvm = [\"-amdgpu-kernarg-preload-count=16\"]"
+            "rdc = {rdc}\nflags = [\"--offload-new-driver\"]\n\
+             mllvm = [\"-amdgpu-kernarg-preload-count=16\"]"
         );
         libraries
             .iter_mut()

@@ -83,7 +83,8 @@ fn each_pass_sees_its_own_flags(hip: Hip) {
         r#"defines = { BOTH = 1 }
         device-flags = ["-DDEVICE=10"]
         host-flags = ["-DHOST=100"]
-        flags = ["-Xarch_device", "-DXDEVICE=1000", "-Xarch_host", "-DXHOST=10000", "-Xarch_gfx90a", "-DXARCH=100000"]"#,
+        flags = ["-Xarch_device", "-DXDEVICE=1000", "-Xarch_host", "-DXHOST=10000",
+                 "-Xarch_gfx90a", "-DXARCH=100000"]"#,
     );
     p.set("HIPCC_COMPILE_FLAGS_APPEND", "'-DVARIABLE=(1000 * 1000)'")
         .cargo("build")
@@ -149,7 +150,8 @@ fn an_rdc_link_gets_the_union_of_llvm_options(hip: Hip) {
     p.app.probe("a", "1").probe("b", "2");
     let only = |file: &str, option: &str| {
         format!(
-            "[[package.metadata.hip.override]]\nfiles = [\"kernels/{file}.hip\"]\nmllvm = [\"{option}\"]\n"
+            "[[package.metadata.hip.override]]\nfiles = [\"kernels/{file}.hip\"]\n\
+             mllvm = [\"{option}\"]\n"
         )
     };
     p.app

@@ -97,10 +97,11 @@ fn reads_every_kind_of_file_whoever_built_it(hip: Hip) {
         .probe("a", "1")
         .prints(&[], &["a"])
         .source(
-        "b",
-        "namespace n { __attribute__((amdgpu_max_num_work_groups(8, 4, 2))) static __global__ void limited(float) {} }
+            "b",
+            "namespace n { __attribute__((amdgpu_max_num_work_groups(8, 4, 2))) static __global__ \
+         void limited(float) {} }
          void *keep = (void *)n::limited;",
-    );
+        );
     let table = p.cargo("hip inspect --deny spills --deny scratch").ok();
     insta::assert_snapshot!("inspect", table);
     p.cargo("build").ok();

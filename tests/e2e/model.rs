@@ -1,12 +1,12 @@
 //! After any sequence of changes, a build gives the device code of a clean build with no cache.
 //!
-//! `HIP_MODEL_STEPS` and `HIP_MODEL_SEED` make the run longer, or another.
+//! `HIP_MODEL_STEPS` and `HIP_MODEL_SEED` set the length of the sequence and its random seed.
 
 use fastrand::Rng;
 use hip_tests::*;
 
 const SOURCES: [&str; 3] = ["kernels/a.hip", "kernels/sub/b.hip", "src/c.hip"];
-/// Each can take the place of those after it.
+/// In search order: a header in one of these shadows those in the later ones.
 const HEADERS: [&str; 3] = ["kernels/value.h", "first/value.h", "second/value.h"];
 const SETTINGS: [&[&str]; 5] = [
     &[
@@ -42,7 +42,8 @@ impl Model {
         let number = self.rng.u32(..4);
         if path.ends_with(".h") {
             return format!(
-                "#pragma once\n#ifdef __gfx942__\n#define VALUE 1{number}\n#else\n#define VALUE 2{number}\n#endif\n"
+                "#pragma once\n#ifdef __gfx942__\n#define VALUE 1{number}\n#else\n\
+                 #define VALUE 2{number}\n#endif\n"
             );
         }
         let start = if self.rng.bool() {
@@ -52,7 +53,8 @@ impl Model {
         };
         format!(
             "{start}#include <hip/hip_runtime.h>\n#include \"value.h\"\n#include <outside.h>\n\
-             __global__ void k{}(float *x, float y) {{ *x = y / {number}.3f + VALUE + DEFINED + OUTSIDE + FLAG; }}\n",
+             __global__ void k{}(float *x, float y) {{ \
+             *x = y / {number}.3f + VALUE + DEFINED + OUTSIDE + FLAG; }}\n",
             self.rng.u32(..)
         )
     }
@@ -78,7 +80,7 @@ impl Model {
         );
     }
 
-    /// Makes one change, says what it was, and says whether plain cargo can see it.
+    /// Makes one change. Returns its description, and whether plain cargo can see it.
     fn change(&mut self) -> (String, bool) {
         let group = if self.rng.bool() { SOURCES } else { HEADERS };
         let [path, other] = [(); 2].map(|()| self.rng.choice(group).unwrap());

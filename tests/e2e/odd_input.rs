@@ -11,7 +11,10 @@ fn spaces_quotes_and_other_scripts_in_every_path(hip: Hip) {
         let prefix = p.root.join("ROCm (new)");
         p.command("cp").arg("-as").arg(hip.root()).arg(&prefix).ok();
         p.set("ROCM_PATH", prefix);
-        p.app.settings("rdc = true\nbindings = true\ninclude = [\"in clude\"]\ndefines = { TEXT = '\"a b;$(x)\"' }");
+        p.app.settings(
+            "rdc = true\nbindings = true\ninclude = [\"in clude\"]\n\
+            defines = { TEXT = '\"a b;$(x)\"' }",
+        );
         p.app
             .source("it's ü #1", "#include <va lue.h>\nPROBE(a, VALUE)")
             .source("-dash", "PROBE(b, sizeof TEXT)")
@@ -62,7 +65,8 @@ fn line_ends_links_backups_and_a_distributions_flags(hip: Hip) {
     ] {
         symlink(target, kernels.join(link)).unwrap();
     }
-    let flags = "-O2 -flto=auto -ffat-lto-objects -fstack-protector-strong -fcf-protection -specs=/usr/lib/rpm/redhat/redhat-hardened-cc1";
+    let flags = "-O2 -flto=auto -ffat-lto-objects -fstack-protector-strong -fcf-protection \
+        -specs=/usr/lib/rpm/redhat/redhat-hardened-cc1";
     assert_eq!(
         p.set("CFLAGS", flags)
             .set("CXXFLAGS", flags)
@@ -133,12 +137,16 @@ fn two_thousand_sources_fit_on_the_command_line(hip: Hip) {
     p.wrap_compiler(
         "case \"$*\" in *empty*) ;; *) exec $clang \"$@\";; esac
          for word; do [ \"$last\" = -o ] && out=$word; last=$word; done
-         [ -e $root/empty.bc ] || { $clang \"$@\" && cp \"$out\" $root/$$ && exec mv $root/$$ $root/empty.bc; }
+         [ -e $root/empty.bc ] || { \
+         $clang \"$@\" && cp \"$out\" $root/$$ && exec mv $root/$$ $root/empty.bc; }
          ln $root/empty.bc \"$out\"; echo x: >\"$out.d\"",
     );
     p.set("HIP_BUILD_CACHE", "off")
         .app
-        .settings("output = \"module\"\nprecompile = false\noffload-linker = [\"--allow-multiple-definition\"]")
+        .settings(
+            "output = \"module\"\nprecompile = false\n\
+            offload-linker = [\"--allow-multiple-definition\"]",
+        )
         .probe("real", "1");
     for index in 0..2000 {
         p.app.write(

@@ -61,7 +61,8 @@ fn with_and_without_rdc_and_precompiled_headers(hip: Hip) {
         "#include <cassert>
          static __constant__ float table[4] = {1, 2, 3, 4};
          extern \"C\" int set(float *to) { return hipMemcpyToSymbol(table, to, sizeof table); }
-         template <class T> __global__ void wave(T *x, T y) { x[threadIdx.x] = sinf(*x) / y * table[threadIdx.x & 3]; }
+         template <class T> __global__ void wave(T *x, T y) { \
+         x[threadIdx.x] = sinf(*x) / y * table[threadIdx.x & 3]; }
          template __global__ void wave<float>(float *, float);
          __global__ void checked(int *x) { assert(*x > SCALE); printf(\"%d\", std::min(*x, 4)); }",
     );

@@ -194,8 +194,10 @@ fn rocprim_is_precompiled_with_the_same_result(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.settings("output = \"module\"");
     for name in ["a", "b"] {
-        let code = "#include <hip/hip_runtime.h>\n#include <cstring>\n#include <rocprim/rocprim.hpp>
-            __global__ void NAME(int *x) { rocprim::block_scan<int, 128>().inclusive_scan(x[threadIdx.x], x[threadIdx.x]); }";
+        let code =
+            "#include <hip/hip_runtime.h>\n#include <cstring>\n#include <rocprim/rocprim.hpp>
+            __global__ void NAME(int *x) { \
+            rocprim::block_scan<int, 128>().inclusive_scan(x[threadIdx.x], x[threadIdx.x]); }";
         p.app
             .write(&format!("kernels/{name}.hip"), &code.replace("NAME", name));
     }

@@ -97,7 +97,8 @@ fn a_host_call_in_a_function_of_an_unnamed_header(hip: Hip) {
 on!(a_device_variable_that_the_headers_host_code_uses: hip6, hip7);
 fn a_device_variable_that_the_headers_host_code_uses(hip: Hip) {
     let mut p = Project::new(hip);
-    let code = "PROBE(NAME_reads, table[1])\nextern \"C\" int NAME() { return upload() ? -1 : NAME_reads(); }";
+    let code = "PROBE(NAME_reads, table[1])\n\
+        extern \"C\" int NAME() { return upload() ? -1 : NAME_reads(); }";
     write_users(&p, &["a", "b"], code);
     for (declaration, linkage, rdc, value) in [
         ("static __constant__", "static", false, 8),
@@ -105,7 +106,8 @@ fn a_device_variable_that_the_headers_host_code_uses(hip: Hip) {
     ] {
         p.app.settings(&format!("{NAMED}\nrdc = {rdc}"));
         let upload = format!(
-            "inline int upload() {{ int values[] = {{0, {value}}}; return hipMemcpyToSymbol(table, values, 8); }}"
+            "inline int upload() {{ int values[] = {{0, {value}}}; \
+             return hipMemcpyToSymbol(table, values, 8); }}"
         );
         p.app.write(
             "kernels/big.h",

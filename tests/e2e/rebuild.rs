@@ -14,7 +14,11 @@ pub fn assert_fresh(p: &Project, line: &str) {
 on!(a_header_that_one_arch_includes_changes_that_arch: hip7);
 fn a_header_that_one_arch_includes_changes_that_arch(hip: Hip) {
     let p = Project::with_two_archs(hip).with_own_cache();
-    p.app.source("a", "#ifdef __gfx942__\n#include \"only 942.h\"\n#else\n#define VALUE 1\n#endif\nPROBE(a, VALUE)");
+    p.app.source(
+        "a",
+        "#ifdef __gfx942__\n#include \"only 942.h\"\n#else\n#define VALUE 1\n\
+        #endif\nPROBE(a, VALUE)",
+    );
     p.app
         .probe("b", "9")
         .write("kernels/only 942.h", "#define VALUE 2")
@@ -84,7 +88,11 @@ fn a_new_header_that_takes_anothers_place_is_seen(hip: Hip) {
         .settings("include = [\"first\", \"second\"]")
         .write("first/other.h", "")
         .write("second/value.h", "#define VALUE 1");
-    p.app.source("a", "#include <value.h>\n#if __has_include(<extra.h>)\n#define EXTRA 10\n#else\n#define EXTRA 0\n#endif\nPROBE(a, VALUE + EXTRA)");
+    p.app.source(
+        "a",
+        "#include <value.h>\n#if __has_include(<extra.h>)\n#define EXTRA 10\n\
+        #else\n#define EXTRA 0\n#endif\nPROBE(a, VALUE + EXTRA)",
+    );
     p.app.prints(&[], &["a"]);
     assert_eq!(p.results(), [1]);
     p.app.write("first/value.h", "#define VALUE 2");

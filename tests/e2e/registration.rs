@@ -2,7 +2,7 @@
 
 use hip_tests::*;
 
-/// Two files have this, so each `static` name exists twice.
+/// Two files get this code, so each `static` name exists twice.
 pub fn every_kind(name: &str, base: i32) -> String {
     format!(
         "static __device__ int private_variable = 1;
@@ -13,12 +13,15 @@ pub fn every_kind(name: &str, base: i32) -> String {
          static int set() {{
              int values[] = {{{base}, 20, 300, 4000}};
              {name}_managed += 49995;
-             return hipMemcpyToSymbol(private_variable, values, 4) | hipMemcpyToSymbol(private_constant, values + 1, 4)
-                 | hipMemcpyToSymbol({name}_variable, values + 2, 4) | hipMemcpyToSymbol({name}_constant, values + 3, 4);
+             return hipMemcpyToSymbol(private_variable, values, 4) | \
+             hipMemcpyToSymbol(private_constant, values + 1, 4)
+                 | hipMemcpyToSymbol({name}_variable, values + 2, 4) | \
+                 hipMemcpyToSymbol({name}_constant, values + 3, 4);
          }}
          extern \"C\" int {name}_set() {{ return set(); }}
          static __global__ void sum(int *out) {{
-             *out = private_variable + private_constant + {name}_variable + {name}_constant + {name}_managed;
+             *out = private_variable + private_constant + {name}_variable + {name}_constant + \
+             {name}_managed;
          }}
          template <int N> __global__ void fill(int *out) {{ *out = N; }}
          namespace {{ __global__ void hidden(int *out) {{ *out = -{base} * -2; }} }}
@@ -72,7 +75,8 @@ fn clangs_lost_static_variable_is_explained(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.settings("rdc = true").source(
         "a",
-        "static __device__ int x;\nPROBE(a, x)\nextern \"C\" int set(int to) { return hipMemcpyToSymbol(x, &to, 4); }",
+        "static __device__ int x;\nPROBE(a, x)\n\
+         extern \"C\" int set(int to) { return hipMemcpyToSymbol(x, &to, 4); }",
     );
     p.run_script()
         .fails_with(&["bug in clang", "Move the host code's use above the kernel"]);

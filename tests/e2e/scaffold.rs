@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hip_tests::*;
 
-/// It builds, its test passes and has run the kernel, and clippy and rustfmt are content.
+/// The package must build, pass its test by running the kernel, and pass clippy and rustfmt.
 fn check(p: &Project, dir: &Path) {
     std::fs::copy(repository().join("Cargo.lock"), dir.join("Cargo.lock")).unwrap();
     let output = p
@@ -55,7 +55,8 @@ fn every_template_computes_the_right_numbers(hip: Hip) {
 on!(init_keeps_what_is_there: hip7);
 fn init_keeps_what_is_there(hip: Hip) {
     let p = Project::new(hip);
-    let manifest = "# Mine.\n[package]\nname    = \"old-one\" # Aligned.\nversion = '0.1.0'\nedition = \"2021\"\n";
+    let manifest = "# Mine.\n[package]\nname    = \"old-one\" # Aligned.\nversion = '0.1.0'\n\
+        edition = \"2021\"\n";
     for (dir, root) in [("library", "lib.rs"), ("program", "main.rs")] {
         let code = if root == "lib.rs" {
             "//! Old.\n"

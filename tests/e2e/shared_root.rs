@@ -15,9 +15,11 @@ fn on_shared_root(p: &Project) -> Vec<String> {
 on!(each_arch_gets_the_drivers_code: hip5, hip6, hip7);
 fn each_arch_gets_the_drivers_code(hip: Hip) {
     let p = Project::at(hip, "p", &["gfx1030", "gfx90a"]);
-    let code = "#ifdef __gfx90a__\n#define ARCH 90\n#endif\n#ifdef __gfx1030__\n#define ARCH 1030\n#endif
+    let code = "#ifdef __gfx90a__\n#define ARCH 90\n#endif\n#ifdef __gfx1030__\n\
+        #define ARCH 1030\n#endif
         #ifndef ARCH\n#define ARCH 0\n#endif
-        __global__ void lanes(int *x) { *x = warpSize + __shfl_xor(*x, 1) + __smid(); printf(\"%d\", *x); }
+        __global__ void lanes(int *x) { *x = warpSize + __shfl_xor(*x, 1) + __smid(); \
+        printf(\"%d\", *x); }
         PROBE(a, ARCH)";
     p.app.source("a", code).prints(&[], &["a"]);
     p.cargo("build").ok();
@@ -29,9 +31,13 @@ fn each_arch_gets_the_drivers_code(hip: Hip) {
 on!(what_one_arch_lacks_is_still_an_error: hip7);
 fn what_one_arch_lacks_is_still_an_error(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
-    // Layers that came from another test would not say what they were built on.
+    // The define keeps other tests' layers out: a cached one does not record what it was built on.
     p.app.settings("defines = { OWN_LAYERS = 1 }");
-    p.app.source("a", "__global__ void read(hipTextureObject_t image, float *x) { *x = tex2D<float>(image, 0, 0); }");
+    p.app.source(
+        "a",
+        "__global__ void read(hipTextureObject_t image, float *x) { \
+        *x = tex2D<float>(image, 0, 0); }",
+    );
     p.run_script()
         .fails_with(&["could not compile kernels/a.hip for gfx942", "unavailable"]);
     assert_eq!(on_shared_root(&p), ["gfx90a", "gfx942"]);
@@ -40,7 +46,7 @@ fn what_one_arch_lacks_is_still_an_error(hip: Hip) {
 on!(a_flags_macro_that_the_headers_change_stays_changed: hip7);
 fn a_flags_macro_that_the_headers_change_stays_changed(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
-    // The C library's headers raise it.
+    // The C library's headers raise this macro's value.
     p.app
         .settings("defines = { _XOPEN_SOURCE = 600 }\nflags = [\"-Werror\"]");
     p.app

@@ -141,7 +141,10 @@ fn a_folder_that_no_prefix_map_can_name(hip: Hip) {
 on!(a_header_that_fails_to_precompile_is_named: hip7);
 fn a_header_that_fails_to_precompile_is_named(hip: Hip) {
     let mut p = Project::new(hip);
-    p.wrap_compiler("case \"$*\" in *-emit-pch*) echo 'error: out of luck' >&2; exit 1;; esac\nexec $clang \"$@\"");
+    p.wrap_compiler(
+        "case \"$*\" in *-emit-pch*) echo 'error: out of luck' >&2; exit 1;; esac\n\
+        exec $clang \"$@\"",
+    );
     p.app.settings("output = \"module\"").probe("a", "1");
     p.run_script().ok();
     let obstacle = p.slow_path().obstacle;

@@ -120,9 +120,17 @@ fn vendored_and_generated_sources_with_headers_from_other_crates(hip: Hip) {
         .links()
         .write("c/base.h", "#define BASE 100")
         .script(r#"println!("cargo:include={}/c", env!("CARGO_MANIFEST_DIR"));"#);
-    p.library("gpu").links().depends_on(&["headers"])
-        .settings("sources = [\"vendor/*\"]\ninclude = [\"api\"]\ninclude-from = [\"headers\"]\nforce-include = [\"kernels/probe.h\"]")
-        .write("api/offered.h", "#include <base.h>\n#define OFFERED (BASE + 4)")
+    p.library("gpu")
+        .links()
+        .depends_on(&["headers"])
+        .settings(
+            "sources = [\"vendor/*\"]\ninclude = [\"api\"]\ninclude-from = [\"headers\"]\n\
+            force-include = [\"kernels/probe.h\"]",
+        )
+        .write(
+            "api/offered.h",
+            "#include <base.h>\n#define OFFERED (BASE + 4)",
+        )
         .write("vendor/a.cu", "#include <base.h>\nPROBE(cu, BASE + 1)")
         .write("vendor/b.cpp", "PROBE(cpp, 2)")
         .script(
@@ -131,19 +139,24 @@ fn vendored_and_generated_sources_with_headers_from_other_crates(hip: Hip) {
             let mut build = Build::from_manifest();
             build.file(generated).compile("gpu");
             let toolchain = build.toolchain().unwrap();
-            assert!(toolchain.include_dir().join("hip/hip_runtime.h").exists() && toolchain.compiler().exists());
-            println!("cargo:facts={:?} {:?}", toolchain.version().0, build.resolved_archs().unwrap());"#,
+            assert!(toolchain.include_dir().join("hip/hip_runtime.h").exists());
+            assert!(toolchain.compiler().exists());
+            let archs = build.resolved_archs().unwrap();
+            println!("cargo:facts={:?} {:?}", toolchain.version().0, archs);"#,
         );
     p.app
         .depends_on(&["gpu"])
         .settings("include-from = [\"gpu\"]")
         .source("a", "#include <offered.h>\nPROBE(own, OFFERED)");
-    p.app.prints(&["gpu"], &["cu", "cpp", "generated", "own"]).script(
-        r#"build();
+    p.app
+        .prints(&["gpu"], &["cu", "cpp", "generated", "own"])
+        .script(
+            r#"build();
         let of = |key: &str| std::env::var(format!("DEP_GPU_{key}")).unwrap();
         assert_eq!(of("HIP_ROOT"), std::env::var("ROCM_PATH").unwrap());
-        assert_eq!([&of("HIP_VERSION")[..3], &of("HIP_ARCHS"), &of("FACTS")], ["6.4", "gfx90a", "6 [\"gfx90a\"]"]);"#,
-    );
+        assert_eq!([&of("HIP_VERSION")[..3], &of("HIP_ARCHS"), &of("FACTS")],
+                   ["6.4", "gfx90a", "6 [\"gfx90a\"]"]);"#,
+        );
     assert_eq!(p.results(), [101, 2, 3, 104]);
     super::rebuild::assert_fresh(&p, "build");
 }
@@ -165,8 +178,14 @@ fn a_rocm_library_is_linked_from_the_toolchains_prefix(hip: Hip) {
         ])
         .arg(prefix.join("lib/librocblas.so"))
         .ok();
-    p.library("gpu").links().settings("link-libs = [\"rocblas\"]")
-        .source("a", "extern \"C\" int rocblas_answer();\nPROBE(own, 30)\nextern \"C\" int both() { return own() + rocblas_answer(); }");
+    p.library("gpu")
+        .links()
+        .settings("link-libs = [\"rocblas\"]")
+        .source(
+            "a",
+            "extern \"C\" int rocblas_answer();\nPROBE(own, 30)\n\
+            extern \"C\" int both() { return own() + rocblas_answer(); }",
+        );
     p.set("ROCM_PATH", prefix)
         .app
         .plain_rust()

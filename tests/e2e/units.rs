@@ -2,7 +2,7 @@
 
 use hip_tests::*;
 
-/// Equal names, with a body that depends on `VALUE`.
+/// Every unit gets these same names, with a body that depends on `VALUE`.
 const TWIN: &str = "template <class T> __global__ void fill(T *out) { *out = VALUE; }
     template <class T> int launch() { return result_of(fill<T>); }
     __global__ void plain(int *out) { *out = 10 * VALUE; }
@@ -11,13 +11,17 @@ const TWIN: &str = "template <class T> __global__ void fill(T *out) { *out = VAL
 on!(in_one_script: hip5, hip6, hip7);
 fn in_one_script(hip: Hip) {
     let p = Project::new(hip);
-    p.app.source("twin", TWIN).prints(&[], &["u1", "u2", "u3", "u4"]).script(
-        r#"for number in 1..=4 {
+    p.app
+        .source("twin", TWIN)
+        .prints(&[], &["u1", "u2", "u3", "u4"])
+        .script(
+            r#"for number in 1..=4 {
             let name = format!("u{number}");
             let mut build = Build::from_manifest();
-            build.define("NAME", &*name).define("VALUE", &*number.to_string()).rdc(number > 2).compile(&name);
+            build.define("NAME", &*name).define("VALUE", &*number.to_string());
+            build.rdc(number > 2).compile(&name);
         }"#,
-    );
+        );
     assert_eq!(p.results(), [11, 22, 33, 44]);
 }
 

@@ -7,7 +7,8 @@ fn flags_output_and_exit_codes_are_cargos(hip: Hip) {
     let p = Project::new(hip);
     p.app.probe("a", "1").write(
         "src/main.rs",
-        "fn main() { print!(\"{:?}\", &std::env::args().collect::<Vec<_>>()[1..]); std::process::exit(7) }",
+        "fn main() { print!(\"{:?}\", &std::env::args().collect::<Vec<_>>()[1..]); \
+         std::process::exit(7) }",
     );
     let run = p.cargo("hip run -q --offload-arch gfx90a -- --offload-arch x --help");
     assert_eq!(
@@ -111,7 +112,10 @@ on!(plan_explains_and_can_be_pasted: hip7);
 fn plan_explains_and_can_be_pasted(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
     p.app
-        .settings("rdc = true\nmllvm = [\"-amdgpu-kernarg-preload-count=16\"]\ndefines = { TEXT = '\"a b\"' }")
+        .settings(
+            "rdc = true\nmllvm = [\"-amdgpu-kernarg-preload-count=16\"]\n\
+            defines = { TEXT = '\"a b\"' }",
+        )
         .probe("a", "1")
         .probe("b", "2");
     p.cargo("hip build --offload-arch gfx942").ok();

@@ -6,7 +6,7 @@ use std::fs;
 use hip_tests::*;
 use serde_json::Value;
 
-/// Has what a precompiled header reorders, and each kind of address.
+/// A header with everything that precompiling reorders, and with each kind of address.
 const SHARED: &str = r#"#pragma once
     #include <hip/hip_runtime.h>
     static const __device__ int table[4] = {1, 5, 3, 9};
@@ -95,7 +95,7 @@ fn passes_a_compressed_module_with_defines_for_each_arch(hip: Hip) {
         "{text}"
     );
 
-    // It is the product that counts, and not what the steps wrote.
+    // verify must read the final product, and not the outputs of the steps.
     let product = p.journal().product;
     let old = fs::read(&product).unwrap();
     p.app.write(
@@ -112,7 +112,8 @@ fn passes_a_compressed_module_with_defines_for_each_arch(hip: Hip) {
     );
 }
 
-/// Verification must fail. Each difference as its kind, name and pass, or without a name its kind and detail.
+/// Verification must fail. Returns each difference as its kind, name and pass or, if it has no
+/// name, as its kind and detail.
 #[track_caller]
 fn differences(p: &Project) -> BTreeSet<String> {
     let run = p.cargo("hip verify --json");

@@ -163,7 +163,8 @@ impl Package {
             .collect();
         let call = |name: &&str| {
             format!(
-                "{{ extern \"C\" {{ fn {name}() -> i32; }} println!(\"{{}}\", unsafe {{ {name}() }}); }}\n"
+                "{{ extern \"C\" {{ fn {name}() -> i32; }} println!(\"{{}}\", unsafe {{ \
+                 {name}() }}); }}\n"
             )
         };
         self.write(

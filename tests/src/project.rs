@@ -108,7 +108,8 @@ pub struct Project {
 }
 
 impl Project {
-    /// A project for one arch. All projects share one cache, which saves precompiling HIP's headers.
+    /// A project for one arch. All projects share one cache, which saves precompiling HIP's
+    /// headers.
     pub fn new(hip: Hip) -> Self {
         Self::at(hip, "p", &hip.archs[..1])
     }
@@ -390,7 +391,8 @@ impl Project {
         let (path, text) = (self.root.join(path), self.root.join("script-text"));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&text, format!("#!/bin/sh\n{shell_script}\n")).unwrap();
-        // If this process wrote it, another test's child could inherit it open, and it would not run.
+        // If this process wrote it, another test's child could inherit it open, and it would not
+        // run.
         Command::new("cp").arg(&text).arg(&path).ok();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
@@ -400,7 +402,8 @@ impl Project {
     pub fn wrap_compiler(&mut self, body: &str) {
         let (clang, root) = (self.hip.tool("clang++"), &self.root);
         let script = format!(
-            "clang={clang:?} root={root:?}\ncase \"$*\" in *-###*) exec $clang \"$@\";; esac\n{body}"
+            "clang={clang:?} root={root:?}\ncase \"$*\" in *-###*) exec $clang \"$@\";; esac\n\
+             {body}"
         );
         self.set("HIPCXX", self.executable("wrapper/clang++", &script));
     }

@@ -76,8 +76,8 @@ impl BuildTree {
         Ok(())
     }
 
-    /// Plain cargo links a program with no rpath to a private runtime. Removing such a program makes
-    /// cargo link it again, through our wrapper.
+    /// Plain cargo links a program with no rpath to a private runtime. Removing such a program
+    /// makes cargo link it again, through our wrapper.
     pub fn remove_programs_without_rpath(&self) {
         let readable = self.units.readable.iter().map(|unit| &unit.dir);
         let unreadable = self.units.unreadable.iter().map(|unit| &unit.dir);

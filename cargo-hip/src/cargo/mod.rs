@@ -1,4 +1,4 @@
-//! Everything that deals with cargo: its command line, its workspace, its build tree, and running it.
+//! Reads cargo's command line, workspace and build tree, and runs cargo.
 
 pub mod arguments;
 pub mod build_tree;

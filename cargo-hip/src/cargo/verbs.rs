@@ -16,7 +16,8 @@ const HELP: &str = "\
 Runs the cargo command below, and shows the HIP steps as they run.
 
 HIP options:
-      --offload-arch <ARCH>  Build for this GPU, such as gfx90a, in place of the manifest's (repeatable)
+      --offload-arch <ARCH>  Build for this GPU, such as gfx90a, in place of the manifest's \
+(repeatable)
       --timings              Also write a timeline of the HIP steps
 
 ";

@@ -14,7 +14,8 @@ pub fn cargo_command() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
 }
 
-/// The variables that a build script would get: ours, and those of `[env]` in cargo's configuration.
+/// The variables that a build script would get: ours, and those of `[env]` in cargo's
+/// configuration.
 pub fn script_environment() -> Env {
     let configured = cargo_config2::Config::load().map(|config| config.env);
     let mut pairs = Vec::new();
@@ -34,7 +35,8 @@ pub fn script_environment() -> Env {
 pub struct Workspace {
     pub metadata: Metadata,
     pub target_dir: Utf8PathBuf,
-    /// Holds the output of build scripts. It is the target directory unless `build.build-dir` is set.
+    /// Holds the output of build scripts. It is the target directory unless `build.build-dir` is
+    /// set.
     pub build_dir: Utf8PathBuf,
 }
 

@@ -45,7 +45,8 @@ pub fn run(toolchain: &Toolchain, archs: &[String]) -> Result<Vec<Check>> {
         checks.push(Check::error(
             "link",
             format!("there is no {RUNTIME_LIBRARY} in {root}"),
-            "install the HIP runtime (`hip-runtime-amd`, or `libamdhip64-dev` on Debian and Ubuntu)",
+            "install the HIP runtime (`hip-runtime-amd`, or `libamdhip64-dev` on Debian and \
+             Ubuntu)",
         ));
         return Ok(checks);
     };

@@ -64,7 +64,8 @@ pub fn text(code_objects: &[CodeObject]) -> Result<String> {
     Ok(sections.join("\n"))
 }
 
-/// The headings, then a row for each kernel. The name comes last, since a template's can fill lines.
+/// The headings, then a row for each kernel. The name comes last, since a template's can fill
+/// lines.
 fn aligned_rows(kernels: &[&Kernel]) -> Result<String> {
     let mut table = TabWriter::new(Vec::new())
         .alignment(Alignment::Right)

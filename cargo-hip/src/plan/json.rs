@@ -19,7 +19,8 @@ pub struct Report<'a> {
 struct UnitPlan<'a> {
     package: &'a str,
     unit: &'a str,
-    /// `None` if the journal's details are missing, and with them `built_in_steps` and `slow_paths`.
+    /// `None` if the journal's details are missing, and with them `built_in_steps` and
+    /// `slow_paths`.
     hip_build_version: Option<&'a str>,
     directory: &'a Utf8Path,
     product: Option<&'a Utf8Path>,
@@ -171,7 +172,8 @@ mod tests {
         let plan = serde_json::to_value(unit_plan(&unit)).unwrap();
         let expected = json!([{
             "role": "compile", "subject": "", "pass": "host", "outcome": "skipped", "reason": "",
-            "milliseconds": 0, "after": [], "after_built_in": [1], "command": ["clang++", "a b.hip"],
+            "milliseconds": 0, "after": [], "after_built_in": [1],
+            "command": ["clang++", "a b.hip"],
             "environment": [], "launcher": [], "precompiled_header": null,
             "shell": "clang++ 'a b.hip'", "code_reused": false,
         }]);

@@ -28,8 +28,8 @@ pub struct Display {
 }
 
 impl Display {
-    /// Sets up `cargo` to report to this display. Unless `may_draw` is set, cargo keeps the terminal
-    /// to itself, and each step gets a plain line.
+    /// Sets up `cargo` to report to this display. Unless `may_draw` is set, cargo keeps the
+    /// terminal to itself, and each step gets a plain line.
     pub fn attach(
         cargo: &mut Command,
         scratch: &Path,

@@ -12,7 +12,8 @@ fn main() -> Result<(), kernels::LaunchError> {
     let mut values = [1.0f32, 2.0, 3.0, 10.0, 20.0, 30.0];
     let (mut buffer, mut stream, bytes) = (null_mut(), null_mut(), size_of_val(&values));
     let check = |code: hip::hipError_t| assert_eq!(code, hip::HIP_SUCCESS);
-    // SAFETY: the buffer holds the three values of `x` and then those of `y`, and the stream is waited for.
+    // SAFETY: the buffer holds the three values of `x` and then those of `y`, and the stream is
+    // waited for.
     unsafe {
         match hip::hipMalloc(&mut buffer, bytes) {
             hip::hipError_t_hipErrorNoDevice | hip::hipError_t_hipErrorInvalidDevice => {

@@ -1,4 +1,5 @@
-//! Loads device code at run time. hip-build links nothing for a module, so `build.rs` links the runtime.
+//! Loads device code at run time. hip-build links nothing for a module, so `build.rs` links the
+//! runtime.
 
 mod gpu;
 

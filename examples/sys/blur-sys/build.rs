@@ -15,7 +15,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut build = hip_build::Build::from_manifest();
     build.include(&generated).compile("blur");
 
-    // On docs.rs there is no toolchain to ask. bindgen would take `build.toolchain()?.include_dir()`.
+    // On docs.rs there is no toolchain to ask. bindgen would take
+    // `build.toolchain()?.include_dir()`.
     println!(
         "cargo::rustc-env=BLUR_ARCHS={}",
         build.resolved_archs().unwrap_or_default().join(" ")

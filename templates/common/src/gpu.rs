@@ -30,7 +30,7 @@ fn check(code: i32) -> Result<(), Error> {
     }
 }
 
-/// Says so if there is no GPU.
+/// Returns true, and prints a message, if there is no GPU.
 pub fn is_missing() -> bool {
     // These are `hipErrorNoDevice` and `hipErrorInvalidDevice`.
     let is_missing = matches!(Buffer::new(&[0u8]), Err(Error(100 | 101)));

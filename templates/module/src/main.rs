@@ -9,7 +9,8 @@ use std::error::Error;
 use gpu::Buffer;
 use kernels::Launch;
 
-/// The first launch loads the module. To load it yourself, pass `kernels::BUNDLE` to `hipModuleLoadData`.
+/// The first launch loads the module. To load it yourself, pass `kernels::BUNDLE` to
+/// `hipModuleLoadData`.
 fn square(values: &[i32]) -> Result<Vec<i32>, Box<dyn Error>> {
     let buffer = Buffer::new(values)?;
     let launch = Launch::new(values.len().div_ceil(256), 256);
