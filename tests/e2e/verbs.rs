@@ -1,5 +1,7 @@
 //! `cargo hip` behaves as cargo does, and shows what happens.
 
+use std::os::unix::process::ExitStatusExt;
+
 use hip_tests::*;
 
 on!(flags_output_and_exit_codes_are_cargos: hip7);
@@ -60,6 +62,31 @@ fn flags_output_and_exit_codes_are_cargos(hip: Hip) {
     }
     p.app.probe("a", "wrong");
     assert_eq!(p.cargo("hip build").status.code(), Some(101));
+}
+
+on!(a_signal_goes_to_the_program_and_later_ends_cargo_hip: hip5);
+fn a_signal_goes_to_the_program_and_later_ends_cargo_hip(hip: Hip) {
+    const SIGTERM: i32 = 15;
+    let mut p = Project::new(hip).with_own_cache();
+    p.wrap_compiler(
+        "case $TMPDIR in *cargo-hip-verify*) kill -TERM $PPID;; esac\nexec $clang \"$@\"",
+    );
+    // Cargo becomes the runner, whose parent is therefore cargo-hip.
+    let runner = p.executable(
+        "runner",
+        "trap 'exit 7' TERM\nkill -TERM $PPID\nfor i in $(seq 100); do sleep 0.1; done",
+    );
+    p.app.probe("a", "1").write(
+        ".cargo/config.toml",
+        &format!("target.'cfg(unix)'.runner = {runner:?}"),
+    );
+    assert_eq!(p.cargo("hip run").status.code(), Some(7));
+    // When it is killed, verify leaves its temporary folder behind.
+    let verify = p
+        .cargo_command("hip verify -j1")
+        .env("TMPDIR", &p.root)
+        .run();
+    assert_eq!(verify.status.signal(), Some(SIGTERM));
 }
 
 on!(a_terminal_gets_both_bars_and_then_neither: hip7);
