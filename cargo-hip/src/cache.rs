@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 use hip_build::__private::protocol::layout::is_later_cache_layout;
-use hip_build::__private::{Cache, children};
+use hip_build::__private::{Cache, children, locate_cache};
 use indicatif::HumanBytes;
 
 use crate::cargo::workspace::{Workspace, script_environment};
@@ -39,7 +39,7 @@ pub fn run(options: &Options) -> Result<()> {
         Ok(workspace) => &workspace.build_dir,
         Err(_) => Utf8Path::new(""),
     };
-    let Some(cache) = Cache::locate(&script_environment(), build_dir)? else {
+    let Some(cache) = locate_cache(&script_environment(), build_dir)? else {
         return terminal::print("The cache is off, by HIP_BUILD_CACHE.\n");
     };
     if cache.root.is_relative() {
@@ -87,7 +87,7 @@ fn show(cache: &Cache) -> Result<()> {
         cache.root,
         entries.len(),
         size_under(&cache.root),
-        size_under(&cache.precompiled_dir()),
+        size_under(&cache.in_place_dir()),
         HumanBytes(cache.limit)
     ))
 }

@@ -15,7 +15,7 @@ use crate::config::{self, manifest};
 use crate::pipeline::Unit;
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
-use crate::toolchain::probe;
+use crate::toolchain::known_archs;
 
 /// The name of the unit that [`build`](crate::build) makes, unless the manifest has a `name`.
 const DEFAULT_NAME: &str = "kernels";
@@ -279,11 +279,8 @@ impl Build {
         let (settings, toolchain) = (self.checked_settings()?, self.toolchain()?);
         ask(|env, package| {
             fsutil::create_dir(&package.work_dir())?;
-            let archs = probe::known_archs(
-                config::resolve_archs(settings, &package.dir, env)?,
-                &toolchain,
-                &package.work_dir(),
-            )?;
+            let requested = config::resolve_archs(settings, &package.dir, env)?;
+            let archs = known_archs::filter(requested, &toolchain, &package.work_dir())?;
             Ok(archs.iter().map(|arch| arch.id.to_string()).collect())
         })
     }
@@ -319,9 +316,7 @@ fn ask<T>(question: impl FnOnce(&Env, &Package) -> Result<T>) -> Result<T> {
     let env = Env::of_process();
     let answer = question(&env, &Package::read(&env)?);
     let mut directives = Directives::default();
-    for name in &env.declared() {
-        directives.add("rerun-if-env-changed", name)?;
-    }
+    directives.watch_variables(&env)?;
     directives.print();
     answer
 }

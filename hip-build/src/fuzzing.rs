@@ -3,6 +3,8 @@
 use crate::base::digest::Digest;
 use crate::config::settings::Origin;
 use crate::config::target_id::TargetId;
+use crate::exec::state;
+use crate::graph::command::DepfileFormat;
 use crate::object::code_object::CodeObject;
 use crate::object::host::HostObject;
 use crate::object::{isolate_symbols, metadata};
@@ -12,8 +14,9 @@ fn text(bytes: &[u8]) -> String {
 }
 
 pub fn depfile(bytes: &[u8]) {
-    crate::headers::depfile::parse(&text(bytes));
-    crate::headers::depfile::parse_plain(&text(bytes));
+    for format in [DepfileFormat::Makefile, DepfileFormat::Lines] {
+        crate::exec::depfile::parse(&text(bytes), format);
+    }
 }
 
 pub fn target_id(bytes: &[u8]) {
@@ -46,13 +49,17 @@ pub fn metadata(bytes: &[u8]) {
 pub fn state(bytes: &[u8]) {
     let file = |format: &str| {
         [
-            format!("hip-build {format} {}\n", Digest::of(bytes)).as_bytes(),
+            format!("{format} {}\n", Digest::of(bytes)).as_bytes(),
             bytes,
         ]
         .concat()
     };
-    crate::exec::state::State::decode(&file("state 2"));
-    crate::protocol::journal::Journal::decode(&file("journal 1"), &file("details 1")).ok();
+    state::State::decode(&file(state::FORMAT));
+    crate::protocol::journal::Journal::decode(
+        &file("hip-build journal 1"),
+        &file("hip-build details 1"),
+    )
+    .ok();
 }
 
 pub fn source_text(bytes: &[u8]) {

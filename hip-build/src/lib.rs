@@ -52,18 +52,16 @@ mod bindings;
 mod builder;
 mod cargo;
 mod config;
-mod diagnostics;
 mod exec;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod graph;
-mod headers;
 mod object;
 mod pipeline;
 mod plan;
 mod product;
 mod protocol;
-mod slow_paths;
+mod report;
 mod toolchain;
 
 pub use base::error::Error;
@@ -82,7 +80,7 @@ pub fn build() {
 /// is code that `cargo hip` runs itself.
 #[doc(hidden)]
 pub mod __private {
-    use std::process::ExitStatus;
+    use std::sync::Arc;
 
     use camino::Utf8Path;
 
@@ -90,20 +88,24 @@ pub mod __private {
     use crate::base::error::{Error, Result};
     pub use crate::base::fsutil::children;
     pub use crate::base::os::{die_with_parent, stamp, system_library_dirs};
+    use crate::base::process::Status;
     pub use crate::base::words::{join as shell_line, split as shell_words};
     pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
+    use crate::config::cache::CacheSettings;
     use crate::config::gpus;
     use crate::config::settings::{Given, Origin};
     pub use crate::config::sources::DEFAULT_FOLDERS as DEFAULT_SOURCE_DIRS;
     use crate::config::target_id::{TargetId, split_lists};
-    pub use crate::diagnostics::installation_cure;
     pub use crate::exec::cache::Cache;
+    use crate::exec::disk::RealDisk;
     pub use crate::toolchain::ToolchainDetails;
+    pub use crate::toolchain::cures::installation_cure;
     pub use crate::toolchain::find::Finder;
     pub use crate::toolchain::runtime::{
         LIBRARY as RUNTIME_LIBRARY, private_dirs as private_library_dirs, rpath_arguments,
         version as runtime_version,
     };
+    use crate::toolchain::tools;
 
     pub mod protocol {
         pub use crate::protocol::*;
@@ -119,9 +121,17 @@ pub mod __private {
         environment: &[(String, String)],
         dir: &Utf8Path,
         scratch: &Utf8Path,
-    ) -> Result<(ExitStatus, String)> {
-        let finished = crate::exec::process::run(command, environment, dir, scratch, None)?;
+    ) -> Result<(Status, String)> {
+        let mut command = tools::command_from_words(command);
+        command.environment = environment.to_vec();
+        let finished = tools::run(&command, dir, scratch)?;
         Ok((finished.status, finished.log))
+    }
+
+    /// The cache that a build in `build_dir` uses, unless caching is off.
+    pub fn locate_cache(env: &Env, build_dir: &Utf8Path) -> Result<Option<Cache>> {
+        let settings = CacheSettings::locate(env, build_dir)?;
+        Ok(settings.map(|it| Cache::new(it.root, it.limit, Arc::new(RealDisk))))
     }
 
     /// An error's message, and its cures.

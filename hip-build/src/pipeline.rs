@@ -1,48 +1,51 @@
-//! Builds one unit, from settings to cargo directives.
+//! Builds one unit: settings, then capabilities, a plan, its execution, and directives for cargo.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
-use crate::base::{fsutil, os, words};
-use crate::bindings;
+use crate::base::{fsutil, os};
 use crate::cargo::directives::Directives;
+use crate::cargo::link;
+use crate::cargo::offer::Offer;
 use crate::cargo::watch::Watch;
-use crate::config::flags::{Flag, Kind};
 use crate::config::package::Package;
-use crate::config::settings::{Given, Output, Settings, origin_if};
+use crate::config::settings::{Given, Settings};
 use crate::config::{self, Config};
-use crate::diagnostics;
 use crate::exec::cache::Cache;
-use crate::exec::{self, Event, Executor, Report};
-use crate::graph::Role;
-use crate::plan::{self, Plan, pass};
-use crate::product::{self, Built};
-use crate::protocol::journal::{Journal, SavedStep};
+use crate::exec::disk::RealDisk;
+use crate::exec::runner::ProcessRunner;
+use crate::exec::{Executor, Report, slots};
+use crate::plan::{self, Plan};
+use crate::product::skipped;
+use crate::protocol::journal::Journal;
 use crate::protocol::layout;
 use crate::protocol::progress::{self, Progress};
-use crate::slow_paths;
-use crate::toolchain::Toolchain;
+use crate::report::{diagnostics, journal, reference};
+use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::find::Finder;
-use crate::toolchain::pch::leading_includes::{LeadingIncludes, Scanner, Search};
-use crate::toolchain::probe::{self, CompilerProbe};
+use crate::toolchain::probe::CompilerProbe;
+
+/// In a unit's folder: what the executor remembers.
+const STATE_FILE: &str = "state";
 
 /// What the units of one build script have in common.
 struct Script {
     /// When its first unit started.
     started: Option<i64>,
+    /// The folders of the units that it has built.
     built: BTreeSet<Utf8PathBuf>,
-    offered_include: Vec<String>,
+    offer: Offer,
 }
 
-/// Also lets one unit run at a time, since the script has one job slot of its own.
+/// Its lock also lets only one unit run at a time, since the script has one job slot of its own.
 static SCRIPT: Mutex<Script> = Mutex::new(Script {
     started: None,
     built: BTreeSet::new(),
-    offered_include: Vec::new(),
+    offer: Offer::new(),
 });
 
 pub struct Unit<'a> {
@@ -69,6 +72,9 @@ impl<'a> Unit<'a> {
             warnings: Vec::new(),
             watch: Watch::default(),
             journal: Journal {
+                package: package.name.clone(),
+                unit: name.value.clone(),
+                dir: package.dir.clone(),
                 started: os::now(),
                 ..Journal::default()
             },
@@ -77,188 +83,99 @@ impl<'a> Unit<'a> {
         })
     }
 
-    /// `goes_on_after_failure` says that the script may still succeed, and so must know when to try again.
+    /// With `goes_on_after_failure`, the script may still succeed, so cargo must be told when to
+    /// try again.
     pub fn build(mut self, settings: Result<&Settings>, goes_on_after_failure: bool) -> Result<()> {
         let mut script = SCRIPT.lock().unwrap_or_else(PoisonError::into_inner);
         self.journal.script_started = *script.started.get_or_insert(self.journal.started);
-        let result = settings.and_then(|settings| self.run(settings, &mut script));
-        if let Err(error) = result {
-            self.directives = Directives::default();
-            let error = error.after(
-                &self
-                    .warnings
-                    .drain(..)
-                    .map(|warning| format!("warning: {warning}\n"))
-                    .collect::<String>(),
-            );
-            // On failure cargo prints all of a script's output, where hundreds of watched headers would bury the error.
-            if self.finish().is_ok() && goes_on_after_failure {
-                self.directives.print();
-            }
-            return Err(error);
+        let Err(error) = settings.and_then(|settings| self.run(settings, &mut script)) else {
+            self.finish()?;
+            script.built.insert(self.dir);
+            self.directives.print();
+            return Ok(());
+        };
+        self.directives = Directives::default();
+        let mut warnings = String::new();
+        for warning in self.warnings.drain(..) {
+            warnings += &format!("warning: {warning}\n");
         }
-        self.finish()?;
-        script.built.insert(self.dir);
-        self.directives.print();
-        Ok(())
+        // When a script fails, cargo prints all of its output, and hundreds of watched headers
+        // would bury the error.
+        if self.finish().is_ok() && goes_on_after_failure {
+            self.directives.print();
+        }
+        Err(error.after(&warnings))
     }
 
     fn run(&mut self, settings: &Settings, script: &mut Script) -> Result<()> {
         if script.built.contains(&self.dir) {
-            return Err(Error::new(format!(
-                "this build script already built a unit named `{}`",
-                self.name
-            ))
-            .help("give each unit its own name"));
+            let name = &self.name;
+            let message = format!("this build script already built a unit named `{name}`");
+            return Err(Error::new(message).help("give each unit its own name"));
         }
-        settings
-            .bindings_snapshot
-            .iter()
-            .for_each(|path| self.watch.file(&self.package.dir.join(&path.value)));
+        if let Some(snapshot) = &settings.bindings_snapshot {
+            self.watch.file(&self.package.dir.join(&snapshot.value));
+        }
         if config::skip_requested(self.env)? {
             return self.skip(settings);
         }
-        self.package.check_platform(self.env)?;
-        let mut config = Config::resolve(
-            settings,
-            &self.name,
-            &self.package,
-            self.env,
-            &mut self.warnings,
-        )
-        .inspect_err(|_| {
-            // The cure may be any new file.
-            self.watch.folder(&self.package.dir, &self.package);
-        })?;
-        self.watch_sources(&config);
-        let toolchain = self.find_toolchain()?;
-        let survey = probe::survey(&mut config, &toolchain, self.env, &mut self.warnings)?;
-        survey.tools.iter().for_each(|tool| self.watch.file(tool));
+        let config = self.resolve(settings)?;
+        let capabilities = self.ask_toolchain(&config)?;
 
-        let cache = config.cache.clone().map(Cache::new);
-        let planned_at = os::now();
-        let plan = self.plan(&config, &toolchain, &survey, cache.as_ref())?;
-        let reports = self.execute(&plan, planned_at, cache.as_ref())?;
-        if let Some(error) = diagnostics::failure(&config, &plan.graph, &reports) {
-            return Err(error);
-        }
-        self.warnings
-            .extend(diagnostics::messages(&plan.graph, &reports));
+        let cache = config.cache.as_ref();
+        let cache = cache.map(|it| Cache::new(it.root.clone(), it.limit, Arc::new(RealDisk)));
+        let pch_dir = cache.as_ref().and_then(Cache::writable_in_place_dir);
+        let warnings = &mut self.warnings;
+        let plan = plan::plan(&config, &capabilities, pch_dir.as_deref(), warnings)?;
 
-        let built = Built {
-            config: &config,
-            toolchain: &toolchain,
-            survey: &survey,
-            plan: &plan,
-            reports: &reports,
-            unit_dir: &self.dir,
-            env: self.env,
-        };
-        self.journal.product = product::make(&built, &mut self.directives, &mut self.warnings)?;
-        self.offer(&config, &toolchain, script)
+        let reports = self.execute(&plan, capabilities.sources_read_at, cache.as_ref())?;
+        journal::add_steps(&mut self.journal, &plan, &reports);
+        diagnostics::conclude(&config, &plan.graph, &reports, &mut self.warnings)?;
+        let reference = reference::describe(&config, &capabilities, &plan, &reports).encode();
+        fsutil::write_if_changed(&self.dir.join(layout::REFERENCE_FILE), reference.as_bytes())?;
+        self.journal.product = plan.product.path().clone();
+
+        let (product, directives) = (&plan.product, &mut self.directives);
+        link::declare(product, &capabilities.libraries, &self.package, directives)?;
+        let offer = &mut script.offer;
+        offer.declare(&config, &capabilities, product, directives)
     }
 
     fn skip(&mut self, settings: &Settings) -> Result<()> {
         if self.env.get("DOCS_RS")?.is_none() {
-            self.warnings.push(format!(
-                "HIP_BUILD_SKIP is set, so `{}` has no GPU code",
-                self.name
-            ));
+            let name = &self.name;
+            let warning = format!("HIP_BUILD_SKIP is set, so `{name}` has no GPU code");
+            self.warnings.push(warning);
         }
-        let mut rust = match settings.output() {
-            Output::Module => product::module::write_empty(&self.name, &self.package)?,
-            Output::Static => String::new(),
-        };
-        if origin_if(&settings.bindings, true).is_some() {
-            rust += &bindings::without_compiler(
-                settings.bindings_snapshot.as_ref(),
-                settings.output(),
-                &self.package,
-            )?;
-        }
-        if rust.is_empty() {
-            Ok(())
-        } else {
-            product::write_rust(&self.name, &self.package, &rust)
-        }
+        skipped::write(settings, &self.name, &self.package)
     }
 
-    fn watch_sources(&mut self, config: &Config) {
-        config
-            .searched_dirs
-            .iter()
-            .for_each(|dir| self.watch.folder(dir, &self.package));
-        config
-            .response_files
-            .iter()
-            .for_each(|file| self.watch.file(file));
-        if let Some(dir) = self.watch.unwatchable.first() {
-            self.warnings.push(format!(
-                "a source pattern starts in {dir}, which holds cargo's own output, so plain cargo will not notice a file \
-                 added directly to it: move the sources to a folder of their own"
-            ));
+    fn resolve(&mut self, settings: &Settings) -> Result<Config> {
+        let (package, warnings) = (&self.package, &mut self.warnings);
+        package.check_platform(self.env)?;
+        let config = Config::resolve(settings, &self.name, package, self.env, warnings);
+        match &config {
+            Ok(config) => self.watch.settings(config, warnings),
+            // Any new file may be the cure.
+            Err(_) => self.watch.folder(&package.dir, package),
         }
+        config
     }
 
-    fn find_toolchain(&mut self) -> Result<Toolchain> {
+    /// Each stage is watched before the next can fail, so that a repaired toolchain is noticed.
+    fn ask_toolchain(&mut self, config: &Config) -> Result<Capabilities> {
         let mut finder = Finder::new(self.env, Some(self.package.work_dir()));
-        let found = finder.toolchain(&self.package.target);
-        for attempt in finder.tried {
+        let toolchain = finder.toolchain(&self.package.target);
+        for attempt in &finder.tried {
             self.watch.file(&attempt.path);
         }
-        // A package manager keeps the times of the files it installs, but not of the folders it writes to.
-        let toolchain = found?;
-        self.watch.file(&toolchain.device_libs);
-        self.watch.file(&toolchain.include_dir.join("hip"));
-        Ok(toolchain)
-    }
-
-    fn plan(
-        &mut self,
-        config: &Config,
-        toolchain: &Toolchain,
-        survey: &CompilerProbe,
-        cache: Option<&Cache>,
-    ) -> Result<Plan> {
-        let openings = read_openings(config, survey)?;
-        let own_precompiled = self.dir.join("precompiled");
-        let precompiled_dir = cache
-            .filter(|cache| cache.is_writable())
-            .map_or(own_precompiled.clone(), Cache::precompiled_dir);
-        let flag_files: Vec<Utf8PathBuf> = config
-            .all_flags()
-            .filter_map(|flag| file_named_by(flag, &self.package.dir))
-            .collect();
-        let inputs = plan::Inputs {
-            config,
-            toolchain,
-            survey,
-            openings: &openings,
-            flag_files: &flag_files,
-            unit_dir: &self.dir,
-            precompiled_dir: &precompiled_dir,
-        };
-        let plan = plan::plan(&inputs, &mut self.warnings)?;
-
-        let files = plan.graph.steps.iter().flat_map(|step| {
-            step.generated
-                .iter()
-                .map(|(path, _)| path)
-                .chain([&step.output])
-        });
-        let planned: HashSet<&str> = files.map(|path| path.as_str()).collect();
-        for dir in [self.dir.join("steps"), own_precompiled] {
-            fsutil::prune(&dir, |path| planned.contains(path.as_str()));
+        let toolchain = toolchain?;
+        self.watch.installation(&toolchain);
+        let compiler = CompilerProbe::run(config, &toolchain, &mut self.warnings)?;
+        for tool in &compiler.tools {
+            self.watch.file(tool);
         }
-        if plan
-            .graph
-            .steps
-            .iter()
-            .all(|step| step.role != Role::Link || step.action.is_none())
-        {
-            let _ = std::fs::remove_dir_all(self.dir.join(plan::THIN_LTO_DIR));
-        }
-        Ok(plan)
+        Capabilities::gather(config, toolchain, compiler, self.env, &mut self.warnings)
     }
 
     fn execute(
@@ -272,199 +189,44 @@ impl<'a> Unit<'a> {
             unit: format!("{} ({})", self.package.name, self.name),
             steps: graph.steps.len(),
         });
-        let state_path = self.dir.join("state");
         let executor = Executor {
             graph,
+            runner: &ProcessRunner::start()?,
+            disk: &RealDisk,
             cache,
-            state_path: &state_path,
-            jobserver: exec::slots::client(self.env)?,
+            state_path: &self.dir.join(STATE_FILE),
+            jobserver: slots::client(self.env)?,
             planned_at,
         };
-        let execution = executor.run(&mut |event| {
-            self.progress.send(|| match event {
-                Event::Started(step) => Progress::Started {
-                    step,
-                    title: graph.steps[step].title(),
-                },
-                Event::Finished(step, report) => Progress::Finished {
-                    step,
-                    outcome: report.outcome.name().into(),
-                },
-            });
-        })?;
+        executor.remove_outdated(&plan.step_dirs, &plan.unused_dirs);
+        let progress = &mut self.progress;
+        let execution =
+            executor.run(&mut |event| progress.send(|| journal::progress(graph, event)))?;
         for (path, exists) in execution.dependencies {
             self.watch.known(path, exists);
         }
-        self.warnings.extend(
-            execution
-                .cache_problem
-                .map(|problem| format!("not all results could be cached: {problem}")),
-        );
-        self.note_in_journal(plan, &execution.reports);
+        if let Some(problem) = execution.cache_problem {
+            let warning = format!("not all results could be cached: {problem}");
+            self.warnings.push(warning);
+        }
         Ok(execution.reports)
     }
 
-    fn note_in_journal(&mut self, plan: &Plan, reports: &[Report]) {
-        let graph = &plan.graph;
-        let saved =
-            graph
-                .steps
-                .iter()
-                .zip(reports)
-                .map(|(step, report)| SavedStep {
-                    role: step.role.name().into(),
-                    subject: step.subject.clone(),
-                    pass: step.pass.as_str().into(),
-                    outcome: report.outcome.name().into(),
-                    reason: report.reason.clone(),
-                    started: report.started,
-                    millis: report.millis,
-                    slot: report.slot,
-                    pch: report.helper,
-                    code_reused: report.is_recalled,
-                    is_built_in: false,
-                    source_index: step.command.iter().rposition(|word| word == "-x").and_then(
-                        |at| {
-                            (at + 2..step.command.len()).find(|&index| step.command[index] != "-c")
-                        },
-                    ),
-                    after: step.after.clone(),
-                    environment: step
-                        .environment
-                        .iter()
-                        .map(|(name, value)| format!("{name}={value}"))
-                        .collect(),
-                    command: step.command.clone(),
-                    launcher: if step.through_launcher {
-                        graph.launcher.clone()
-                    } else {
-                        Vec::new()
-                    },
-                    pch_arguments: report
-                        .helper
-                        .and_then(|id| graph.steps[id].helps.as_ref())
-                        .map_or(Vec::new(), |help| help.arguments.clone()),
-                });
-        self.journal.steps = saved.collect();
-        self.journal.slow_paths = slow_paths::collect(plan, reports);
-        for (step, flag) in &plan.routes {
-            self.journal
-                .routes
-                .entry((flag.origin.to_string(), words::join(flag.words())))
-                .or_default()
-                .push(*step);
-        }
-    }
-
-    /// What the dependents of a `links` crate get as `DEP_<LINKS>_*`.
-    fn offer(&mut self, config: &Config, toolchain: &Toolchain, script: &mut Script) -> Result<()> {
-        if self.package.links.is_none() {
-            return Ok(());
-        }
-        for dir in config
-            .offered_include()
-            .into_iter()
-            .map(Utf8PathBuf::into_string)
-        {
-            if !script.offered_include.contains(&dir) {
-                script.offered_include.push(dir);
-            }
-        }
-        if !script.offered_include.is_empty() {
-            self.directives
-                .add("include", script.offered_include.join(":"))?;
-        }
-        self.directives.add("hip_root", &toolchain.root)?;
-        self.directives.add("hip_version", toolchain.version)?;
-        self.directives.add(
-            "hip_archs",
-            config
-                .requested_archs
-                .iter()
-                .map(|arch| arch.id.to_string())
-                .collect::<Vec<_>>()
-                .join(","),
-        )
-    }
-
+    /// Completes the directives and saves the journal, whether or not the build succeeded.
     fn finish(&mut self) -> Result<()> {
+        let directives = &mut self.directives;
         self.watch.file(&Package::manifest_path(self.env)?);
-        self.watch
-            .declare(&self.package, &self.dir, &mut self.directives)?;
-        self.env
-            .declared()
-            .iter()
-            .try_for_each(|name| self.directives.add("rerun-if-env-changed", name))?;
-        self.directives.warn(&self.warnings);
+        self.watch.declare(&self.package, &self.dir, directives)?;
+        directives.watch_variables(self.env)?;
+        directives.warn(&self.warnings);
 
-        let journal = &mut self.journal;
-        (journal.package, journal.unit, journal.dir) = (
-            self.package.name.clone(),
-            self.name.clone(),
-            self.package.dir.clone(),
-        );
-        journal.requested_archs = self
-            .env
-            .undeclared(config::archs::VARIABLES[0])?
-            .unwrap_or_default();
-        let watched = self
-            .watch
-            .present
-            .iter()
-            .map(Utf8Path::new)
-            .chain(self.watch.unwatchable.iter().map(Utf8PathBuf::as_path));
-        journal.watched = watched
-            .filter_map(|path| Some((path.to_owned(), os::stamp(&path.metadata().ok()?))))
-            .collect();
-        journal.save(&self.dir)?;
-        let path = self.dir.join(layout::JOURNAL_FILE);
+        let requested_archs = self.env.undeclared(layout::ARCH_VARIABLE)?;
+        self.journal.requested_archs = requested_archs.unwrap_or_default();
+        self.journal.watched = self.watch.stamps();
+        self.journal.save(&self.dir)?;
         self.progress.send(|| Progress::Saved {
-            journal: path.into_string(),
+            journal: self.dir.join(layout::JOURNAL_FILE).into_string(),
         });
         Ok(())
     }
-}
-
-fn read_openings(
-    config: &Config,
-    survey: &CompilerProbe,
-) -> Result<Vec<Vec<(Search, LeadingIncludes)>>> {
-    let named: Vec<Utf8PathBuf> = config
-        .precompile_headers
-        .iter()
-        .map(|header| header.value.clone())
-        .collect();
-    let mut scanner = Scanner::new(&config.package.dir, &named);
-    let mut all = Vec::new();
-    for source in config.hip_sources() {
-        let mut openings: Vec<(Search, LeadingIncludes)> = Vec::new();
-        for arch in config
-            .requested_archs
-            .iter()
-            .map(|arch| Some(&arch.id))
-            .chain([None])
-        {
-            let search = pass::search(&pass::flags(config, Some(source), arch)?, survey);
-            if openings.iter().all(|(known, _)| *known != search) {
-                let opening = scanner.opening(&config.package.argument(&source.path), &search);
-                openings.push((search, opening));
-            }
-        }
-        all.push(openings);
-    }
-    Ok(all)
-}
-
-/// A file that a flag has the compiler or the linker read, and that no list of headers would show.
-fn file_named_by(flag: &Flag, package_dir: &Utf8Path) -> Option<Utf8PathBuf> {
-    if matches!(&flag.kind, Kind::Compiler(words) if words[0].starts_with("-D") || words[0] == "-include")
-    {
-        return None;
-    }
-    let word = flag.words().pop()?;
-    let name = word
-        .rsplit('=')
-        .next()
-        .filter(|name| !name.starts_with('-'))?;
-    Some(package_dir.join(name)).filter(|path| path.is_file())
 }

@@ -8,6 +8,8 @@ pub mod error;
 pub mod fsutil;
 pub mod mangling;
 pub mod os;
+pub mod paths;
+pub mod process;
 pub mod search;
 pub mod table;
 #[cfg(test)]

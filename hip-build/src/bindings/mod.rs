@@ -45,7 +45,6 @@ pub struct Bindings {
     pub aliases: Vec<Alias>,
     pub warnings: Vec<String>,
     /// Every source or header that was opened, or tried, for its comments.
-    #[allow(dead_code)]
     pub files_read: Vec<Utf8PathBuf>,
 }
 

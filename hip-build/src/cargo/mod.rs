@@ -1,4 +1,6 @@
-//! What a build tells cargo: what to link, and what to watch.
+//! What a build tells cargo: what to link, what to watch, and what to pass on to dependents.
 
 pub mod directives;
+pub mod link;
+pub mod offer;
 pub mod watch;

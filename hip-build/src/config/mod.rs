@@ -7,6 +7,7 @@ pub mod archs;
 pub mod cache;
 mod combinations;
 pub mod export;
+mod flag_parser;
 pub mod flags;
 pub mod gpus;
 mod imports;

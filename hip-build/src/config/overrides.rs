@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::flags::{Flag, Scope, Sorted};
+use super::flag_parser::Sorted;
+use super::flags::{Flag, Scope};
 use super::package::Package;
 use super::settings::{Given, OverrideSettings};
 use super::sources::{Selector, Source, has_wildcard};

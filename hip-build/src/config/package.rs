@@ -5,10 +5,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
+use crate::base::paths::{OUT_DIR_LABEL, Roots};
 use crate::protocol::layout;
-
-/// Stands for `OUT_DIR` wherever a path must be the same in every build.
-pub const OUT_DIR_LABEL: &str = "$OUT_DIR";
 
 /// The values of `DEBUG` that mean no debug information.
 const NO_DEBUG_INFO: [&str; 3] = ["false", "0", "none"];
@@ -81,6 +79,13 @@ impl Package {
                 .help("unset HIP_PLATFORM, or set it to `amd`"))
             }
             _ => Ok(()),
+        }
+    }
+
+    pub fn roots(&self) -> Roots {
+        Roots {
+            dir: self.dir.clone(),
+            out_dir: self.out_dir.clone(),
         }
     }
 

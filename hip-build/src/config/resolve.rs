@@ -7,7 +7,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::archs::{self, Arch, ArchFlags};
 use super::cache::CacheSettings;
-use super::flags::{Scope, Sorted};
+use super::flag_parser::Sorted;
+use super::flags::Scope;
 use super::overrides::Override;
 use super::package::Package;
 use super::resolved::Config;

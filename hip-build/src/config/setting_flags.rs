@@ -2,9 +2,9 @@
 
 use camino::Utf8PathBuf;
 
-use super::flags::{Flag, Kind, Scope};
+use super::flags::{Flag, Kind, Scope, SearchList, WavefrontSize};
 use super::package::Package;
-use super::settings::{Given, Lto, Origin, Settings, origin_if};
+use super::settings::{Given, Lto, Settings, origin_if};
 use crate::base::error::{Error, Result};
 
 pub fn flags_from_settings(
@@ -12,65 +12,57 @@ pub fn flags_from_settings(
     include: &[Given<Utf8PathBuf>],
     package: &Package,
 ) -> Result<Vec<Flag>> {
-    let mut flags = Vec::new();
-    let mut device = |origin: Option<&Origin>, word: &str| {
-        flags.extend(origin.map(|origin| Flag::compiler(Scope::Device, origin, word)))
-    };
-    device(origin_if(&settings.debug, true), "-g");
-    device(origin_if(&settings.lto, Lto::Thin), "-foffload-lto=thin");
-    device(
-        origin_if(&settings.uniform_block, false),
-        "-fno-offload-uniform-block",
-    );
-    device(origin_if(&settings.wavefront_size, 64), "-mwavefrontsize64");
-    device(
-        origin_if(&settings.wavefront_size, 32),
-        "-mno-wavefrontsize64",
-    );
-    if let Some(size) = settings
-        .wavefront_size
-        .as_ref()
-        .filter(|size| ![32, 64].contains(&size.value))
-    {
-        return Err(
-            Error::new(format!("{} is not a wavefront size", size.value))
-                .at(&size.origin)
-                .help("use 32 or 64"),
-        );
-    }
-    if let Some(version) = &settings.code_object_version {
-        flags.push(Flag::compiler(
-            Scope::Device,
-            &version.origin,
-            format!("-mcode-object-version={}", version.value),
-        ));
-    }
+    let mut flags = device_flags(settings)?;
     if let Some(std) = &settings.std {
-        flags.push(Flag::compiler(
-            Scope::Both,
-            &std.origin,
-            format!("-std={}", std.value),
-        ));
+        let kind = Kind::Standard(std.value.clone());
+        flags.push(Flag::new(kind, Scope::Both, &std.origin));
     }
     for dir in include {
-        flags.push(Flag::compiler(
-            Scope::Both,
-            &dir.origin,
-            format!("-I{}", package.argument(&dir.value)),
-        ));
+        let kind = Kind::SearchDir(SearchList::Ordinary, package.argument(&dir.value));
+        flags.push(Flag::new(kind, Scope::Both, &dir.origin));
     }
     for header in &settings.force_include {
         let path = package.dir.join(&header.value);
+        // A name that is not a file of the package is left for the compiler to search for.
         let name = if path.is_file() {
             package.argument(&path)
         } else {
             header.value.clone()
         };
-        flags.push(Flag {
-            kind: Kind::Compiler(vec!["-include".into(), name]),
-            scope: Scope::Both,
-            origin: header.origin.clone(),
-        });
+        let kind = Kind::ForceInclude(name);
+        flags.push(Flag::new(kind, Scope::Both, &header.origin));
     }
     Ok(flags)
+}
+
+fn device_flags(settings: &Settings) -> Result<Vec<Flag>> {
+    let mut flags = Vec::new();
+    let mut add = |kind, origin| flags.push(Flag::new(kind, Scope::Device, origin));
+    if let Some(origin) = origin_if(&settings.debug, true) {
+        add(Kind::DebugInfo, origin);
+    }
+    if let Some(origin) = origin_if(&settings.lto, Lto::Thin) {
+        add(Kind::DeviceLto(Some("thin".into())), origin);
+    }
+    if let Some(origin) = origin_if(&settings.uniform_block, false) {
+        add(Kind::NoUniformBlock, origin);
+    }
+    if let Some(size) = &settings.wavefront_size {
+        add(Kind::WavefrontSize(wavefront_size(size)?), &size.origin);
+    }
+    if let Some(version) = &settings.code_object_version {
+        let kind = Kind::CodeObjectVersion(version.value.to_string());
+        add(kind, &version.origin);
+    }
+    Ok(flags)
+}
+
+fn wavefront_size(size: &Given<u32>) -> Result<WavefrontSize> {
+    match size.value {
+        32 => Ok(WavefrontSize::Lanes32),
+        64 => Ok(WavefrontSize::Lanes64),
+        other => Err(Error::new(format!("{other} is not a wavefront size"))
+            .at(&size.origin)
+            .help("use 32 or 64")),
+    }
 }

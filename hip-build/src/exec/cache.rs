@@ -1,120 +1,145 @@
 //! The content-addressed cache. docs/caching.md describes its layout.
 //!
-//! Every file appears by rename and is checked when read, so builds share it without locks. Nothing that goes wrong
-//! here fails a build: the step runs instead.
+//! Every file appears by rename and is checked when it is read, so builds share the cache without
+//! locks. Nothing that goes wrong here fails a build: the step runs instead.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::time::{Duration, SystemTime};
+use std::cmp::Reverse;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::disk::Disk;
 use super::record::Record;
 use crate::base::digest::Digest;
-use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::{fsutil, table};
-use crate::config::cache::CacheSettings;
+use crate::protocol::layout::CACHE_LAYOUT;
 
-const LAYOUT: &str = crate::protocol::layout::CACHE_LAYOUT;
-const RECORD_FORMAT: &str = "hip-build record 2";
-/// A touch changes a file's stamp and has it hashed again, so the time of last use is only this exact.
-const USE_TIME_STEP: Duration = Duration::from_secs(600);
+const OBJECTS_DIR: &str = "objects";
+const RECORDS_DIR: &str = "records";
+const IN_PLACE_DIR: &str = "precompiled";
+/// A line for each file that was added, with its size. It spares most builds from measuring the
+/// whole cache.
+const TALLY_FILE: &str = "usage";
+const LONGEST_TALLY: usize = 1 << 18;
 
-#[derive(Clone, Debug)]
+const RECORD_FORMAT: &str = "hip-build record 3";
+
+const MINUTE_NANOS: i64 = 60_000_000_000;
+/// A touch changes a file's stamp and has it hashed again, so a file is touched at most this often.
+const TOUCH_INTERVAL_NANOS: i64 = 10 * MINUTE_NANOS;
+/// Trimming goes this far below the limit, so that it is not needed again at once.
+const TRIMMED_PERCENT: u64 = 90;
+
+#[derive(Clone)]
 pub struct Cache {
     pub root: Utf8PathBuf,
+    /// In bytes.
     pub limit: u64,
+    disk: Arc<dyn Disk>,
 }
 
 pub struct Entry {
     pub path: Utf8PathBuf,
     pub size: u64,
-    used: SystemTime,
+    /// In nanoseconds since the epoch.
+    last_used: i64,
 }
 
 impl Cache {
-    /// `None` means that the cache is off. `default_parent` holds it when no variable says otherwise.
-    pub fn locate(env: &Env, default_parent: &Utf8Path) -> Result<Option<Self>> {
-        Ok(CacheSettings::locate(env, default_parent)?.map(Self::new))
+    pub(crate) fn new(root: Utf8PathBuf, limit: u64, disk: Arc<dyn Disk>) -> Self {
+        Self { root, limit, disk }
     }
 
-    pub(crate) fn new(CacheSettings { root, limit }: CacheSettings) -> Self {
-        Self { root, limit }
+    fn path(&self, name: &str) -> Utf8PathBuf {
+        self.root.join(CACHE_LAYOUT).join(name)
     }
 
-    fn dir(&self, name: &str) -> Utf8PathBuf {
-        self.root.join(LAYOUT).join(name)
+    /// The folder for outputs that are used where they lie.
+    pub fn in_place_dir(&self) -> Utf8PathBuf {
+        self.path(IN_PLACE_DIR)
     }
 
-    /// Precompiled headers hold absolute paths to each other, so they are used where they lie.
-    pub fn precompiled_dir(&self) -> Utf8PathBuf {
-        self.dir("precompiled")
-    }
-
-    pub(crate) fn is_writable(&self) -> bool {
-        let probe = fsutil::scratch_beside(&self.precompiled_dir().join("probe"));
-        fsutil::create_dir(&self.precompiled_dir()).is_ok()
-            && File::create(&probe).is_ok()
-            && fs::remove_file(&probe).is_ok()
+    /// That folder, if it can be written to.
+    pub(crate) fn writable_in_place_dir(&self) -> Option<Utf8PathBuf> {
+        let dir = self.in_place_dir();
+        let trial = fsutil::scratch_beside(&dir.join("probe"));
+        self.disk.write(&trial, b"").ok()?;
+        self.disk.remove_file(&trial).then_some(dir)
     }
 
     fn object(&self, digest: Digest) -> Utf8PathBuf {
-        self.dir("objects").join(digest.to_string())
+        self.path(OBJECTS_DIR).join(digest.to_string())
     }
 
-    /// The results for a key, one for each version of the headers.
+    fn records_dir(&self, key: Digest) -> Utf8PathBuf {
+        self.path(RECORDS_DIR).join(key.to_string())
+    }
+
+    /// The results for a key, with their files: one for each version of what the step found.
     pub(crate) fn records(&self, key: Digest) -> Vec<(Utf8PathBuf, Record)> {
-        let read = |path: Utf8PathBuf| {
-            let bytes = fs::read(&path).ok()?;
-            let record = Record::from_fields(
-                table::fields(table::read(RECORD_FORMAT, &bytes)?.first()?).get(1..)?,
-            )?;
-            (record.key == key).then_some((path, record))
-        };
-        fsutil::children(&self.dir("records").join(key.to_string()))
-            .into_iter()
-            .filter_map(read)
-            .collect()
+        let mut records = Vec::new();
+        for path in self.disk.children(&self.records_dir(key)) {
+            match self.read_record(&path) {
+                Some(record) if record.key == key => records.push((path, record)),
+                _ => {}
+            }
+        }
+        records
+    }
+
+    fn read_record(&self, path: &Utf8Path) -> Option<Record> {
+        let bytes = self.disk.read(path).ok()?;
+        let rows = table::read(RECORD_FORMAT, &bytes)?;
+        Record::from_fields(table::fields(rows.first()?).get(1..)?)
     }
 
     pub(crate) fn read(&self, digest: Digest) -> Option<Vec<u8>> {
         let path = self.object(digest);
-        let bytes = fs::read(&path)
-            .ok()
-            .filter(|bytes| Digest::of(bytes) == digest)?;
-        mark_used(&path);
+        let bytes = self.disk.read(&path).ok()?;
+        if Digest::of(&bytes) != digest {
+            return None;
+        }
+        self.mark_used(&path);
         Some(bytes)
     }
 
-    /// Copies an object to `path`, and returns whether it was there and whole.
+    /// Copies an object to `path`, and returns whether it was there and undamaged.
     pub(crate) fn restore(&self, digest: Digest, path: &Utf8Path) -> bool {
-        self.has(digest) && fsutil::copy(&self.object(digest), path).is_ok()
+        self.has(digest) && self.disk.copy(&self.object(digest), path).is_ok()
     }
 
     fn has(&self, digest: Digest) -> bool {
         let path = self.object(digest);
-        let is_whole = Digest::of_file(&path).is_ok_and(|found| found == digest);
-        if is_whole {
-            mark_used(&path);
+        let is_undamaged = self.disk.digest(&path) == Some(digest);
+        if is_undamaged {
+            self.mark_used(&path);
         }
-        is_whole
+        is_undamaged
+    }
+
+    pub(crate) fn mark_used(&self, path: &Utf8Path) {
+        let Some(info) = self.disk.stat(path) else {
+            return;
+        };
+        if self.disk.now() - info.stamp.modified > TOUCH_INTERVAL_NANOS {
+            self.disk.touch(path);
+        }
     }
 
     /// Also replaces a damaged copy, as `put_file` does.
     pub(crate) fn put_object(&self, bytes: &[u8]) -> Result<()> {
         let digest = Digest::of(bytes);
         if self.has(digest) {
-            Ok(())
-        } else {
-            self.put(&self.object(digest), bytes)
+            return Ok(());
         }
+        self.put(&self.object(digest), bytes)
     }
 
     pub(crate) fn put_file(&self, path: &Utf8Path, digest: Digest) -> Result<()> {
         if !self.has(digest) {
-            fsutil::copy(path, &self.object(digest))?;
-            self.note_growth(path.metadata().map_or(0, |metadata| metadata.len()));
+            self.disk.copy(path, &self.object(digest))?;
+            self.count_file(path);
         }
         Ok(())
     }
@@ -123,141 +148,123 @@ impl Cache {
         let mut writer = table::Writer::default();
         writer.list("record", record.fields());
         let variant = Digest::of_list(record.sets.iter().map(Digest::to_string));
-        self.put(
-            &self
-                .dir("records")
-                .join(format!("{}/{variant}", record.key)),
-            writer.finish(RECORD_FORMAT).as_bytes(),
-        )
+        let path = self.records_dir(record.key).join(variant.to_string());
+        self.put(&path, writer.finish(RECORD_FORMAT).as_bytes())
     }
 
     fn put(&self, path: &Utf8Path, bytes: &[u8]) -> Result<()> {
-        fsutil::write(path, bytes)?;
-        self.note_growth(bytes.len() as u64);
+        self.disk.write(path, bytes)?;
+        self.count_bytes(bytes.len() as u64);
         Ok(())
     }
 
-    /// Adds to a tally, which spares most builds from measuring the whole cache.
-    pub(crate) fn note_growth(&self, bytes: u64) {
-        if let Ok(mut tally) = File::options().append(true).open(self.dir("usage")) {
-            let _ = tally.write_all(format!("{bytes}\n").as_bytes());
+    /// Adds a file's size to the tally.
+    pub(crate) fn count_file(&self, path: &Utf8Path) {
+        self.count_bytes(self.disk.stat(path).map_or(0, |info| info.stamp.size));
+    }
+
+    fn count_bytes(&self, bytes: u64) {
+        let line = format!("{bytes}\n");
+        self.disk.append(&self.path(TALLY_FILE), line.as_bytes());
+    }
+
+    /// `None` if the tally is missing, damaged or due to be shortened.
+    fn tally(&self) -> Option<u64> {
+        let text = String::from_utf8(self.disk.read(&self.path(TALLY_FILE)).ok()?).ok()?;
+        if text.len() >= LONGEST_TALLY {
+            return None;
         }
+        text.lines()
+            .try_fold(0u64, |sum, line| sum.checked_add(line.parse().ok()?))
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        let record_dirs = fsutil::children(&self.dir("records"));
-        let dirs = [self.dir("objects"), self.precompiled_dir()]
-            .into_iter()
-            .chain(record_dirs);
-        let entry = |path: Utf8PathBuf| {
-            let metadata = path.symlink_metadata().ok()?;
-            Some(Entry {
-                size: metadata.len(),
-                used: metadata.modified().ok()?,
-                path,
-            })
-        };
-        dirs.flat_map(|dir| fsutil::children(&dir))
-            .filter_map(entry)
-            .collect()
-    }
-
-    /// Once the cache is over its limit, removes what was used longest ago.
-    pub(crate) fn trim(&self) {
-        let tally = fs::read_to_string(self.dir("usage"))
-            .ok()
-            .filter(|text| text.len() < 1 << 18);
-        let estimate = tally.and_then(|text| {
-            text.lines()
-                .try_fold(0u64, |sum, line| sum.checked_add(line.parse().ok()?))
-        });
-        if estimate.is_some_and(|bytes| bytes <= self.limit) {
-            return;
-        }
-        let mut entries = self.entries();
-        // Of equals, precompiled headers go first: they are large, and only needed for what is not cached.
-        let minute = |entry: &Entry| {
-            entry
-                .used
-                .duration_since(SystemTime::UNIX_EPOCH)
-                .map_or(0, |time| time.as_secs() / 60)
-        };
-        entries.sort_by_cached_key(|entry| {
-            (
-                minute(entry),
-                entry.path.extension() != Some("pch"),
-                entry.used,
-            )
-        });
-        let mut size: u64 = entries.iter().map(|entry| entry.size).sum();
-        let goal = if size > self.limit {
-            self.limit / 10 * 9
-        } else {
-            size
-        };
-        for entry in entries {
-            let is_scratch = entry
-                .path
-                .file_name()
-                .is_some_and(|name| name.starts_with("tmp-"));
-            let is_being_written =
-                is_scratch && entry.used.elapsed().is_ok_and(|age| age < USE_TIME_STEP);
-            if size > goal && !is_being_written && fs::remove_file(&entry.path).is_ok() {
-                size -= entry.size;
-                let _ = entry
-                    .path
-                    .parent()
-                    .filter(|dir| dir.starts_with(self.dir("records")))
-                    .map(fs::remove_dir);
+        let mut dirs = vec![self.path(OBJECTS_DIR), self.in_place_dir()];
+        dirs.extend(self.disk.children(&self.path(RECORDS_DIR)));
+        let mut entries = Vec::new();
+        for path in dirs.iter().flat_map(|dir| self.disk.children(dir)) {
+            if let Some(info) = self.disk.stat(&path) {
+                entries.push(Entry {
+                    path,
+                    size: info.stamp.size,
+                    last_used: info.stamp.modified,
+                });
             }
         }
-        let _ = fsutil::write(&self.dir("usage"), format!("{size}\n").as_bytes());
+        entries
     }
 
-    /// Removes only what hip-build put there, since the folder may be shared with other things.
-    pub fn clear(&self) -> std::io::Result<()> {
-        for name in ["records", "objects", "precompiled"]
-            .map(|name| self.dir(name))
-            .iter()
-            .filter(|dir| dir.exists())
-        {
-            fs::remove_dir_all(name)?;
+    /// If the cache is over its limit, removes what was used longest ago.
+    pub(crate) fn trim(&self) {
+        if self.tally().is_some_and(|bytes| bytes <= self.limit) {
+            return;
         }
-        let _ = fs::remove_file(self.dir("usage"));
-        Ok(())
+        let entries = self.entries();
+        let mut size: u64 = entries.iter().map(|entry| entry.size).sum();
+        if size > self.limit {
+            let goal = self.limit / 100 * TRIMMED_PERCENT;
+            for entry in self.in_eviction_order(entries) {
+                if size > goal && self.evict(&entry) {
+                    size -= entry.size;
+                }
+            }
+        }
+        let line = format!("{size}\n");
+        let _ = self.disk.write(&self.path(TALLY_FILE), line.as_bytes());
     }
-}
 
-pub(crate) fn mark_used(path: &Utf8Path) {
-    let age = path
-        .metadata()
-        .and_then(|metadata| metadata.modified())
-        .ok()
-        .and_then(|time| time.elapsed().ok());
-    if age.is_some_and(|age| age > USE_TIME_STEP) {
-        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    /// Among entries used in the same minute, the in-place ones go first, from the largest down.
+    /// They only speed up steps that are not cached.
+    fn in_eviction_order(&self, mut entries: Vec<Entry>) -> Vec<Entry> {
+        let in_place_dir = self.in_place_dir();
+        entries.sort_by_cached_key(|entry| {
+            let is_in_place = entry.path.starts_with(&in_place_dir);
+            let in_place_size = if is_in_place { entry.size } else { 0 };
+            let minute = entry.last_used / MINUTE_NANOS;
+            (minute, Reverse(in_place_size), entry.last_used)
+        });
+        entries
+    }
+
+    /// Returns whether the entry was removed.
+    fn evict(&self, entry: &Entry) -> bool {
+        let is_recent = self.disk.now() - entry.last_used < TOUCH_INTERVAL_NANOS;
+        let is_being_written = is_recent && fsutil::is_scratch(&entry.path);
+        if is_being_written || !self.disk.remove_file(&entry.path) {
+            return false;
+        }
+        match entry.path.parent() {
+            Some(dir) if dir.starts_with(self.path(RECORDS_DIR)) => {
+                self.disk.remove_dir_if_empty(dir);
+            }
+            _ => {}
+        }
+        true
+    }
+
+    /// Removes only what hip-build put there, since the folder may hold other things too.
+    pub fn clear(&self) -> std::io::Result<()> {
+        for name in [RECORDS_DIR, OBJECTS_DIR, IN_PLACE_DIR] {
+            self.disk.remove_tree(&self.path(name))?;
+        }
+        self.disk.remove_file(&self.path(TALLY_FILE));
+        Ok(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::exec::fakes::FakeDisk;
 
     #[test]
     fn what_was_used_longest_ago_is_evicted_first() {
-        let dir = tempfile::tempdir().unwrap();
-        let cache = Cache {
-            root: Utf8Path::from_path(dir.path()).unwrap().into(),
-            limit: 2500,
-        };
+        let disk = Arc::new(FakeDisk::default());
+        let cache = Cache::new("/cache".into(), 2500, disk.clone());
         let digests = [0u8, 1, 2].map(|index| {
             let bytes = [index; 1000];
             cache.put_object(&bytes).unwrap();
-            let stored = SystemTime::now() - Duration::from_secs(3600 * (9 - u64::from(index)));
-            File::open(cache.object(Digest::of(&bytes)))
-                .unwrap()
-                .set_modified(stored)
-                .unwrap();
+            disk.wait(60 * MINUTE_NANOS);
             Digest::of(&bytes)
         });
         cache.read(digests[0]).unwrap();

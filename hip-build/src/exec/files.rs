@@ -4,134 +4,134 @@ use std::collections::HashMap;
 
 use camino::Utf8PathBuf;
 
+use super::disk::Disk;
 use crate::base::digest::Digest;
-use crate::base::os::{self, Stamp};
-use crate::config::package::OUT_DIR_LABEL;
+use crate::base::os::Stamp;
+use crate::base::paths::Roots;
 
-/// How far the kernel's file times can lag its clock.
+const SECOND_NANOS: i64 = 1_000_000_000;
+/// How far the kernel's file times can lag behind its clock.
 const TICK_NANOS: i64 = 12_000_000;
+/// The same, for a file system that keeps whole seconds only.
+const COARSE_TICK_NANOS: i64 = 2 * SECOND_NANOS;
 
-/// `None` is a path where nothing is. A folder, or a file that cannot be read, has the default digest.
+/// `None` is a path where nothing is. A folder, or a file that cannot be read, has the default
+/// digest.
 pub type Content = Option<Digest>;
+
+/// The stamp and the digest of each file, by its portable name.
+pub type KnownFiles = HashMap<String, (Stamp, Digest)>;
 
 /// Whether a write at `time` or later would have left another stamp.
 fn predates(stamp: Stamp, time: i64) -> bool {
-    let has_whole_seconds_only = stamp.changed % 1_000_000_000 == 0;
-    stamp.changed
-        < time
-            - if has_whole_seconds_only {
-                2_000_000_000
-            } else {
-                TICK_NANOS
-            }
+    let tick = if stamp.changed % SECOND_NANOS == 0 {
+        COARSE_TICK_NANOS
+    } else {
+        TICK_NANOS
+    };
+    stamp.changed < time - tick
 }
 
-/// Files are named as they are in every checkout: from the package's folder, from `$OUT_DIR`, or absolutely.
-pub struct Files {
-    dir: String,
-    out_dir: String,
-    pub remembered: HashMap<String, (Stamp, Digest)>,
+/// Files are known by their portable names.
+pub struct Files<'a> {
+    disk: &'a dyn Disk,
+    roots: &'a Roots,
+    from_last_run: KnownFiles,
     /// Each file as this run first saw it.
     seen: HashMap<String, Option<(Stamp, Digest)>>,
     /// Those of `seen` whose stamps are too new to be trusted next time.
     recent: Vec<String>,
 }
 
-impl Files {
-    pub fn new(dir: &str, out_dir: &str, remembered: HashMap<String, (Stamp, Digest)>) -> Self {
+impl<'a> Files<'a> {
+    pub fn new(disk: &'a dyn Disk, roots: &'a Roots, from_last_run: KnownFiles) -> Self {
         Self {
-            dir: format!("{dir}/"),
-            out_dir: out_dir.to_owned(),
-            remembered,
+            disk,
+            roots,
+            from_last_run,
             seen: HashMap::new(),
             recent: Vec::new(),
         }
     }
 
     pub fn name(&self, path: &str) -> String {
-        match path.strip_prefix(&self.out_dir) {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                format!("{OUT_DIR_LABEL}{rest}")
-            }
-            _ if path == &self.dir[..self.dir.len() - 1] => String::new(),
-            _ => path
-                .strip_prefix(&self.dir)
-                .unwrap_or(path)
-                .trim_start_matches("./")
-                .to_owned(),
-        }
+        self.roots.name(path)
     }
 
     pub fn path(&self, name: &str) -> Utf8PathBuf {
-        match name.strip_prefix(OUT_DIR_LABEL) {
-            Some(rest) => format!("{}{rest}", self.out_dir).into(),
-            None if name.starts_with('/') => name.into(),
-            None => format!("{}{name}", self.dir).into(),
-        }
+        self.roots.path(name)
+    }
+
+    /// Empty if the file cannot be read.
+    pub fn text(&self, name: &str) -> String {
+        let bytes = self.disk.read(&self.path(name)).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     pub fn content(&mut self, name: &str) -> Content {
-        if let Some(seen) = self.seen.get(name) {
-            return seen.map(|(_, digest)| digest);
+        match self.seen.get(name) {
+            Some(seen) => seen.map(|(_, digest)| digest),
+            None => self.look_again(name),
         }
-        self.look_again(name)
     }
 
-    /// For a file that this run has written.
+    /// Like `content`, for a file that this run has written.
     pub fn look_again(&mut self, name: &str) -> Content {
         let path = self.path(name);
-        let time = os::now();
-        let observed = self
-            .stamp(name)
-            .map(|(stamp, is_file)| match self.remembered.get(name) {
-                Some(&(old, digest)) if old == stamp => (stamp, digest),
-                _ => (
-                    stamp,
-                    is_file
-                        .then(|| Digest::of_file(&path).ok())
-                        .flatten()
-                        .unwrap_or_default(),
-                ),
-            });
-        if observed.is_some_and(|(stamp, _)| !predates(stamp, time)) {
+        let time = self.disk.now();
+        let Some(info) = self.disk.stat(&path) else {
+            self.seen.insert(name.to_owned(), None);
+            return None;
+        };
+        let digest = match self.from_last_run.get(name) {
+            Some(&(stamp, digest)) if stamp == info.stamp => digest,
+            _ if info.is_file => self.disk.digest(&path).unwrap_or_default(),
+            _ => Digest::default(),
+        };
+        if !predates(info.stamp, time) {
             self.recent.push(name.to_owned());
         }
-        self.seen.insert(name.to_owned(), observed);
-        observed.map(|(_, digest)| digest)
+        self.seen
+            .insert(name.to_owned(), Some((info.stamp, digest)));
+        Some(digest)
     }
 
-    fn stamp(&self, name: &str) -> Option<(Stamp, bool)> {
-        std::fs::metadata(self.path(name))
-            .ok()
-            .map(|metadata| (os::stamp(&metadata), metadata.is_file()))
-    }
-
-    /// Whether a command that started at `time` read the content that this run knows, and not a save in between.
-    pub fn was_steady_since(&mut self, name: &str, time: i64) -> bool {
+    /// Whether the file has held the content that this run knows ever since `time`. If so, a
+    /// command that started then read that content.
+    pub fn is_unchanged_since(&mut self, name: &str, time: i64) -> bool {
         self.content(name);
-        match (self.seen[name], self.stamp(name)) {
-            (Some((seen, _)), Some((stamp, is_file))) => {
-                !is_file || (seen == stamp && predates(stamp, time))
-            }
-            _ => false,
-        }
+        let (Some((seen, _)), Some(info)) = (self.seen[name], self.disk.stat(&self.path(name)))
+        else {
+            return false;
+        };
+        !info.is_file || (seen == info.stamp && predates(seen, time))
     }
 
     pub fn changed_since_last_run(&mut self, name: &str) -> bool {
-        self.remembered.get(name).map(|(_, digest)| *digest) != self.content(name)
+        let last = self.from_last_run.get(name).map(|(_, digest)| *digest);
+        last != self.content(name)
     }
 
-    /// What the next run can rely on. An output of ours is replaced whole or not at all, so it is never too new.
-    pub fn into_memory(
-        mut self,
-        is_output: impl Fn(&str) -> bool,
-    ) -> HashMap<String, (Stamp, Digest)> {
+    /// What the next run can rely on, and whether any of that is new.
+    pub fn into_known(mut self, is_output: impl Fn(&str) -> bool) -> (KnownFiles, bool) {
+        // An output is replaced whole and by us alone, so its stamp is never too new to trust.
         for name in self.recent.iter().filter(|name| !is_output(name)) {
             self.seen.remove(name);
         }
-        self.seen
-            .into_iter()
-            .filter_map(|(name, seen)| Some((name, seen?)))
-            .collect()
+        let mut known = KnownFiles::new();
+        let mut has_new = false;
+        for (name, seen) in self.seen {
+            if let Some(seen) = seen {
+                has_new |= self.from_last_run.get(&name) != Some(&seen);
+                known.insert(name, seen);
+            }
+        }
+        // An output that was not needed this time keeps its digest, which takes long to compute.
+        for (name, seen) in self.from_last_run {
+            if is_output(&name) {
+                known.entry(name).or_insert(seen);
+            }
+        }
+        (known, has_new)
     }
 }

@@ -1,36 +1,42 @@
-//! Chooses which ready step starts next.
+//! Chooses which ready step starts next: the one with the longest chain whose memory fits.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::graph::StepId;
 
+/// What a step is expected to take.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub millis: u64,
+    pub memory: u64,
+}
+
 pub struct Queue {
     /// For each step, the milliseconds from its start to the end of all that waits for it.
     chain: Vec<u64>,
     memory: Vec<u64>,
-    free_memory: i128,
+    /// The bytes that were free before any step started.
+    memory_at_start: u64,
+    /// The sum of the running steps' expected peaks.
+    reserved_memory: u64,
     running: usize,
     ready: BTreeSet<(Reverse<u64>, StepId)>,
 }
 
 impl Queue {
-    /// `costs` holds each step's expected milliseconds and bytes.
-    pub fn new(costs: &[(u64, u64)], waiting_for: &[Vec<StepId>], free_memory: u64) -> Self {
-        fn chain(id: StepId, costs: &[(u64, u64)], waiting_for: &[Vec<StepId>]) -> u64 {
-            costs[id].0
-                + waiting_for[id]
-                    .iter()
-                    .map(|&next| chain(next, costs, waiting_for))
-                    .max()
-                    .unwrap_or(0)
+    /// `dependents` lists, for each step, the later steps that wait for it.
+    pub fn new(costs: &[Cost], dependents: &[Vec<StepId>], memory_at_start: u64) -> Self {
+        let mut chain = vec![0; costs.len()];
+        for id in (0..costs.len()).rev() {
+            let longest_after = dependents[id].iter().map(|&next| chain[next]).max();
+            chain[id] = costs[id].millis + longest_after.unwrap_or(0);
         }
         Self {
-            chain: (0..costs.len())
-                .map(|id| chain(id, costs, waiting_for))
-                .collect(),
-            memory: costs.iter().map(|(_, bytes)| *bytes).collect(),
-            free_memory: free_memory.into(),
+            chain,
+            memory: costs.iter().map(|cost| cost.memory).collect(),
+            memory_at_start,
+            reserved_memory: 0,
             running: 0,
             ready: BTreeSet::new(),
         }
@@ -45,22 +51,28 @@ impl Queue {
         self.ready.insert((Reverse(self.chain[id]), id));
     }
 
-    /// The step with the longest chain whose memory fits. When nothing runs, any step fits.
-    pub fn peek(&self) -> Option<StepId> {
-        self.ready
-            .iter()
-            .map(|(_, id)| *id)
-            .find(|&id| self.running == 0 || i128::from(self.memory[id]) <= self.free_memory)
+    /// The step to start next. When nothing runs, any step fits.
+    ///
+    /// Reserved memory covers our own steps that have not reached their peak yet. `memory_now`
+    /// covers other processes, such as the build scripts of other crates.
+    pub fn peek(&self, memory_now: impl FnOnce() -> u64) -> Option<StepId> {
+        let mut ready = self.ready.iter().map(|(_, id)| *id);
+        if self.running == 0 || self.ready.is_empty() {
+            return ready.next();
+        }
+        let unreserved = self.memory_at_start.saturating_sub(self.reserved_memory);
+        let free = unreserved.min(memory_now());
+        ready.find(|&id| self.memory[id] <= free)
     }
 
     pub fn start(&mut self, id: StepId) {
         self.ready.remove(&(Reverse(self.chain[id]), id));
-        self.free_memory -= i128::from(self.memory[id]);
+        self.reserved_memory += self.memory[id];
         self.running += 1;
     }
 
     pub fn finish(&mut self, id: StepId) {
-        self.free_memory += i128::from(self.memory[id]);
+        self.reserved_memory -= self.memory[id];
         self.running -= 1;
     }
 
@@ -68,11 +80,10 @@ impl Queue {
         self.running == 0
     }
 
+    /// Empties the queue, and returns the steps that were in it.
     pub fn drain(&mut self) -> Vec<StepId> {
-        std::mem::take(&mut self.ready)
-            .into_iter()
-            .map(|(_, id)| id)
-            .collect()
+        let ready = std::mem::take(&mut self.ready);
+        ready.into_iter().map(|(_, id)| id).collect()
     }
 }
 
@@ -80,14 +91,18 @@ impl Queue {
 mod tests {
     use super::*;
 
+    fn costs<const N: usize>(pairs: [(u64, u64); N]) -> [Cost; N] {
+        pairs.map(|(millis, memory)| Cost { millis, memory })
+    }
+
     fn take(queue: &mut Queue) -> Option<StepId> {
-        queue.peek().inspect(|&id| queue.start(id))
+        queue.peek(|| u64::MAX).inspect(|&id| queue.start(id))
     }
 
     #[test]
     fn the_longest_chain_starts_first() {
         let mut queue = Queue::new(
-            &[(50, 0), (10, 0), (20, 0), (100, 0)],
+            &costs([(50, 0), (10, 0), (20, 0), (100, 0)]),
             &[vec![], vec![3], vec![], vec![]],
             0,
         );
@@ -100,7 +115,8 @@ mod tests {
 
     #[test]
     fn a_step_waits_until_its_memory_fits() {
-        let mut queue = Queue::new(&[(40, 6), (30, 6), (20, 3), (10, 99)], &vec![vec![]; 4], 10);
+        let costs = costs([(40, 6), (30, 6), (20, 3), (10, 99)]);
+        let mut queue = Queue::new(&costs, &vec![vec![]; 4], 10);
         (0..4).for_each(|id| queue.push(id));
         assert_eq!([(); 3].map(|()| take(&mut queue)), [Some(0), Some(2), None]);
         queue.finish(0);
@@ -108,5 +124,15 @@ mod tests {
         queue.finish(1);
         queue.finish(2);
         assert_eq!(take(&mut queue), Some(3));
+    }
+
+    #[test]
+    fn memory_that_other_processes_took_counts_too() {
+        let mut queue = Queue::new(&costs([(20, 6), (10, 6)]), &[vec![], vec![]], 100);
+        (0..2).for_each(|id| queue.push(id));
+        assert_eq!(queue.peek(|| 0), Some(0));
+        queue.start(0);
+        assert_eq!(queue.peek(|| 5), None);
+        assert_eq!(queue.peek(|| 6), Some(1));
     }
 }

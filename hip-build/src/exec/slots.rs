@@ -1,9 +1,12 @@
-//! Job slots from cargo's jobserver, and the memory and CPUs that go with them.
+//! Job slots from cargo's jobserver.
+
+use std::collections::BTreeMap;
 
 use jobserver::{Acquired, Client, HelperThread};
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::graph::StepId;
 
 /// Cargo's jobserver, or one of our own with `NUM_JOBS` slots.
 pub fn client(env: &Env) -> Result<Client> {
@@ -21,13 +24,23 @@ pub fn failed(cause: std::io::Error) -> Error {
     Error::new(format!("cannot use the jobserver: {cause}"))
 }
 
+/// What a running step holds.
+#[derive(Clone)]
+pub struct Seat {
+    slot_count: usize,
+    /// Its row in a timeline.
+    pub lane: usize,
+    /// The CPUs that it is confined to. Empty if it may use any.
+    pub cpus: Vec<usize>,
+}
+
 /// The script's own slot, and one more for each token held. Dropping this returns the tokens.
 pub struct Slots {
     client: Client,
     helper: Option<HelperThread>,
     is_waiting: bool,
     tokens: Vec<Acquired>,
-    pub used: usize,
+    seats: BTreeMap<StepId, Seat>,
 }
 
 impl Slots {
@@ -37,15 +50,43 @@ impl Slots {
             helper: None,
             is_waiting: false,
             tokens: Vec::new(),
-            used: 0,
+            seats: BTreeMap::new(),
         }
     }
 
-    pub fn free(&self) -> usize {
-        1 + self.tokens.len() - self.used
+    fn used(&self) -> usize {
+        self.seats.values().map(|seat| seat.slot_count).sum()
     }
 
-    /// Has `deliver` called, from another thread, once there is a token. It must reach `receive`.
+    pub fn free(&self) -> usize {
+        1 + self.tokens.len() - self.used()
+    }
+
+    /// Gives a step some of the free slots, and one of `cpus` for each of them.
+    pub fn occupy(&mut self, id: StepId, slot_count: usize, mut cpus: Vec<usize>) -> Seat {
+        // The build scripts of other crates choose too, so each starts at another CPU.
+        let offset = std::process::id() as usize % cpus.len().max(1);
+        cpus.rotate_left(offset);
+        cpus.sort_by_key(|cpu| self.seats.values().any(|seat| seat.cpus.contains(cpu)));
+        cpus.truncate(slot_count);
+        let mut lane = 0;
+        while self.seats.values().any(|seat| seat.lane == lane) {
+            lane += 1;
+        }
+        let seat = Seat {
+            slot_count,
+            lane,
+            cpus,
+        };
+        self.seats.insert(id, seat.clone());
+        seat
+    }
+
+    pub fn vacate(&mut self, id: StepId) {
+        self.seats.remove(&id);
+    }
+
+    /// Asks for a token. Another thread gives it to `deliver`, which must pass it to `receive`.
     pub fn request(
         &mut self,
         deliver: impl FnMut(std::io::Result<Acquired>) + Send + 'static,
@@ -59,7 +100,8 @@ impl Slots {
                     .map_err(failed)?,
             ),
         };
-        if !std::mem::replace(&mut self.is_waiting, true) {
+        if !self.is_waiting {
+            self.is_waiting = true;
             helper.request_token();
         }
         Ok(())
@@ -70,8 +112,8 @@ impl Slots {
         self.tokens.push(token);
     }
 
-    /// Up to `wanted` slots, from those that are free or that nobody is using.
-    pub fn widen(&mut self, wanted: usize) -> usize {
+    /// Takes idle tokens without waiting until `wanted` slots are free. Returns how many are.
+    pub fn try_free_up(&mut self, wanted: usize) -> usize {
         while self.free() < wanted {
             let Ok(Some(token)) = self.client.try_acquire() else {
                 break;
@@ -82,6 +124,6 @@ impl Slots {
     }
 
     pub fn return_spare(&mut self) {
-        self.tokens.truncate(self.used.saturating_sub(1));
+        self.tokens.truncate(self.used().saturating_sub(1));
     }
 }

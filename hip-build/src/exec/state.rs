@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::record::{InputSet, Record};
+use super::files::KnownFiles;
+use super::record::{InputSet, InputSets, Record};
 use crate::base::digest::Digest;
 use crate::base::os::Stamp;
 use crate::base::table::{self, Writer};
 
-const FORMAT: &str = "hip-build state 2";
+pub const FORMAT: &str = "hip-build state 3";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct State {
-    pub files: HashMap<String, (Stamp, Digest)>,
-    pub sets: HashMap<Digest, InputSet>,
+    pub files: KnownFiles,
+    pub sets: InputSets,
     /// By the name of the step's output.
     pub records: HashMap<String, Record>,
 }
@@ -23,24 +24,18 @@ impl State {
         for row in &table::read(FORMAT, bytes)? {
             match table::fields(row)[..] {
                 ["file", name, size, modified, changed, digest] => {
-                    state.files.insert(
-                        name.to_owned(),
-                        (
-                            Stamp::parse(size, modified, changed)?,
-                            Digest::parse(digest)?,
-                        ),
-                    );
+                    let stamp = Stamp::parse(size, modified, changed)?;
+                    let digest = Digest::parse(digest)?;
+                    state.files.insert(name.to_owned(), (stamp, digest));
                 }
-                ["set", id, ref fields @ ..] => drop(
-                    state
-                        .sets
-                        .insert(Digest::parse(id)?, InputSet::from_fields(fields)?),
-                ),
-                ["step", name, ref fields @ ..] => drop(
-                    state
-                        .records
-                        .insert(name.to_owned(), Record::from_fields(fields)?),
-                ),
+                ["set", id, ref fields @ ..] => {
+                    let set = InputSet::from_fields(fields)?;
+                    state.sets.0.insert(Digest::parse(id)?, set);
+                }
+                ["step", name, ref fields @ ..] => {
+                    let record = Record::from_fields(fields)?;
+                    state.records.insert(name.to_owned(), record);
+                }
                 _ => return None,
             }
         }
@@ -55,7 +50,7 @@ impl State {
                 &[name, &stamp.size, &stamp.modified, &stamp.changed, digest],
             );
         }
-        for (id, set) in &self.sets {
+        for (id, set) in &self.sets.0 {
             writer.list("set", std::iter::once(id.to_string()).chain(set.fields()));
         }
         for (name, record) in &self.records {
@@ -69,7 +64,7 @@ impl State {
 mod tests {
     use super::*;
     use crate::base::testing::{for_seeds, mutate, text};
-    use crate::graph::action::Stage;
+    use crate::graph::action::Checkpoint;
     use crate::protocol::step::Obstacle;
 
     #[test]
@@ -84,7 +79,7 @@ mod tests {
                     changed: rng.i64(..),
                 };
                 state.files.insert(name.clone(), (stamp, digest));
-                state.sets.insert(
+                state.sets.0.insert(
                     digest,
                     InputSet(vec![(name.clone(), rng.bool().then_some(digest))]),
                 );
@@ -92,13 +87,14 @@ mod tests {
                     key: digest,
                     sets: vec![digest; rng.usize(0..3)],
                     log: text(rng, "a\n\t"),
+                    warnings: vec![text(rng, "a1\n"); rng.usize(0..3)],
                     obstacle: rng
                         .bool()
                         .then(|| Obstacle::new(text(rng, "a:\t"), "why", text(rng, "a\n"))),
-                    stage: rng.bool().then(|| Stage {
+                    checkpoint: rng.bool().then(|| Checkpoint {
                         key: Some(digest),
                         late_log: text(rng, "a\n"),
-                        ..Stage::default()
+                        ..Checkpoint::default()
                     }),
                     ..Record::default()
                 };

@@ -1,5 +1,7 @@
 //! Runs one step, on a thread of its own.
 
+use std::collections::HashMap;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -7,83 +9,77 @@ use std::time::Instant;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::cache::Cache;
-use super::process::{self, Until};
+use super::depfile;
+use super::disk::Disk;
 use super::record::Record;
+use super::runner::Runner;
 use crate::base::digest::Digest;
-use crate::base::error::{IoContext, Result};
+use crate::base::error::{Error, Result};
 use crate::base::fsutil;
-use crate::base::os::{self, Group};
-use crate::config::package::OUT_DIR_LABEL;
-use crate::graph::action::{Exit, Helper, Job, Stage, Work};
-use crate::graph::{Graph, Step, StepId};
-use crate::headers::depfile;
+use crate::base::paths::Roots;
+use crate::base::process::Until;
+use crate::graph::action::{Checkpoint, Exit, Failure, Job, LastRun, Prerequisite, Work};
+use crate::graph::command::{Command, DEPFILE_SUFFIX, DepfileFormat};
+use crate::graph::{Need, Step, StepId};
 
-/// What the coordinator knows about a step, for the thread that runs it.
-pub struct Briefing<'a> {
+/// What all of a build's workers share.
+#[derive(Clone, Copy)]
+pub struct Shared<'a> {
+    pub roots: &'a Roots,
+    pub runner: &'a dyn Runner,
+    pub disk: &'a dyn Disk,
+    pub build_failed: &'a AtomicBool,
+}
+
+/// What is known about a step when it starts, copied for its thread.
+pub struct Assignment<'a> {
+    pub step: &'a Step,
     pub cache: Option<&'a Cache>,
     pub previous: Option<Record>,
     pub command_key: Digest,
-    pub helpers: Vec<(StepId, Arc<Helper>)>,
+    pub prerequisites: HashMap<StepId, Arc<Prerequisite>>,
 }
 
-#[derive(Default)]
-pub struct Ran {
+pub struct Completed {
     pub work: Work,
+    /// In nanoseconds since the epoch.
     pub started: i64,
     pub millis: u64,
     pub peak_memory: u64,
 }
 
-impl Ran {
-    pub fn failed(ending: String) -> Self {
-        Self {
-            work: Work {
-                failure: Some(ending),
-                ..Work::default()
-            },
-            ..Self::default()
+/// Leaves an equal file alone, since other builds may be reading it.
+pub fn write_generated(step: &Step, disk: &dyn Disk) -> Result<()> {
+    for (path, text) in step.generated() {
+        if !disk.read(path).is_ok_and(|old| old == text.as_bytes()) {
+            disk.write(path, text.as_bytes())?;
         }
     }
+    Ok(())
 }
 
-pub fn write_generated(step: &Step) -> Result<()> {
-    step.generated
-        .iter()
-        .try_for_each(|(path, text)| fsutil::write_if_changed(path, text.as_bytes()))
-}
-
-pub fn run(
-    graph: &Graph,
-    id: StepId,
-    briefing: Briefing<'_>,
-    build_failed: &AtomicBool,
-    group: &Group,
-) -> Ran {
-    let (step, started, clock) = (&graph.steps[id], os::now(), Instant::now());
-    // The output appears whole or not at all, even if a compiler from a killed build is still writing.
-    let scratch = fsutil::scratch_beside(&step.output);
-    let side_files = vec![scratch.clone()];
+pub fn run(assignment: Assignment<'_>, shared: Shared<'_>) -> Completed {
+    let started = shared.disk.now();
+    let clock = Instant::now();
+    let step = assignment.step;
     let mut worker = Worker {
-        graph,
         step,
-        briefing,
-        build_failed,
-        group,
-        scratch,
-        side_files,
+        assignment,
+        shared,
+        // The output appears whole or not at all, even if a tool from a killed build still writes.
+        scratch: fsutil::scratch_beside(&step.output),
+        side_files: vec![DEPFILE_SUFFIX],
         peak_memory: 0,
     };
-    worker.side_file(Step::LISTING);
-    let work = worker
-        .work()
-        .unwrap_or_else(|error| Ran::failed(error.to_string()).work);
-    for path in &worker.side_files {
-        let _ = std::fs::remove_file(path);
+    let result = panic::catch_unwind(AssertUnwindSafe(|| worker.work()));
+    let work = result
+        .unwrap_or_else(|_| Err(Error::new("a bug in hip-build")))
+        .unwrap_or_else(|error| Work::failed(Failure::Error(error)));
+    worker.remove_scratch_files();
+    if work.failure.is_some() && step.need == Need::Required {
+        shared.build_failed.store(true, Ordering::Relaxed);
     }
-    if work.failure.is_some() && !step.may_fail {
-        build_failed.store(true, Ordering::Relaxed);
-    }
-    Ran {
+    Completed {
         work,
         started,
         millis: clock.elapsed().as_millis() as u64,
@@ -92,21 +88,22 @@ pub fn run(
 }
 
 struct Worker<'a> {
-    graph: &'a Graph,
     step: &'a Step,
-    briefing: Briefing<'a>,
-    build_failed: &'a AtomicBool,
-    group: &'a Group,
+    assignment: Assignment<'a>,
+    shared: Shared<'a>,
     scratch: Utf8PathBuf,
-    side_files: Vec<Utf8PathBuf>,
+    /// Their suffixes.
+    side_files: Vec<&'static str>,
     peak_memory: u64,
 }
 
 impl Worker<'_> {
     fn work(&mut self) -> Result<Work> {
-        let step = self.step;
-        fsutil::create_dir(step.output.parent().unwrap_or(&self.graph.dir))?;
-        write_generated(step)?;
+        let (step, disk) = (self.step, self.shared.disk);
+        if let Some(dir) = step.output.parent() {
+            disk.create_dir(dir)?;
+        }
+        write_generated(step, disk)?;
         let mut work = match &step.action {
             Some(action) => action.run(self)?,
             None => self.run_plainly()?,
@@ -115,160 +112,134 @@ impl Worker<'_> {
             return Ok(work);
         }
         if let Some(obstacle) = &mut work.obstacle {
-            for text in [
-                &mut obstacle.place,
-                &mut obstacle.reason,
-                &mut obstacle.cure,
-            ] {
-                *text = self.portable(text);
-            }
-            if step.helps.is_some() {
-                fsutil::write(&self.scratch, format!("refused: {obstacle}\n").as_bytes())?;
+            let roots = self.shared.roots;
+            obstacle.place = roots.portable_message(&obstacle.place);
+            obstacle.reason = roots.portable_message(&obstacle.reason);
+            obstacle.cure = roots.portable_message(&obstacle.cure);
+            // The record says that the step is refused. This text only gives it an output that
+            // differs by reason, so that the steps built on it run again when the reason changes.
+            if step.is_on_demand() {
+                disk.write(&self.scratch, format!("refused: {obstacle}\n").as_bytes())?;
             }
         }
-        std::fs::rename(&self.scratch, &step.output).cannot("put in place", &step.output)?;
+        disk.rename(&self.scratch, &step.output)?;
         Ok(work)
     }
 
-    /// Messages are replayed in other checkouts and profiles.
-    fn portable(&self, text: &str) -> String {
-        text.replace(self.graph.out_dir.as_str(), OUT_DIR_LABEL)
-            .replace(&format!("{}/", self.graph.dir), "")
+    fn remove_scratch_files(&self) {
+        for suffix in [""].iter().chain(&self.side_files) {
+            let path = format!("{}{suffix}", self.scratch);
+            self.shared.disk.remove_file(path.as_ref());
+        }
     }
 
-    fn execute(&mut self, command: &[String], until: Until) -> Result<Exit> {
-        let output = self.step.output.as_str();
-        let redirect = |word: &String| {
-            if word.len() < output.len() {
-                word.clone()
-            } else {
-                word.replace(output, self.scratch.as_str())
+    fn execute(&mut self, command: &Command, until: Until) -> Result<Exit> {
+        for arg in &command.args {
+            if let Some(suffix) = arg.value.side_file_suffix() {
+                self.side_file(suffix);
             }
-        };
-        let command: Vec<String> = command.iter().map(redirect).collect();
-        let environment = &self.step.environment;
-        let finished = process::run_until(
-            &command,
-            environment,
-            &self.graph.dir,
-            &self.scratch,
-            Some(self.group),
-            until,
-        )?;
+        }
+        let invocation = command.invocation(self.dir(), &self.scratch);
+        let finished = self.shared.runner.run(&invocation, until)?;
         self.peak_memory = self.peak_memory.max(finished.usage.peak_memory);
-        let failure = (!finished.status.success()).then(|| finished.status.to_string());
+        let mut failure = None;
+        if !finished.status.success() {
+            failure = Some(Failure::Exit(finished.status));
+        }
         Ok(Exit {
             failure,
-            log: self.portable(&finished.log),
+            log: self.shared.roots.portable_message(&finished.log),
             cpu_millis: finished.usage.cpu_millis,
         })
+    }
+
+    /// Copies the step's present output to the scratch file, if its checkpoint has this key.
+    fn reuse_own_output(&self, key: Digest) -> Option<Checkpoint> {
+        let (disk, output) = (self.shared.disk, &self.step.output);
+        let previous = self.assignment.previous.as_ref()?;
+        let checkpoint = previous.checkpoint.as_ref()?;
+        if checkpoint.key != Some(key) || disk.digest(output) != Some(previous.output) {
+            return None;
+        }
+        disk.copy(output, &self.scratch).ok()?;
+        Some(checkpoint.clone())
+    }
+
+    fn reuse_cached_output(&self, key: Digest) -> Option<Checkpoint> {
+        let cache = self.assignment.cache?;
+        let (_, record) = cache.records(key).pop()?;
+        if !cache.restore(record.output, &self.scratch) {
+            return None;
+        }
+        record.checkpoint
     }
 }
 
 impl Job for Worker<'_> {
     fn dir(&self) -> &Utf8Path {
-        &self.graph.dir
+        &self.shared.roots.dir
     }
 
     fn output(&self) -> &Utf8Path {
         &self.scratch
     }
 
-    fn side_file(&mut self, suffix: &str) -> Utf8PathBuf {
-        let path = Utf8PathBuf::from(format!("{}{suffix}", self.scratch));
-        if !self.side_files.contains(&path) {
-            self.side_files.push(path.clone());
+    fn side_file(&mut self, suffix: &'static str) -> Utf8PathBuf {
+        if !self.side_files.contains(&suffix) {
+            self.side_files.push(suffix);
         }
-        path
+        format!("{}{suffix}", self.scratch).into()
     }
 
-    fn run(&mut self, command: &[String]) -> Result<Exit> {
+    fn run(&mut self, command: &Command) -> Result<Exit> {
         self.execute(command, Until::ItEnds)
     }
 
-    fn run_while_quiet(&mut self, command: &[String]) -> Result<Exit> {
+    fn run_while_quiet(&mut self, command: &Command) -> Result<Exit> {
         self.execute(command, Until::ItPrints)
     }
 
     fn run_plainly(&mut self) -> Result<Work> {
-        let step = self.step;
-        if let Some(prelude) = &step.prelude {
-            let exit = self.run(prelude)?;
-            if exit.failure.is_some() {
-                return Ok(exit.into());
-            }
-        }
-        let launcher = if step.through_launcher {
-            &self.graph.launcher[..]
-        } else {
-            &[]
+        let Some(command) = &self.step.command else {
+            return Err(Error::new("a bug in hip-build: the step has no command"));
         };
-        let mut work = Work::from(self.run(&[launcher, &step.command].concat())?);
-        if work.failure.is_none() && step.listing.is_some() {
-            work.headers = self.listed()?;
+        let mut work = Work::from(self.run(command)?);
+        if let (None, Some(format)) = (&work.failure, command.depfile_format()) {
+            work.files_found = self.read_depfile(format)?;
         }
         Ok(work)
     }
 
-    fn listed(&mut self) -> Result<Vec<String>> {
-        let text = fsutil::read_text(&self.side_file(Step::LISTING))?;
-        let is_plain = self
-            .step
-            .listing
-            .as_ref()
-            .is_some_and(|listing| listing.is_plain);
-        Ok(if is_plain {
-            depfile::parse_plain(&text)
-        } else {
-            depfile::parse(&text)
-        })
+    fn read_depfile(&mut self, format: DepfileFormat) -> Result<Vec<String>> {
+        let path = self.side_file(DEPFILE_SUFFIX);
+        let bytes = self.shared.disk.read(&path)?;
+        Ok(depfile::parse(&String::from_utf8_lossy(&bytes), format))
     }
 
-    fn helper(&self, id: StepId) -> Option<&Helper> {
-        self.briefing
-            .helpers
-            .iter()
-            .find(|(other, _)| *other == id)
-            .map(|(_, helper)| &**helper)
+    fn prerequisite(&self, id: StepId) -> Option<&Prerequisite> {
+        self.assignment.prerequisites.get(&id).map(Arc::as_ref)
     }
 
     fn build_has_failed(&self) -> bool {
-        self.build_failed.load(Ordering::Relaxed)
+        self.shared.build_failed.load(Ordering::Relaxed)
     }
 
     fn command_key(&self) -> Digest {
-        self.briefing.command_key
+        self.assignment.command_key
     }
 
-    fn last_stage(&self) -> Option<Option<&Stage>> {
-        self.briefing
-            .previous
-            .as_ref()
-            .map(|record| record.stage.as_ref())
+    fn last_run(&self) -> LastRun {
+        let Some(previous) = &self.assignment.previous else {
+            return LastRun::Never;
+        };
+        match &previous.checkpoint {
+            Some(checkpoint) => LastRun::With(checkpoint.clone()),
+            None => LastRun::WithoutCheckpoint,
+        }
     }
 
-    fn recall(&mut self, key: Digest) -> Option<Stage> {
-        if let Some(Record {
-            stage: Some(stage),
-            output,
-            ..
-        }) = &self.briefing.previous
-        {
-            let is_intact =
-                || Digest::of_file(&self.step.output).is_ok_and(|found| found == *output);
-            if stage.key == Some(key)
-                && is_intact()
-                && fsutil::copy(&self.step.output, &self.scratch).is_ok()
-            {
-                return Some(stage.clone());
-            }
-        }
-        let cache = self.briefing.cache?;
-        let (_, record) = cache.records(key).pop()?;
-        if cache.restore(record.output, &self.scratch) {
-            record.stage
-        } else {
-            None
-        }
+    fn reuse_output(&mut self, key: Digest) -> Option<Checkpoint> {
+        self.reuse_own_output(key)
+            .or_else(|| self.reuse_cached_output(key))
     }
 }

@@ -1,12 +1,15 @@
-//! A step's work as a function, for steps that run several commands or judge what one printed.
+//! A step's work as a function: one that runs several commands, judges what one printed, or needs
+//! no tool at all.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::StepId;
+use super::command::{Command, DepfileFormat, StepId};
 use crate::base::digest::Digest;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::process::Status;
 use crate::protocol::step::Obstacle;
 
 pub trait Action: Debug + Send + Sync {
@@ -19,47 +22,82 @@ pub trait Action: Debug + Send + Sync {
     fn run(&self, job: &mut dyn Job) -> Result<Work>;
 }
 
+/// Work that hip-build does itself. Its result depends on all of its fields, and on the program
+/// that runs it.
+#[derive(Debug)]
+pub struct BuiltIn {
+    pub action: Arc<dyn Action>,
+    /// Stands for that program.
+    pub program: Digest,
+}
+
+impl Action for BuiltIn {
+    fn identity(&self) -> String {
+        format!("{} {:?}", self.program, self.action)
+    }
+
+    fn run(&self, job: &mut dyn Job) -> Result<Work> {
+        self.action.run(job)
+    }
+}
+
 /// What the executor offers to a running action.
 pub trait Job {
     /// Where commands run.
     fn dir(&self) -> &Utf8Path;
 
-    /// A scratch file, which becomes the step's output. It also takes that output's place in every command.
+    /// A scratch file, which becomes the step's output.
     fn output(&self) -> &Utf8Path;
 
-    /// A scratch file, which is removed when the step ends.
-    fn side_file(&mut self, suffix: &str) -> Utf8PathBuf;
+    /// The path of `Value::SideFile(suffix)`. The file is removed when the step ends.
+    fn side_file(&mut self, suffix: &'static str) -> Utf8PathBuf;
 
-    fn run(&mut self, command: &[String]) -> Result<Exit>;
+    fn run(&mut self, command: &Command) -> Result<Exit>;
 
-    /// Stops the command as soon as it prints anything.
-    fn run_while_quiet(&mut self, command: &[String]) -> Result<Exit>;
+    /// Runs a command, but kills it as soon as it prints anything.
+    fn run_while_quiet(&mut self, command: &Command) -> Result<Exit>;
 
-    /// Runs the step's own command, as if it had no action.
+    /// Runs the step's own command, as if the step had no action.
     fn run_plainly(&mut self) -> Result<Work>;
 
-    /// The headers that the last command listed beside the output.
-    fn listed(&mut self) -> Result<Vec<String>>;
+    /// The files in the depfile that the last command wrote.
+    fn read_depfile(&mut self, format: DepfileFormat) -> Result<Vec<String>>;
 
-    /// One of the step's `helpers` or `after`. `None` if it was not built.
-    fn helper(&self, id: StepId) -> Option<&Helper>;
+    /// A step that this one waited for. `None` if it was skipped, or if it is an on-demand step
+    /// whose inputs changed while it ran.
+    fn prerequisite(&self, id: StepId) -> Option<&Prerequisite>;
 
-    /// Whether the build has failed by now, whatever becomes of this step.
+    /// Whether the build has already failed, whatever becomes of this step.
     fn build_has_failed(&self) -> bool;
 
-    /// Stands for the command, the tools, and the files that it is known to read other than its source.
+    /// Stands for the command, the tools, and the step's known inputs other than its source.
     fn command_key(&self) -> Digest;
 
-    /// The stage of the step's last run here. The outer `None` means that there was no such run.
-    fn last_stage(&self) -> Option<Option<&Stage>>;
+    fn last_run(&self) -> LastRun;
 
-    /// Writes the output that an earlier run made from the stage `key`, if there is one.
-    fn recall(&mut self, key: Digest) -> Option<Stage>;
+    /// If an earlier run had a checkpoint with this key, writes that run's output and returns it.
+    fn reuse_output(&mut self, key: Digest) -> Option<Checkpoint>;
 }
 
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// A command ended this way.
+    Exit(Status),
+    Error(Error),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exit(status) => write!(f, "{status}"),
+            Self::Error(error) => write!(f, "{error}"),
+        }
+    }
+}
+
+/// The result of one command.
 pub struct Exit {
-    /// How it ended, if that was not well.
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
     pub log: String,
     pub cpu_millis: u64,
 }
@@ -75,30 +113,43 @@ impl Exit {
     }
 }
 
-/// A finished helper step.
-#[derive(Debug)]
-pub struct Helper {
-    /// What a command adds to use it.
-    pub arguments: Vec<String>,
-    pub output: Utf8PathBuf,
-    pub files_read: Vec<Utf8PathBuf>,
-    pub log: String,
-    /// Why it must not be used.
-    pub refusal: Option<Obstacle>,
-}
-
+/// The result of one step.
 #[derive(Default)]
 pub struct Work {
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
+    /// What its commands printed.
     pub log: String,
-    pub headers: Vec<String>,
-    /// The helper that it used.
-    pub helper: Option<StepId>,
-    /// For a helper, why it is refused. For any other step, why it had to do without a better one.
+    /// Its own messages for the user. They are repeated for as long as the step stays fresh.
+    pub warnings: Vec<String>,
+    /// The files that its tool searched for and found, as the depfile lists them.
+    pub files_found: Vec<String>,
+    /// The files that the action itself opened, or tried to.
+    pub files_opened: Vec<Utf8PathBuf>,
+    /// The files that it wrote beside its output. The step is stale if one changes.
+    pub other_outputs: Vec<Utf8PathBuf>,
+    /// The on-demand step that it used. It depends on all the files that that one read.
+    pub speedup: Option<StepId>,
+    /// For an on-demand step, why it is refused. For another, why it lacked a better speed-up.
     pub obstacle: Option<Obstacle>,
-    pub stage: Option<Stage>,
-    /// The output is that of an earlier run with the same stage.
-    pub is_recalled: bool,
+    pub checkpoint: Option<Checkpoint>,
+    /// It stopped at its checkpoint, and took the output from an earlier run.
+    pub output_reused: bool,
+}
+
+impl Work {
+    pub fn failed(failure: Failure) -> Self {
+        Self {
+            failure: Some(failure),
+            ..Self::default()
+        }
+    }
+
+    pub fn refused(obstacle: Obstacle) -> Self {
+        Self {
+            obstacle: Some(obstacle),
+            ..Self::default()
+        }
+    }
 }
 
 impl From<Exit> for Work {
@@ -111,17 +162,51 @@ impl From<Exit> for Work {
     }
 }
 
-/// A point half way through a step, which settles the output: for a compile, the front end's IR.
+/// A finished step, as a step that waited for it sees it.
+#[derive(Debug)]
+pub enum Prerequisite {
+    Built(Built),
+    Refused(Obstacle),
+    Failed { failure: Failure, log: String },
+}
+
+impl Prerequisite {
+    pub fn built(&self) -> Option<&Built> {
+        match self {
+            Self::Built(built) => Some(built),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Built {
+    pub output: Utf8PathBuf,
+    /// Of the output.
+    pub digest: Digest,
+    /// Given for an on-demand step only.
+    pub files_read: Vec<Utf8PathBuf>,
+    pub log: String,
+}
+
+/// The step's last run in this `OUT_DIR`.
+pub enum LastRun {
+    Never,
+    WithoutCheckpoint,
+    With(Checkpoint),
+}
+
+/// A point part way through a step that decides its output. For a compile, it is the front end's IR.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Stage {
+pub struct Checkpoint {
     /// `None` if only the times are known.
     pub key: Option<Digest>,
     pub millis_before: u64,
     pub millis_after: u64,
-    /// What the step printed after that point.
+    /// What the step printed after this point.
     pub late_log: String,
-    /// What finds the lines that `late_log` points at, once they have moved.
+    /// Finds the source lines that `late_log` names, after they have moved.
     pub late_anchors: String,
-    /// Stands for what else `late_log` depends on beyond the key.
+    /// Stands for what `late_log` depends on, other than the key.
     pub late_inputs: Digest,
 }

@@ -1,302 +1,277 @@
-//! The device and host compiles of HIP sources.
+//! The device and host compiles of one HIP source.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use std::sync::Arc;
 
-use super::shortcuts::{Goal, PlainCompile};
-use super::{HostCheck, Planner, pass, words};
+use camino::Utf8PathBuf;
+
+use super::candidate::{self, Candidate, Goal, PlainCompile};
+use super::planner::Planner;
+use super::{link, path_maps};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::config::flags::{Flag, Kind, Scope};
+use crate::base::os;
+use crate::config::flags::{Flag, Kind};
+use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
-use crate::graph::{Listing, Role, Step, StepId};
+use crate::graph::command::{Arg, Command, Value};
+use crate::graph::{Need, Step, StepId, Subject};
+use crate::protocol::step::{Pass, Role};
+use crate::toolchain::actions::launcher::LaunchedCompile;
+use crate::toolchain::{flags, pass_flags, tools};
 
-pub const HOST: &str = "host";
-
-/// Some clangs ignore `-MF` on a device compile that links, so this goes to the frontend directly.
-pub fn list_headers(output: &Utf8Path) -> Vec<String> {
-    let listing = format!("{output}{}", Step::LISTING);
-    words(&[
-        "-Xclang",
-        "-dependency-file",
-        "-Xclang",
-        &listing,
-        "-Xclang",
-        "-MT",
-        "-Xclang",
-        "x",
-        "-Xclang",
-        "-sys-header-deps",
-    ])
+/// The steps of one source.
+pub struct Compiled<'a> {
+    pub source: &'a Source,
+    /// One for each arch. The output is bitcode with RDC, and a code object without.
+    pub device: Vec<StepId>,
+    /// A module has none.
+    pub host: Option<StepId>,
+    /// Host compiles with one arch's own defines, each with those defines.
+    pub host_variants: Vec<(StepId, Vec<Flag>)>,
+    pub descriptions: Vec<StepId>,
 }
 
-impl Planner<'_> {
-    pub fn device_compile(&mut self, index: usize, arch: &TargetId) -> Result<StepId> {
-        let source = &self.config.sources[index];
-        let mut flags = pass::flags(self.config, Some(source), Some(arch))?;
-        let mut link_words = Vec::new();
-        if self.config.rdc {
-            flags.retain(|flag| matches!(flag.kind, Kind::Compiler(_) | Kind::Llvm(_)));
+/// `index` is the source's place among the HIP sources. Each compile that may take a shortcut is
+/// added to `candidates`.
+pub fn plan<'a>(
+    planner: &mut Planner<'a>,
+    index: usize,
+    source: &'a Source,
+    candidates: &mut Vec<Candidate<'a>>,
+) -> Result<Compiled<'a>> {
+    let (config, archs) = (planner.config, planner.archs());
+    let mut passes = Passes {
+        planner,
+        index,
+        source,
+        candidates,
+    };
+    let mut compiled = Compiled {
+        source,
+        device: Vec::new(),
+        host: None,
+        host_variants: Vec::new(),
+        descriptions: Vec::new(),
+    };
+    for arch in archs {
+        compiled.device.push(passes.device(arch)?);
+    }
+    if config.output == Output::Static {
+        compiled.host = Some(passes.host()?);
+        compiled.host_variants = passes.host_variants()?;
+    }
+    if config.bindings {
+        compiled.descriptions = passes.descriptions()?;
+    }
+    Ok(compiled)
+}
+
+struct Passes<'p, 'a> {
+    planner: &'p mut Planner<'a>,
+    index: usize,
+    source: &'a Source,
+    candidates: &'p mut Vec<Candidate<'a>>,
+}
+
+/// What sets one pass apart from the source's others.
+struct Request<'r> {
+    arch: Option<&'r TargetId>,
+    flags: &'r [Flag],
+    goal: Goal,
+    /// They follow `-c`.
+    last_args: Vec<Arg>,
+    output: Utf8PathBuf,
+}
+
+impl Passes<'_, '_> {
+    fn output(&self, purpose: &str, extension: &str) -> Utf8PathBuf {
+        self.planner.output(Some(self.source), purpose, extension)
+    }
+
+    fn device(&mut self, arch: &TargetId) -> Result<StepId> {
+        let mut flags = self.planner.flags(Some(self.source), Some(arch))?;
+        let mut last_args = Vec::new();
+        let mut threads = 0;
+        let goal;
+        let output;
+        if self.planner.config.rdc {
+            goal = Goal::Bitcode;
+            output = self.output(&arch.to_string(), "bc");
+            flags.retain(Flag::is_for_compile);
         } else {
-            link_words = words(&["-Xoffload-linker", "--threads=1"]);
-            link_words.extend(
-                flags
-                    .iter()
-                    .filter(|flag| matches!(flag.kind, Kind::Linker(_)))
-                    .flat_map(Flag::words),
-            );
+            // The driver links the code object as part of the compile.
+            goal = Goal::CodeObject;
+            output = self.output(&arch.to_string(), "co");
+            last_args.extend(["-Xoffload-linker".into(), link::ONE_THREAD.into()]);
+            for flag in flags.iter().filter(|flag| flag.linker_option().is_some()) {
+                last_args.extend(flags::args(flag));
+            }
+            // With LTO, that link generates the code.
+            if flags.iter().any(|it| matches!(it.kind, Kind::DeviceLto(_))) {
+                threads = link::DEFAULT_PARTITIONS;
+            }
         }
-        let output = self.output(
-            Some(source),
-            &arch.to_string(),
-            if self.config.rdc { "bc" } else { "co" },
-        );
-        let id = self.compile(index, Some(arch), &flags, Goal::Code, link_words, output);
-        // With LTO, the link inside the compile generates the code.
-        if !self.config.rdc
-            && flags
-                .iter()
-                .any(|flag| flag.value_of("-foffload-lto").is_some())
-        {
-            self.plan.graph.steps[id].threads = super::link::DEFAULT_PARTITIONS;
-        }
-        self.route(id, flags);
+        let id = self.add(Request {
+            arch: Some(arch),
+            flags: &flags,
+            goal,
+            last_args,
+            output,
+        });
+        self.planner.graph.steps[id].threads = threads;
+        self.planner.route(id, flags);
         Ok(id)
     }
 
-    pub fn host_compile(&mut self, index: usize) -> Result<()> {
-        let source = &self.config.sources[index];
-        let flags = pass::flags(self.config, Some(source), None)?;
-        let object = self.compile(
-            index,
-            None,
-            &flags,
-            Goal::Code,
-            Vec::new(),
-            self.output(Some(source), HOST, "o"),
-        );
-        self.plan.host_objects.push(object);
-
-        let mut checked: Vec<Vec<String>> = vec![Vec::new()];
-        for arch in &self.config.requested_archs {
-            let defines = self.defines_for_arch_only(source, &arch.id);
-            if checked.contains(&pass::compile_words(&defines)) {
-                continue;
-            }
-            checked.push(pass::compile_words(&defines));
-            let is_replaced = |flag: &&Flag| {
-                defines
-                    .iter()
-                    .any(|define| pass::define_name(define) == pass::define_name(flag))
-            };
-            let with_defines: Vec<Flag> = flags
-                .iter()
-                .filter(|flag| !is_replaced(flag))
-                .chain(&defines)
-                .cloned()
-                .collect();
-            let output = self.output(Some(source), &format!("{HOST}-as-{}", arch.id), "o");
-            let again = self.compile(index, None, &with_defines, Goal::Code, Vec::new(), output);
-            let step = &mut self.plan.graph.steps[again];
-            (step.role, step.may_fail, step.pass) = (
-                Role::Examine,
-                true,
-                format!("{HOST} with {}'s defines", arch.id),
-            );
-            self.plan.host_checks.push(HostCheck {
-                object,
-                again,
-                defines,
-            });
-        }
-        self.route(object, flags);
-        Ok(())
+    fn host(&mut self) -> Result<StepId> {
+        let flags = self.planner.flags(Some(self.source), None)?;
+        let id = self.add_host(&flags, "host");
+        self.planner.route(id, flags);
+        Ok(id)
     }
 
-    /// Has the frontend alone write the source's types. Another arch is asked only if it has defines of its own, since
-    /// sizes and offsets are checked against every arch anyway.
-    pub fn describe(&mut self, index: usize) -> Result<()> {
-        let (source, mut asked) = (&self.config.sources[index], Vec::new());
-        for arch in self.config.requested_archs.iter().map(|arch| &arch.id) {
-            let defines = pass::compile_words(&self.defines_for_arch_only(source, arch));
-            // An `arch-specific` kernel may be in any of them.
-            if asked.contains(&defines) && self.config.arch_specific.is_empty() {
+    fn add_host(&mut self, flags: &[Flag], purpose: &str) -> StepId {
+        self.add(Request {
+            arch: None,
+            flags,
+            goal: Goal::HostObject,
+            last_args: Vec::new(),
+            output: self.output(purpose, "o"),
+        })
+    }
+
+    /// Each arch with the defines that it alone has, leaving out an arch that has the same as an
+    /// earlier one.
+    fn archs_by_own_defines(&self) -> Vec<(TargetId, Vec<Flag>)> {
+        let mut distinct: Vec<(TargetId, Vec<Flag>)> = Vec::new();
+        for arch in self.planner.archs() {
+            let defines = pass_flags::defines_for_arch_only(self.planner.config, self.source, arch);
+            let kinds = || defines.iter().map(|flag| &flag.kind);
+            let is_same = |other: &[Flag]| other.iter().map(|flag| &flag.kind).eq(kinds());
+            if !distinct.iter().any(|(_, other)| is_same(other)) {
+                distinct.push((arch.clone(), defines));
+            }
+        }
+        distinct
+    }
+
+    /// The host is compiled once, so it must not depend on a per-arch define. These compiles show
+    /// whether it does.
+    fn host_variants(&mut self) -> Result<Vec<(StepId, Vec<Flag>)>> {
+        let mut variants = Vec::new();
+        for (arch, defines) in self.archs_by_own_defines() {
+            if defines.is_empty() {
                 continue;
             }
-            asked.push(defines);
-            let flags = pass::flags(self.config, Some(source), Some(arch))?;
-            let mut ending = words(&["-S", "-emit-llvm", "-w", "-g0", "-ffile-compilation-dir=."]);
-            for word in [
+            let mut flags = self.planner.flags(Some(self.source), None)?;
+            for define in &defines {
+                flags.retain(|flag| flag.define_name() != define.define_name());
+            }
+            flags.extend_from_slice(&defines);
+            let id = self.add_host(&flags, &format!("host-as-{arch}"));
+            let step = &mut self.planner.graph.steps[id];
+            step.role = Role::Examine;
+            step.pass = Pass::HostWithDefinesOf(arch.to_string());
+            step.need = Need::MayFail;
+            variants.push((id, defines));
+        }
+        Ok(variants)
+    }
+
+    /// Has the front end alone write the source's types.
+    ///
+    /// Sizes and offsets are checked against every arch's code anyway. So a second arch is asked
+    /// only if it has defines of its own, or if it could have an `arch-specific` kernel.
+    fn descriptions(&mut self) -> Result<Vec<StepId>> {
+        let mut archs = self.planner.archs().to_vec();
+        if self.planner.config.arch_specific.is_empty() {
+            let distinct = self.archs_by_own_defines().into_iter();
+            archs = distinct.map(|(arch, _)| arch).collect();
+        }
+        let mut steps = Vec::new();
+        for arch in &archs {
+            let options = ["-S", "-emit-llvm", "-w", "-g0", "-ffile-compilation-dir=."];
+            let mut last_args = options.map(Arg::from).to_vec();
+            last_args.extend(tools::for_frontend([
                 "-disable-llvm-passes",
                 "-debug-info-kind=standalone",
                 "-dwarf-version=5",
-            ] {
-                ending.extend(words(&["-Xclang", word]));
-            }
-            let output = self.output(Some(source), &format!("types-{arch}"), "ll");
-            let id = self.compile(index, Some(arch), &flags, Goal::Types, ending, output);
-            self.plan.graph.steps[id].role = Role::Describe;
-            self.plan.descriptions.push((index, id));
+            ]));
+            let id = self.add(Request {
+                arch: Some(arch),
+                flags: &self.planner.flags(Some(self.source), Some(arch))?,
+                goal: Goal::Types,
+                last_args,
+                output: self.output(&format!("types-{arch}"), "ll"),
+            });
+            self.planner.graph.steps[id].role = Role::Describe;
+            steps.push(id);
         }
-        Ok(())
+        Ok(steps)
     }
 
-    fn defines_for_arch_only(&self, source: &Source, arch: &TargetId) -> Vec<Flag> {
-        let overrides = self
-            .config
-            .overrides
-            .iter()
-            .filter(|entry| entry.applies(Some(source), Some(arch)));
-        let layers = overrides.map(|entry| (entry.is_per_arch(), &entry.flags));
-        let mut defines = Vec::new();
-        for (is_per_arch, flags) in std::iter::once((false, &self.config.flags)).chain(layers) {
-            let wanted = |flag: &&Flag| {
-                (is_per_arch || matches!(flag.scope, Scope::Arch(_))) && flag.reaches(Some(arch))
-            };
-            defines.extend(
-                flags
-                    .iter()
-                    .filter(wanted)
-                    .filter(|flag| pass::define_name(flag).is_some())
-                    .cloned(),
-            );
+    /// The compiler, its flags and the source, with nothing yet on how far to go.
+    fn command_up_to_source(&self, request: &Request<'_>) -> Command {
+        let planner = &*self.planner;
+        let (package, unit) = (&planner.config.package, &planner.config.name);
+        // This ID pairs a source's host and device passes, and is the same in every checkout.
+        let id = Digest::of_list([&package.name, &package.version, unit, &self.source.label]);
+        let cuid = format!("-cuid={}", id.short());
+        let mut command = planner.pass_command(request.arch);
+        command.args(flags::compile_args(request.flags)).arg(&cuid);
+        if request.arch.is_none() && planner.capabilities.quirks.drops_cuid_from_host_pass {
+            command.args(tools::for_frontend([cuid]));
         }
-        defines
-    }
-
-    /// The compiler and what selects the pass.
-    pub fn pass_command(&self, arch: Option<&TargetId>) -> Vec<String> {
-        let mut command = self.inputs.toolchain.command();
-        match arch {
-            Some(arch) => command.extend(words(&[
-                "--cuda-device-only",
-                "--no-gpu-bundle-output",
-                &format!("--offload-arch={arch}"),
-            ])),
-            None => command.push("--cuda-host-only".into()),
-        }
-        command.extend(self.config.rdc.then(|| "-fgpu-rdc".into()));
-        // Each pass sees flags meant for the other. The survey reports those that neither uses.
-        command.push("-Wno-unused-command-line-argument".into());
+        let file = planner.argument(&self.source.path);
+        command
+            .args(path_maps::for_compile(planner, request.flags, Some(&file)))
+            .args(["-x", "hip"])
+            .arg(Value::Source(file));
         command
     }
 
-    fn compile(
-        &mut self,
-        index: usize,
-        arch: Option<&TargetId>,
-        flags: &[Flag],
-        goal: Goal,
-        last_words: Vec<String>,
-        output: Utf8PathBuf,
-    ) -> StepId {
-        let (package, source) = (&self.config.package, &self.config.sources[index]);
-        let file = package.argument(&source.path);
-        let cuid = format!(
-            "-cuid={}",
-            Digest::of_list([
-                &package.name,
-                &package.version,
-                &self.config.name,
-                &source.label
-            ])
-            .short()
-        );
-        let mut command = [
-            self.pass_command(arch),
-            pass::compile_words(flags),
-            vec![cuid.clone()],
-        ]
-        .concat();
-        // Before LLVM 22, the driver drops `-cuid` from a host-only compile, and `static` kernels get two names.
-        if arch.is_none() && self.inputs.survey.version.0 < 22 {
-            command.extend(["-Xclang".into(), cuid]);
-        }
-        command.extend(pass::path_mapping(
-            &[&command[..], std::slice::from_ref(&file)].concat(),
-            package,
-        ));
-        command.extend(words(&["-x", "hip", &file]));
-
-        // A launcher's cache would not bring the list of headers back, so that gets a command of its own.
-        let through_launcher = !self.config.launcher.is_empty();
-        let prelude = through_launcher.then(|| {
-            [
-                command.clone(),
-                words(&["-E", "-w", "-o", "/dev/null"]),
-                list_headers(&output),
-            ]
-            .concat()
-        });
-        let up_to_source = command.clone();
-        command.extend([words(&["-c"]), last_words].concat());
-        let driver_command = command.clone();
-        command.extend(words(&["-o", output.as_str()]));
-        if !through_launcher {
-            command.extend(list_headers(&output));
-        }
-        let id = self.plan.graph.add(Step {
-            subject: source.label.clone(),
-            pass: arch.map_or(HOST.into(), TargetId::to_string),
-            command,
-            prelude,
-            output,
-            reads: [std::slice::from_ref(&source.path), self.inputs.flag_files].concat(),
-            listing: Some(self.listing(flags)),
-            through_launcher,
-            ..Step::default()
-        });
-        self.plan_shortcuts(&PlainCompile {
-            step: id,
-            source: index,
-            arch,
-            flags,
-            goal,
-            up_to_source,
-        });
-        self.plan.driver_commands.insert(id, driver_command);
-        id
-    }
-
-    pub fn listing(&self, flags: &[Flag]) -> Listing {
-        let mut search = crate::headers::include_dirs(flags, &self.config.package.dir);
-        search.extend(self.inputs.survey.environment_includes.iter().cloned());
-        Listing {
-            is_plain: false,
-            search,
-        }
-    }
-
-    /// Compiles the code that registers a new-driver unit's kernels and variables.
-    pub fn registration(&mut self) -> Result<()> {
-        let text = include_str!("registration.c");
-        let source = self.output(None, "registration", "c");
-        let output = self.output(None, "registration", "o");
-        let mut command = words(&[
-            self.inputs.toolchain.compiler.as_str(),
-            "-x",
-            "c",
-            "-O2",
-            "-fPIC",
-            "-c",
-            source.as_str(),
-        ]);
-        command.extend(
-            pass::compile_words(&pass::flags(self.config, None, None)?)
-                .into_iter()
-                .filter(|word| word.starts_with("--target=")),
-        );
-        command.extend(words(&["-o", output.as_str()]));
-        let generated = vec![(source, text.to_owned())];
-        let step = Step {
-            subject: "registration code".into(),
-            pass: HOST.into(),
-            command,
-            output,
-            generated,
+    fn add(&mut self, request: Request<'_>) -> StepId {
+        let up_to_source = self.command_up_to_source(&request);
+        let mut driver_command = up_to_source.with(["-c"]);
+        driver_command.args(request.last_args);
+        let mut command = driver_command.with(tools::output());
+        let mut step = Step {
+            role: Role::Compile,
+            subject: Subject::Source(self.source.label.clone()),
+            pass: pass_of(request.arch),
+            implicit_inputs: self.planner.implicit_compile_inputs(),
+            output: request.output,
             ..Step::default()
         };
-        self.plan.registration = Some(self.plan.graph.add(step));
-        Ok(())
+        let launcher = &self.planner.config.launcher;
+        if launcher.is_empty() {
+            command.args(tools::depfile());
+        } else {
+            command.launcher = launcher.clone();
+            let mut list_headers = up_to_source.with(["-E", "-w", "-o", os::NULL_DEVICE]);
+            list_headers.args(tools::depfile());
+            step.action = Some(Arc::new(LaunchedCompile { list_headers }));
+        }
+        step.command = Some(command.clone());
+        let id = self.planner.graph.add(step);
+        self.planner.driver_commands.insert(id, driver_command);
+
+        let plain = PlainCompile {
+            step: id,
+            source: self.index,
+            arch: request.arch,
+            flags: request.flags,
+            goal: request.goal,
+            command,
+            up_to_source,
+        };
+        self.candidates
+            .extend(candidate::consider(self.planner, plain));
+        id
     }
+}
+
+fn pass_of(arch: Option<&TargetId>) -> Pass {
+    arch.map_or(Pass::Host, |arch| Pass::Device(arch.to_string()))
 }

@@ -1,113 +1,138 @@
-//! What the steps that read a generated header have in common: their command, and their output's name in the cache.
+//! What the steps that read a generated header have in common: their command, and the name of their
+//! output in the cache.
 
-use camino::Utf8PathBuf;
-
-use super::compile::list_headers;
-use super::precompile::Candidate;
-use super::{Planner, pass, words};
+use super::candidate::Candidate;
+use super::path_maps;
+use super::planner::Planner;
 use crate::base::digest::Digest;
-use crate::graph::{Role, Step, StepId};
+use crate::graph::command::{Arg, Command, Value};
+use crate::graph::{Need, Reuse, Step, StepId, Subject};
+use crate::protocol::step::Role;
+use crate::toolchain::pch::usage::{Enclosing, LayerUse};
+use crate::toolchain::{flags, tools};
 
-pub struct HeaderStep<'a> {
-    pub subject: &'a str,
-    /// From `header_compiler`.
-    pub compiler: &'a [String],
-    /// The header's.
-    pub text: String,
-    pub after: Vec<StepId>,
-    pub owner: Owner,
-}
+/// Precompiling costs about one compile. A second user repays that, and so does the next edit.
+pub const IF_IT_PAYS: Need = Need::OnDemand { min_users: 2 };
+pub const FOR_ANY_USER: Need = Need::OnDemand { min_users: 1 };
 
-/// Who may use a helper's output in the cache.
+/// Who may use a step's output in the cache.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
     Package,
     Everyone,
 }
 
-impl Planner<'_> {
-    /// A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves in an RDC link
-    /// from one build to the next, layers are used there whether or not they pay.
-    pub fn makes_bitcode(&self, user: &Candidate<'_>) -> bool {
-        self.config.rdc && user.arch.is_some()
+pub struct HeaderStep<'a> {
+    /// The compile whose flags and pass it has.
+    pub user: &'a Candidate<'a>,
+    pub subject: &'a str,
+    /// From [`compiler`].
+    pub compiler: &'a Command,
+    /// The generated header's.
+    pub text: String,
+    /// The steps that it is built from.
+    pub after: Vec<StepId>,
+    pub owner: Owner,
+}
+
+/// A layer sorts its `extern "C"` functions by name, which shows in bitcode. So that no code moves
+/// in an RDC link from one build to the next, such a compile uses layers whether or not they pay.
+pub fn makes_bitcode(planner: &Planner<'_>, user: &Candidate<'_>) -> bool {
+    planner.config.rdc && user.arch.is_some()
+}
+
+pub fn generated_header(planner: &Planner<'_>, text: String) -> Value {
+    let name = format!("{}.h", Digest::of(text.as_bytes()));
+    Value::Generated(planner.graph.on_demand_dir.join(name), text)
+}
+
+/// The user's compiler and flags with `extra`, up to where the header goes.
+pub fn compiler(planner: &Planner<'_>, user: &Candidate<'_>, extra: &[Arg]) -> Command {
+    let mut command = planner.pass_command(user.arch.as_ref());
+    command
+        .args(flags::compile_args(&user.layer_flags))
+        .args(path_maps::for_compile(planner, &user.layer_flags, None))
+        .args(extra)
+        .args(["-fuse-cuid=none", "-x", "hip"]);
+    command
+}
+
+/// What follows a header to preprocess it with its macros kept.
+pub fn preprocess_args() -> Vec<Arg> {
+    let mut args = ["-E", "-dD", "-w"].map(Arg::from).to_vec();
+    args.extend(tools::output());
+    args.extend(tools::depfile());
+    args
+}
+
+impl HeaderStep<'_> {
+    /// The step that precompiles the header, and its command. It has no action yet.
+    pub fn precompile(self, planner: &Planner<'_>) -> (Step, Command) {
+        // The executor decides when it is stale. With timestamps, clang would refuse it as soon as
+        // a header was touched.
+        let mut args = vec![Arg::from("-S")];
+        args.extend(tools::for_frontend(["-emit-pch", "-fno-pch-timestamp"]));
+        args.extend(tools::output());
+        args.extend(tools::depfile());
+        self.step(planner, args, "pch")
     }
 
-    pub fn generated_header(&self, text: String) -> (Utf8PathBuf, String) {
-        (
-            self.inputs
-                .precompiled_dir
-                .join(format!("{}.h", Digest::of(text.as_bytes()))),
-            text,
-        )
+    /// The step that preprocesses the header, and its command. It has no action yet.
+    pub fn preprocess(self, planner: &Planner<'_>, extension: &str) -> (Step, Command) {
+        self.step(planner, preprocess_args(), extension)
     }
 
-    /// The user's compiler and flags, up to where the header goes.
-    pub fn header_compiler(&self, user: &Candidate<'_>, maps: &[String]) -> Vec<String> {
-        let mut command = [self.pass_command(user.arch.as_ref()), user.words.clone()].concat();
-        command.extend(pass::path_mapping(&command, &self.config.package));
-        command.extend_from_slice(maps);
-        command.extend(words(&["-fuse-cuid=none", "-x", "hip"]));
-        command
-    }
-
-    /// A step that precompiles the header. It lacks its action, and what makes it a helper.
-    pub fn pch_step(&self, user: &Candidate<'_>, header: HeaderStep<'_>) -> Step {
-        let mut step = self.helper_step(user, header);
-        step.output.set_extension("pch");
-        // Our own signatures decide when it is stale. With timestamps, a touched header would be a fatal error.
-        step.command.extend(words(&[
-            "-S",
-            "-Xclang",
-            "-emit-pch",
-            "-Xclang",
-            "-fno-pch-timestamp",
-        ]));
-        step.command.extend(words(&["-o", step.output.as_str()]));
-        step.command.extend(list_headers(&step.output));
-        step
-    }
-
-    /// A step that reads the header. Its command ends there, and its output has no extension.
-    pub fn helper_step(&self, user: &Candidate<'_>, header: HeaderStep<'_>) -> Step {
-        let HeaderStep {
-            subject,
-            compiler,
-            text,
-            after,
-            owner,
-        } = header;
-        let (steps, header) = (&self.plan.graph.steps, self.generated_header(text));
-        let user = &steps[user.step];
-        let command = [compiler, &[header.0.to_string()]].concat();
-        let mut identity = command.clone();
-        identity.push(self.inputs.survey.identity.to_string());
-        identity.extend(after.iter().map(|&before| steps[before].output.to_string()));
-        // A layer holds absolute paths. Only one that can read nothing of a package's own may serve other packages.
-        let searches_own_folders = user
-            .listing
-            .as_ref()
-            .is_some_and(|listing| !listing.search.is_empty());
-        if owner == Owner::Package || searches_own_folders || !self.inputs.flag_files.is_empty() {
-            identity.extend(words(&[
-                self.config.package.dir.as_str(),
-                &self.config.name,
-            ]));
+    fn step(self, planner: &Planner<'_>, last_args: Vec<Arg>, extension: &str) -> (Step, Command) {
+        let graph = &planner.graph;
+        let user = &graph.steps[self.user.step];
+        let mut command = self.compiler.with([generated_header(planner, self.text)]);
+        let mut identity = command.words("");
+        identity.push(planner.capabilities.identity.to_string());
+        let mut implicit_inputs = planner.implicit_compile_inputs();
+        for &before in &self.after {
+            identity.push(graph.steps[before].output.to_string());
+            implicit_inputs.push(graph.output_of(before));
         }
-        Step {
+        // A layer holds absolute paths. It may serve other packages only if it can read nothing of
+        // this one's.
+        let may_read_package =
+            !user.search_dirs().is_empty() || !planner.capabilities.flag_files.is_empty();
+        if self.owner == Owner::Package || may_read_package {
+            identity.push(planner.config.package.dir.to_string());
+            identity.push(planner.config.name.clone());
+        }
+        command.args(last_args);
+        let name = format!("{}.{extension}", Digest::of_list(identity));
+        let step = Step {
             role: Role::Precompile,
-            subject: subject.to_owned(),
+            subject: Subject::Headers(self.subject.to_owned()),
             pass: user.pass.clone(),
-            command,
-            output: self
-                .inputs
-                .precompiled_dir
-                .join(Digest::of_list(identity).to_string()),
-            generated: vec![header],
-            reads: self.inputs.flag_files.to_vec(),
-            after,
-            listing: user.listing.clone(),
-            may_fail: true,
+            command: Some(command.clone()),
+            implicit_inputs,
+            output: graph.on_demand_dir.join(name),
+            need: IF_IT_PAYS,
+            reuse: Reuse::InPlace,
             ..Step::default()
-        }
+        };
+        (step, command)
+    }
+}
+
+/// Adds a layer's step. `args` are what a command adds to start from it.
+pub fn add_layer(planner: &mut Planner<'_>, step: Step, args: Vec<Arg>) -> StepId {
+    let id = planner.graph.add(step);
+    planner.notes.pch_args.insert(id, args);
+    id
+}
+
+/// How a command uses a layer that [`add_layer`] added.
+pub fn use_of(planner: &Planner<'_>, layer: StepId, enclosing: Vec<Enclosing>) -> LayerUse {
+    LayerUse {
+        step: layer,
+        label: planner.graph.steps[layer].subject.to_string(),
+        args: planner.notes.pch_args[&layer].clone(),
+        users: 0,
+        enclosing,
+        twin: None,
     }
 }

@@ -1,18 +1,19 @@
-//! Chooses where the openings of sources with the same flags are cut into precompiled layers.
+//! Chooses where the leading includes of sources with the same flags are cut into layers.
 
 use std::collections::HashMap;
 
 use crate::base::digest::Digest;
+use crate::base::search;
 use crate::toolchain::pch::HIP_RUNTIME;
 use crate::toolchain::pch::leading_includes::{HEAVY_BYTES, Include};
 use crate::toolchain::pch::usage::Enclosing;
 
-/// A layer does not end in a smaller header than this, which would add little but the risk of a refusal.
+/// A layer does not end in a smaller header than this, which would save little and risk a refusal.
 const NOTABLE_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// What clang includes in every HIP source, with `<hip/hip_runtime.h>` if the source starts with it.
+    /// What clang includes in every HIP source, and `<hip/hip_runtime.h>` if that comes first.
     Toolchain,
     System,
     /// It ends with a header that the user named.
@@ -21,7 +22,7 @@ pub enum Kind {
     Project,
 }
 
-/// A layer, as the start of one opening.
+/// A layer, as the first `length` of a source's leading includes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cut {
     pub length: usize,
@@ -36,27 +37,25 @@ pub fn prefix(includes: &[Include], length: usize) -> Digest {
         .unwrap_or_default()
 }
 
-/// How many of the openings start in each way.
+/// Counts how many sources start with each run of includes.
 pub struct Census<'a> {
     users: HashMap<Digest, usize>,
-    /// For each named header, the commonest way to reach it.
+    /// For each named header, the commonest run of includes that ends with it, and its users.
     commonest: HashMap<&'a str, (usize, Digest)>,
     fewest_users: usize,
 }
 
 impl<'a> Census<'a> {
-    pub fn new(openings: &[&'a [Include]], fewest_users: usize) -> Self {
-        let mut users = HashMap::from([(Digest::default(), openings.len())]);
-        for include in openings.iter().copied().flatten() {
+    pub fn new(starts: &[&'a [Include]], fewest_users: usize) -> Self {
+        let mut users = HashMap::from([(Digest::default(), starts.len())]);
+        for include in starts.iter().copied().flatten() {
             *users.entry(include.prefix).or_default() += 1;
         }
         let mut commonest: HashMap<&str, (usize, Digest)> = HashMap::new();
-        for include in openings
-            .iter()
-            .copied()
-            .flatten()
-            .filter(|include| include.header.is_named())
-        {
+        for include in starts.iter().copied().flatten() {
+            if !include.header.is_named() {
+                continue;
+            }
             let best = commonest.entry(include.header.identity()).or_default();
             if users[&include.prefix] > best.0 {
                 *best = (users[&include.prefix], include.prefix);
@@ -73,13 +72,11 @@ impl<'a> Census<'a> {
         self.users[&prefix(includes, length)]
     }
 
-    /// The layers that one opening can use, the shortest first.
+    /// The layers that one source can use, the shortest first.
     pub fn cuts(&self, includes: &[Include]) -> Vec<Cut> {
-        let base = usize::from(
-            includes
-                .first()
-                .is_some_and(|first| first.header.name == HIP_RUNTIME),
-        );
+        let first = includes.first();
+        let has_runtime = first.is_some_and(|first| first.header.name == HIP_RUNTIME);
+        let base = if has_runtime { 1 } else { 0 };
         let usable = includes
             .iter()
             .take_while(|include| include.header.can_be_spelled())
@@ -92,7 +89,9 @@ impl<'a> Census<'a> {
             length: base,
             kind: Kind::Toolchain,
         }];
-        let (mut bytes, mut notable) = (0, None);
+        // Since the last cut: the size of the headers, and where the last notable one ends.
+        let mut bytes = 0;
+        let mut notable = None;
         for length in base + 1..=usable {
             let (include, users) = (&includes[length - 1], self.users(includes, length));
             bytes += include.weight.bytes();
@@ -106,30 +105,30 @@ impl<'a> Census<'a> {
                 });
                 continue;
             }
-            // A layer ends where its users part ways, and before the first project header, which may be refused.
+            // A layer ends where its users go on with different headers. It also ends before the
+            // first project header, which may be refused.
             let ends_here = length == usable
                 || length == system_only
                 || self.users(includes, length + 1) < users;
             if ends_here && users >= self.fewest_users && bytes >= HEAVY_BYTES {
                 let length = notable.take().unwrap_or(length);
-                cuts.push(Cut {
-                    length,
-                    kind: if length <= system_only {
-                        Kind::System
-                    } else {
-                        Kind::Project
-                    },
-                });
+                let kind = if length <= system_only {
+                    Kind::System
+                } else {
+                    Kind::Project
+                };
+                cuts.push(Cut { length, kind });
                 bytes = 0;
             }
         }
-        // Whoever names a header has chosen what to precompile.
+        // A user who names a header has chosen what to precompile.
         if cuts.iter().any(|cut| cut.kind == Kind::Named) {
             cuts.retain(|cut| cut.kind != Kind::Project);
         }
         cuts
     }
 
+    /// A named header ends a layer if this is the commonest way to reach it, or a shared one.
     fn is_cut_for_its_name(&self, include: &Include) -> bool {
         let commonest = self.commonest.get(include.header.identity());
         commonest
@@ -137,7 +136,7 @@ impl<'a> Census<'a> {
     }
 }
 
-/// The includes that bring in the first `length`, and nothing more.
+/// Those of the first `length` includes that no other of them encloses. They bring in the rest.
 pub fn outermost(includes: &[Include], length: usize) -> Vec<&Include> {
     let (mut found, mut end) = (Vec::new(), length);
     while let Some(include) = includes[..end].last() {
@@ -148,8 +147,13 @@ pub fn outermost(includes: &[Include], length: usize) -> Vec<&Include> {
     found
 }
 
-/// The headers that are open around part of a layer in only one of `user` and `layer`. Both start with `layer`'s headers.
-pub fn enclosing(user: &[Include], layer: &[Include]) -> Vec<Enclosing> {
+/// The headers that are open around part of a layer in only one of `user` and `layer`. Both start
+/// with `layer`'s headers.
+pub fn enclosing(user: &[Include], layer: &[Include], flag_words: &[String]) -> Vec<Enclosing> {
+    let is_in_a_flag = |guard: &str| {
+        let mut words = flag_words.iter().map(|word| word.trim_start_matches("-D"));
+        words.any(|word| search::has_word(word.as_bytes(), guard))
+    };
     let mut found = Vec::new();
     for (index, include) in user.iter().enumerate() {
         let differs = match layer.get(index) {
@@ -157,10 +161,12 @@ pub fn enclosing(user: &[Include], layer: &[Include]) -> Vec<Enclosing> {
             None => include.first_nested < layer.len(),
         };
         if let (true, Some(file)) = (differs, &include.header.file) {
+            let guard = include.header.guard();
             found.push(Enclosing {
                 path: file.path.clone(),
                 label: include.header.label().to_owned(),
-                guard: include.header.guard().map(str::to_owned),
+                guard: guard.map(str::to_owned),
+                a_flag_names_the_guard: guard.is_some_and(is_in_a_flag),
                 is_in_layer: index < layer.len(),
             });
         }

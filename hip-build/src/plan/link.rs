@@ -1,248 +1,196 @@
-//! Device links and bundles.
+//! The RDC device link for one arch.
+//!
+//! Bitcode goes straight to lld. Through clang, it would be linked with the device libraries and
+//! optimised a second time.
 
 use std::sync::Arc;
 
-use super::{DeviceLink, Image, Planner, THIN_LTO_DIR, pass, words};
-use crate::base::error::{Error, Result};
-use crate::config::flags::{Flag, Kind, Scope};
+use camino::Utf8PathBuf;
+
+use super::planner::{Planner, THIN_LTO_DIR, as_file_name};
+use crate::base::error::Result;
+use crate::config::flags::{Flag, Kind, Scope, WavefrontSize};
+use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
-use crate::graph::action::Action;
-use crate::graph::{Role, Step, StepId};
-use crate::object::bundle;
-use crate::toolchain::runtime;
-use crate::toolchain::thin_lto::ThinLink;
+use crate::graph::command::{Command, Value};
+use crate::graph::{Step, StepId, Subject};
+use crate::protocol::step::{Pass, Role};
+use crate::toolchain::actions::thin_lto::ThinLink;
+use crate::toolchain::link_line::{self, LinkLine};
+use crate::toolchain::pass_flags::merge_llvm_options;
+use crate::toolchain::tools;
 
-/// How many code generation threads LLVM 22's driver asks of lld.
+/// How many threads LLVM 22's driver has lld generate code on.
 pub const DEFAULT_PARTITIONS: usize = 8;
+/// Keeps lld's other work within the step's one job slot.
+pub const ONE_THREAD: &str = "--threads=1";
 
-impl Planner<'_> {
-    /// Bitcode goes straight to lld: clang would link the device libraries and optimise it a second time.
-    pub fn device_link(&mut self, arch: &TargetId, bitcode: Vec<StepId>) -> Result<StepId> {
-        let config = self.config;
-        let per_source = config
-            .hip_sources()
-            .map(|source| pass::flags(config, Some(source), Some(arch)))
-            .collect::<Result<Vec<_>>>()?;
-        let own_options = pass::merge_llvm_options(per_source.iter().flatten())?;
-        for option in &own_options {
-            let lacks = |flags: &Vec<Flag>| {
-                !flags
-                    .iter()
-                    .any(|flag| pass::llvm_option(flag) == pass::llvm_option(option))
-            };
-            if per_source.iter().any(lacks) {
-                self.warnings.push(format!(
-                    "`{}` ({}) is set for some files, but applies to all in their RDC link; to keep it apart, build them as a separate unit",
-                    pass::llvm_option(option).unwrap_or_default(),
-                    option.origin
-                ));
+pub struct DeviceLink {
+    /// The unit's own.
+    pub bitcode: Vec<StepId>,
+    /// The options that the unit's sources ask of any link that they join.
+    pub llvm_options: Vec<Flag>,
+    pub imported_bitcode: Vec<Utf8PathBuf>,
+    /// All the LLVM and linker options of this link.
+    pub flags: Vec<Flag>,
+    /// For an exporter: each file of `bitcode` as text.
+    pub disassemblies: Vec<StepId>,
+}
+
+/// `bitcode` has a step for each of `sources`. Returns the link's step, and what went into it.
+pub fn plan(
+    planner: &mut Planner<'_>,
+    arch: &TargetId,
+    sources: &[&Source],
+    bitcode: Vec<StepId>,
+) -> Result<(StepId, DeviceLink)> {
+    let mut link = gather(planner, arch, sources, bitcode)?;
+    let line = &planner.capabilities.compiler.links[arch];
+    let command = command(planner, line, &link);
+    // The number of partitions shapes the code, so it does not follow the number of job tokens.
+    let linker_options = link.flags.iter().filter_map(Flag::linker_option);
+    let own_partitions = linker_options.rev().find_map(link_line::partitions);
+    let mut step = Step {
+        role: Role::Link,
+        subject: Subject::Unit(planner.config.name.clone()),
+        pass: Pass::Device(arch.to_string()),
+        command: Some(command.clone()),
+        implicit_inputs: planner.flag_files(),
+        output: planner.output(None, &arch.to_string(), "co"),
+        threads: own_partitions.or(line.partitions).unwrap_or(0),
+        ..Step::default()
+    };
+    if line.is_thin_lto {
+        planner.uses_thin_lto_dir = true;
+        let dir = planner.in_unit_dir(THIN_LTO_DIR);
+        step.action = Some(Arc::new(ThinLink {
+            command,
+            cache_dir: dir.join(as_file_name(&arch.to_string())),
+            input_count: link.bitcode.len() + link.imported_bitcode.len(),
+        }));
+    }
+    let id = planner.graph.add(step);
+    planner.route(id, link.flags.clone());
+    let shared = planner.flags(None, Some(arch))?;
+    planner.route(id, shared.into_iter().filter(shapes_the_link_line));
+    if planner.config.export {
+        for &bitcode in &link.bitcode {
+            link.disassemblies.push(disassemble(planner, bitcode));
+        }
+    }
+    Ok((id, link))
+}
+
+/// Whether the driver turns this compiler flag into an option of lld.
+fn shapes_the_link_line(flag: &Flag) -> bool {
+    match flag.kind {
+        Kind::OptLevel(_) | Kind::DeviceLto(_) => true,
+        Kind::WavefrontSize(size) => size == WavefrontSize::Lanes64,
+        _ => flag.other_value("-mcumode").is_some(),
+    }
+}
+
+/// Collects the link's inputs and options from the unit's sources and from its imports.
+fn gather(
+    planner: &mut Planner<'_>,
+    arch: &TargetId,
+    sources: &[&Source],
+    bitcode: Vec<StepId>,
+) -> Result<DeviceLink> {
+    let mut per_source = Vec::new();
+    for source in sources {
+        per_source.push(planner.flags(Some(source), Some(arch))?);
+    }
+    let llvm_options = merge_llvm_options(per_source.iter().flatten())?;
+    for option in &llvm_options {
+        let has_it = |flags: &Vec<Flag>| {
+            flags
+                .iter()
+                .any(|it| it.llvm_option() == option.llvm_option())
+        };
+        if !per_source.iter().all(has_it) {
+            planner.warnings.push(format!(
+                "`{}` ({}) is set for some files, but applies to all in their RDC link; to keep it \
+                 apart, build them as a separate unit",
+                option.llvm_option().unwrap_or_default(),
+                option.origin
+            ));
+        }
+    }
+
+    let mut imported_bitcode = Vec::new();
+    let mut imported_options = Vec::new();
+    for import in &planner.config.imports {
+        let export = &import.value;
+        let code = export.code_for(arch, planner.archs(), &import.origin)?;
+        imported_bitcode.extend_from_slice(&code.bitcode);
+        for option in &code.llvm_options {
+            let kind = Kind::Llvm(option.value.clone());
+            imported_options.push(Flag::new(kind, Scope::Device, &option.origin));
+        }
+    }
+    let mut flags = merge_llvm_options(llvm_options.iter().chain(&imported_options))?;
+    flags.extend(linker_options_once(&per_source));
+    Ok(DeviceLink {
+        bitcode,
+        llvm_options,
+        imported_bitcode,
+        flags,
+        disassemblies: Vec::new(),
+    })
+}
+
+/// Each source has its own copy of a list of options. Copies are dropped by their origin, and not by
+/// their text, since a word may be repeated within one list on purpose.
+fn linker_options_once(per_source: &[Vec<Flag>]) -> Vec<Flag> {
+    let mut options: Vec<Flag> = Vec::new();
+    for flags in per_source {
+        let from_earlier_sources = options.len();
+        for flag in flags.iter().filter(|flag| flag.linker_option().is_some()) {
+            let earlier = &options[..from_earlier_sources];
+            if earlier.iter().all(|other| other.origin != flag.origin) {
+                options.push(flag.clone());
             }
         }
-
-        let mut imported_bitcode = Vec::new();
-        let mut imported_options = Vec::new();
-        for import in &config.imports {
-            let archs = Vec::from_iter(config.requested_archs.iter().map(|arch| arch.id.clone()));
-            let code = import.value.code_for(arch, &archs, &import.origin)?;
-            imported_bitcode.extend(code.bitcode.iter().cloned());
-            let as_flag = |option: &crate::config::settings::Given| Flag {
-                kind: Kind::Llvm(option.value.clone()),
-                scope: Scope::Device,
-                origin: option.origin.clone(),
-            };
-            imported_options.extend(code.llvm_options.iter().map(as_flag));
-        }
-        let mut flags = pass::merge_llvm_options(own_options.iter().chain(&imported_options))?;
-        // A list is repeated whole for each source. Within one, a word may repeat for a reason.
-        let mut origins = Vec::new();
-        for source_flags in &per_source {
-            let new: Vec<&Flag> = source_flags
-                .iter()
-                .filter(|flag| {
-                    matches!(flag.kind, Kind::Linker(_)) && !origins.contains(&flag.origin)
-                })
-                .collect();
-            origins.extend(new.iter().map(|flag| flag.origin.clone()));
-            flags.extend(new.into_iter().cloned());
-        }
-
-        let line = &self.inputs.survey.links[arch];
-        let output = self.output(None, &arch.to_string(), "co");
-        let mut command = [line.before.clone(), words(&["--threads=1"])].concat();
-        command.extend(flags.iter().map(|flag| match &flag.kind {
-            Kind::Linker(word) => word.clone(),
-            _ => format!(
-                "-plugin-opt={}",
-                pass::llvm_option(flag).unwrap_or_default()
-            ),
-        }));
-        command.extend(words(&["-o", output.as_str()]));
-        command.extend(
-            bitcode
-                .iter()
-                .map(|&id| self.plan.graph.steps[id].output.to_string()),
-        );
-        command.extend(
-            imported_bitcode
-                .iter()
-                .map(|path| config.package.argument(path)),
-        );
-        command.extend(line.after.iter().cloned());
-        // The number of partitions shapes the code, so it stays the driver's, whatever the number of job tokens.
-        let threads = command
-            .iter()
-            .rev()
-            .find_map(|word| word.strip_prefix("--lto-partitions=")?.parse().ok());
-        let mut action: Option<Arc<dyn Action>> = None;
-        if line.before.iter().any(|word| word == "-plugin-opt=thinlto") {
-            let cache_dir = self
-                .inputs
-                .unit_dir
-                .join(THIN_LTO_DIR)
-                .join(arch.to_string().replace(':', "_"));
-            let input_count = bitcode.len() + imported_bitcode.len();
-            action = Some(Arc::new(ThinLink {
-                command: command.clone(),
-                cache_dir,
-                input_count,
-            }));
-        }
-        let step = self.plan.graph.add(Step {
-            role: Role::Link,
-            action,
-            subject: config.name.clone(),
-            pass: arch.to_string(),
-            command,
-            output,
-            reads: [&imported_bitcode, self.inputs.flag_files].concat(),
-            after: bitcode.clone(),
-            threads: threads.unwrap_or(0),
-            ..Step::default()
-        });
-        self.route(step, flags.clone());
-        let shapes_the_link = |flag: &Flag| {
-            ["-O", "-mwavefrontsize64", "-mcumode", "-foffload-lto"]
-                .iter()
-                .any(|option| flag.value_of(option).is_some())
-        };
-        self.route(
-            step,
-            pass::flags(config, None, Some(arch))?
-                .into_iter()
-                .filter(shapes_the_link),
-        );
-        if config.export {
-            bitcode.iter().for_each(|&id| self.disassemble(id));
-        }
-        self.plan.links.push(DeviceLink {
-            bitcode,
-            llvm_options: own_options,
-            imported_bitcode,
-            flags,
-        });
-        Ok(step)
     }
+    options
+}
 
-    fn disassemble(&mut self, bitcode: StepId) {
-        let Step {
-            subject,
-            pass,
-            output: input,
-            ..
-        } = self.plan.graph.steps[bitcode].clone();
-        let output = input.with_extension("ll");
-        let mut command = words(&[
-            self.inputs.toolchain.compiler.as_str(),
-            "--target=amdgcn-amd-amdhsa",
-            "-nogpulib",
-            "-w",
-            "-S",
-        ]);
-        command.extend(words(&[
-            "-emit-llvm",
-            "-Xclang",
-            "-disable-llvm-passes",
-            "-x",
-            "ir",
-            input.as_str(),
-            "-o",
-            output.as_str(),
-        ]));
-        let step = Step {
-            role: Role::Examine,
-            subject,
-            pass,
-            command,
-            output,
-            after: vec![bitcode],
-            ..Step::default()
-        };
-        self.plan.disassemblies.push(self.plan.graph.add(step));
-    }
-
-    /// A plain bundle is a header in front of its code objects, and is written without a step.
-    pub fn image(&mut self, code_objects: Vec<StepId>) -> Result<()> {
-        let compressed = self
-            .config
-            .compress
-            .is_some()
-            .then(|| self.compress(&code_objects))
-            .transpose()?;
-        self.plan.images.push(Image {
-            code_objects,
-            compressed,
-        });
-        Ok(())
-    }
-
-    fn compress(&mut self, code_objects: &[StepId]) -> Result<StepId> {
-        let (survey, installed) = (self.inputs.survey, runtime::version(self.inputs.toolchain));
-        if let (Some(origin), true) = (
-            &self.config.compress,
-            survey.version.0 < 18 || installed < runtime::LOADS_COMPRESSED_BUNDLES,
-        ) {
-            return Err(Error::new(format!(
-                "compressed bundles need ROCm 6.2 or newer, and this is HIP {installed} with clang {}",
-                survey.version
-            ))
-            .at(origin)
-            .help("turn `compress` off, or use a newer ROCm"));
+fn command(planner: &Planner<'_>, line: &LinkLine, link: &DeviceLink) -> Command {
+    let mut command = line.start.with([ONE_THREAD]);
+    for flag in &link.flags {
+        command.args(flag.linker_option());
+        if let Some(option) = flag.llvm_option() {
+            command.arg(format!("-plugin-opt={option}"));
         }
-        let first = &self.plan.graph.steps[code_objects[0]];
-        let output = first.output.with_extension("hipfb");
-        let targets: String = self
-            .config
-            .requested_archs
-            .iter()
-            .map(|arch| format!(",{}", bundle::device_entry(&arch.id)))
-            .collect();
-        let bundler = survey.frontend.with_file_name("clang-offload-bundler");
-        let mut command = words(&[
-            bundler.as_str(),
-            "-type=o",
-            "-compress",
-            &format!("-bundle-align={}", bundle::ALIGNMENT),
-        ]);
-        command.extend([
-            format!("-targets={}{targets}", bundle::HOST_ENTRY),
-            "-input=/dev/null".into(),
-        ]);
-        command.extend(
-            code_objects
-                .iter()
-                .map(|&id| format!("-input={}", self.plan.graph.steps[id].output)),
-        );
-        command.push(format!("-output={output}"));
-        Ok(self.plan.graph.add(Step {
-            role: Role::Bundle,
-            subject: first.subject.clone(),
-            pass: "all archs".into(),
-            command,
-            // Every runtime that loads a compressed bundle loads this version.
-            environment: vec![("COMPRESSED_BUNDLE_FORMAT_VERSION".into(), "2".into())],
-            output,
-            after: code_objects.to_vec(),
-            ..Step::default()
-        }))
     }
+    command.args(tools::output());
+    for &step in &link.bitcode {
+        command.arg(planner.graph.output_of(step));
+    }
+    for path in &link.imported_bitcode {
+        command.arg(Value::Input(planner.argument(path)));
+    }
+    command.args(&line.end);
+    command
+}
+
+fn disassemble(planner: &mut Planner<'_>, bitcode: StepId) -> StepId {
+    let mut command = tools::command(&planner.capabilities.toolchain.compiler);
+    command
+        .arg(format!("--target={}", tools::DEVICE_TRIPLE))
+        .args(["-nogpulib", "-w", "-S", "-emit-llvm"])
+        .args(tools::for_frontend(["-disable-llvm-passes"]))
+        .args(["-x", "ir"])
+        .arg(planner.graph.output_of(bitcode))
+        .args(tools::output());
+    let compile = &planner.graph.steps[bitcode];
+    planner.graph.add(Step {
+        role: Role::Examine,
+        subject: compile.subject.clone(),
+        pass: compile.pass.clone(),
+        command: Some(command),
+        output: compile.output.with_extension("ll"),
+        ..Step::default()
+    })
 }

@@ -3,34 +3,35 @@
 use std::collections::HashMap;
 
 use crate::protocol::step::Obstacle;
-use crate::toolchain::compile::Missed;
+use crate::toolchain::actions::compile::Missed;
 use crate::toolchain::pch::HIP_RUNTIME;
 use crate::toolchain::pch::leading_includes::{HEAVY_BYTES, Header, LeadingIncludes};
 
-/// The openings that read each header.
+/// For each header, the sources that include it.
 pub struct Readers<'a>(HashMap<&'a str, Vec<&'a LeadingIncludes>>);
 
 impl<'a> Readers<'a> {
-    pub fn new(openings: &[&'a LeadingIncludes]) -> Self {
+    pub fn new(starts: &[&'a LeadingIncludes]) -> Self {
         let mut readers: HashMap<&str, Vec<&LeadingIncludes>> = HashMap::new();
-        for opening in openings {
-            let late = opening.late.iter().map(|late| &late.header);
-            for header in opening
+        for leading in starts {
+            let late = leading.late.iter().map(|late| &late.header);
+            for header in leading
                 .includes
                 .iter()
                 .map(|include| &include.header)
                 .chain(late)
             {
-                readers.entry(header.identity()).or_default().push(opening);
+                readers.entry(header.identity()).or_default().push(leading);
             }
         }
         Self(readers)
     }
 
-    /// `covered` is the length of the compile's longest layer. With `only_named`, other headers do not count.
+    /// `covered` is the length of the compile's longest layer. With `only_named`, only the headers
+    /// under `precompile` count.
     pub fn missed(
         &self,
-        opening: &LeadingIncludes,
+        leading: &LeadingIncludes,
         covered: usize,
         only_named: bool,
     ) -> Vec<Missed> {
@@ -51,20 +52,15 @@ impl<'a> Readers<'a> {
                 },
             );
         };
-        for (index, include) in opening.includes.iter().enumerate().skip(covered) {
+        for (index, include) in leading.includes.iter().enumerate().skip(covered) {
             let header = &include.header;
             if self.matters(header, include.weight.bytes() >= HEAVY_BYTES && !only_named) {
-                add(header, self.out_of_step(opening, index));
+                add(header, self.why_not_in_a_layer(leading, index));
             }
         }
         // The outermost header comes last, and is the one that the user knows.
-        for late in opening
-            .late
-            .iter()
-            .rev()
-            .filter(|late| late.position >= covered)
-        {
-            if self.matters(&late.header, !only_named) {
+        for late in leading.late.iter().rev() {
+            if late.position >= covered && self.matters(&late.header, !only_named) {
                 let reason = format!(
                     "this line comes before {} is included, and could change it",
                     late.header.label()
@@ -85,15 +81,16 @@ impl<'a> Readers<'a> {
         header.is_named() || (is_heavy && !is_standard && (is_shared || header.name == HIP_RUNTIME))
     }
 
-    /// Why the header at `index` of an opening is in no layer of that source.
-    fn out_of_step(&self, opening: &LeadingIncludes, index: usize) -> Obstacle {
-        let includes = &opening.includes[..=index];
+    /// Why the source's leading include at `index` is in none of its layers.
+    fn why_not_in_a_layer(&self, leading: &LeadingIncludes, index: usize) -> Obstacle {
+        let includes = &leading.includes[..=index];
         let (include, label) = (&includes[index], includes[index].header.label());
         if let Some(odd) = includes
             .iter()
             .find(|include| !include.header.can_be_spelled())
         {
-            let reason = "the header's path has a quote, a backslash, a `=` or a line break, which clang cannot be given";
+            let reason = "the header's path has a quote, a backslash, a `=` or a line break, \
+                          which clang cannot be given";
             return Obstacle::new(
                 &odd.place,
                 reason,
@@ -114,7 +111,7 @@ impl<'a> Readers<'a> {
         let others = readers
             .iter()
             .copied()
-            .filter(|other| !std::ptr::eq(*other, opening));
+            .filter(|other| !std::ptr::eq(*other, leading));
         match includes.get(others.map(|other| shared_length(&other)).max().unwrap_or(0)) {
             Some(first_own) => Obstacle::new(
                 &first_own.place,

@@ -1,202 +1,171 @@
-//! OpenMP target offload. Its device passes read what its first host pass wrote, so each file stays one clang call.
+//! OpenMP target offload.
+//!
+//! Its device passes read what its first host pass wrote, so each source stays one call of clang.
 
-use camino::Utf8PathBuf;
-
-use super::{Planner, link, pass, words};
+use super::planner::Planner;
+use super::{link, path_maps};
 use crate::base::error::{Error, Result};
 use crate::config::flags::{Flag, Kind, Scope};
-use crate::config::sources::Source;
-use crate::graph::{Listing, Role, Step, StepId};
-use crate::toolchain::probe::CompilerProbe;
+use crate::config::sources::{Language, Source};
+use crate::graph::command::{Command, Value};
+use crate::graph::{Step, StepId, Subject};
+use crate::protocol::step::{Pass, Role};
+use crate::toolchain::pass_flags::merge_llvm_options;
+use crate::toolchain::{flags, tools};
 
-const PASS: &str = "openmp";
-
-impl CompilerProbe {
-    /// The folder of the compiler's OpenMP offload runtime.
-    pub fn openmp_lib_dir(&self, target: &str) -> Result<Utf8PathBuf> {
-        let lib = self
-            .frontend
-            .parent()
-            .unwrap_or(&self.frontend)
-            .with_file_name("lib");
-        [lib.join(target), lib.clone()]
-            .into_iter()
-            .find(|dir| dir.join("libomptarget.so").exists())
-            .ok_or_else(|| {
-                Error::new(format!(
-                    "`openmp-sources` needs libomptarget.so, which is not in {lib}"
-                ))
-                .help(format!(
-                    "install ROCm's `openmp-extras`, or `libomp-{}-dev` on Debian and Ubuntu",
-                    self.version.0
-                ))
-            })
+/// Returns the step that links the OpenMP sources into one object, if there are any.
+pub fn plan(planner: &mut Planner<'_>) -> Result<Option<StepId>> {
+    let Some(runtime) = &planner.capabilities.openmp else {
+        return Ok(None);
+    };
+    let mut all_device_flags = Vec::new();
+    let mut objects = Vec::new();
+    for source in planner.config.openmp_sources() {
+        let device_flags = device_flags(planner, source)?;
+        objects.push(compile(planner, source, &device_flags)?);
+        all_device_flags.extend(device_flags);
     }
+
+    let mut flags = merge_llvm_options(&all_device_flags)?;
+    for flag in planner.flags(None, planner.archs().first())? {
+        if let Kind::Linker(_) | Kind::OptLevel(_) | Kind::Target(_) = flag.kind {
+            flags.push(flag);
+        }
+    }
+    let mut command = driver(planner);
+    for flag in &flags {
+        match flag.llvm_option() {
+            // The linker wrapper generates the code, and takes its LLVM options from here.
+            Some(option) => command.args(["-mllvm", option]),
+            None => command.args(flags::args(flag)),
+        };
+    }
+    command
+        .arg("-r")
+        .args(tools::output())
+        .args(objects.iter().map(|&step| planner.graph.output_of(step)))
+        .args(runtime.device_archive.clone().map(Value::Input));
+    let id = planner.graph.add(Step {
+        role: Role::Link,
+        subject: Subject::Unit(planner.config.name.clone()),
+        pass: Pass::OpenMp,
+        command: Some(command),
+        implicit_inputs: planner.flag_files(),
+        output: planner.output(None, "openmp", "o"),
+        threads: link::DEFAULT_PARTITIONS,
+        ..Step::default()
+    });
+    planner.route(id, flags);
+    Ok(Some(id))
 }
 
-impl Planner<'_> {
-    pub fn openmp(&mut self) -> Result<()> {
-        let config = self.config;
-        if config.openmp_sources().next().is_none() {
-            return Ok(());
-        }
-        let runtime = self
-            .inputs
-            .survey
-            .openmp_lib_dir(&config.package.target)?
-            .join("libomptarget.devicertl.a");
-        let mut link_flags = Vec::new();
-        let mut objects = Vec::new();
-        for source in config.openmp_sources() {
-            let device_flags = self.openmp_device_flags(source)?;
-            objects.push(self.openmp_compile(source, &device_flags)?);
-            link_flags.extend(device_flags);
-        }
-
-        let output = self.output(None, PASS, "o");
-        let mut flags = pass::merge_llvm_options(&link_flags)?;
-        let shared = pass::flags(config, None, Some(&config.requested_archs[0].id))?;
-        flags.extend(shared.into_iter().filter(|flag| {
-            matches!(flag.kind, Kind::Linker(_))
-                || flag.value_of("-O").or(flag.value_of("--target=")).is_some()
-        }));
-        let mut command = self.openmp_command();
-        for flag in &flags {
-            command.extend(match pass::llvm_option(flag) {
-                // The linker wrapper generates the code, and takes its LLVM options from here.
-                Some(option) => words(&["-mllvm", option]),
-                None => flag.words(),
-            });
-        }
-        command.extend(words(&["-r", "-o", output.as_str()]));
-        command.extend(
-            objects
-                .iter()
-                .map(|&id| self.plan.graph.steps[id].output.to_string()),
-        );
-        let reads: Vec<Utf8PathBuf> = Some(runtime)
-            .into_iter()
-            .filter(|path| path.exists())
-            .collect();
-        command.extend(reads.iter().map(Utf8PathBuf::to_string));
-        let (subject, threads) = (config.name.clone(), link::DEFAULT_PARTITIONS);
-        let step = Step {
-            role: Role::Link,
-            subject,
-            pass: PASS.into(),
-            command,
-            output,
-            reads,
-            after: objects,
-            threads,
-            ..Step::default()
-        };
-        let id = self.plan.graph.add(step);
-        self.route(id, flags);
-        self.plan.openmp_object = Some(id);
-        Ok(())
+fn driver(planner: &Planner<'_>) -> Command {
+    let mut command = planner.capabilities.toolchain.command();
+    command.args(["-fopenmp", tools::ALLOW_UNUSED_FLAGS]);
+    for arch in planner.archs() {
+        command.arg(format!("--offload-arch={arch}"));
     }
+    command
+}
 
-    fn openmp_command(&self) -> Vec<String> {
-        let mut command = [
-            self.inputs.toolchain.command(),
-            words(&["-fopenmp", "-Wno-unused-command-line-argument"]),
-        ]
-        .concat();
-        command.extend(
-            self.config
-                .requested_archs
-                .iter()
-                .map(|arch| format!("--offload-arch={}", arch.id)),
-        );
-        command
-    }
-
-    /// One call serves every arch, so they must agree.
-    fn openmp_device_flags(&self, source: &Source) -> Result<Vec<Flag>> {
-        let mut per_arch = self
-            .config
-            .requested_archs
-            .iter()
-            .map(|arch| pass::flags(self.config, Some(source), Some(&arch.id)));
-        let first = per_arch.next().transpose()?.unwrap_or_default();
-        for other in per_arch {
-            if !other?
-                .iter()
-                .map(|flag| &flag.kind)
-                .eq(first.iter().map(|flag| &flag.kind))
-            {
-                return Err(Error::new(format!("{} is OpenMP, where one clang call serves all archs, but their flags differ", source.label))
-                    .help("limit the per-arch override to HIP sources with `files`, or build the OpenMP sources as a separate unit"));
-            }
+/// One call serves every arch, so all must have the same flags.
+fn device_flags(planner: &Planner<'_>, source: &Source) -> Result<Vec<Flag>> {
+    let first = planner.flags(Some(source), planner.archs().first())?;
+    for arch in planner.archs().iter().skip(1) {
+        let other = planner.flags(Some(source), Some(arch))?;
+        let kinds = other.iter().map(|flag| &flag.kind);
+        if !kinds.eq(first.iter().map(|flag| &flag.kind)) {
+            let message = format!(
+                "{} is OpenMP, where one clang call serves all archs, but their flags differ",
+                source.label
+            );
+            return Err(Error::new(message).help(
+                "limit the per-arch override to HIP sources with `files`, or build the OpenMP \
+                 sources as a separate unit",
+            ));
         }
-        Ok(first)
     }
+    Ok(first)
+}
 
-    fn openmp_compile(&mut self, source: &Source, device_flags: &[Flag]) -> Result<StepId> {
-        let mut flags = pass::flags(self.config, Some(source), None)?;
-        let host_flags = flags.clone();
-        let is_in = |list: &[Flag], flag: &Flag| {
-            flag.scope == Scope::Both && list.iter().any(|other| other.kind == flag.kind)
-        };
-        flags.extend(
-            device_flags
-                .iter()
-                .filter(|flag| {
-                    matches!(flag.kind, Kind::Compiler(_) | Kind::Llvm(_))
-                        && !is_in(&host_flags, flag)
-                })
-                .cloned(),
-        );
-        let is_c = source.path.extension() == Some("c");
-        flags
-            .retain(|flag| !(is_c && flag.value_of("-std=").is_some_and(|std| std.contains("++"))));
+/// The passes of one call that a flag is for.
+#[derive(Clone, Copy)]
+enum Side {
+    Both,
+    Host,
+    Device,
+}
 
-        let mut command = self.openmp_command();
-        for (index, flag) in flags.iter().enumerate() {
-            let side = if index < host_flags.len() {
-                "-Xarch_host"
-            } else {
-                "-Xarch_device"
-            };
-            command.extend(match &flag.kind {
-                _ if is_in(device_flags, flag) && index < host_flags.len() => flag.words(),
-                // `-Xarch_*` takes one word.
-                Kind::Llvm(option) => words(&[side, &format!("-mllvm={option}")]),
-                _ => words(&[side, &flag.words().concat()]),
-            });
+fn by_side(host_flags: &[Flag], device_flags: &[Flag]) -> Vec<(Side, Flag)> {
+    let is_shared_with = |list: &[Flag], flag: &Flag| {
+        flag.scope == Scope::Both && list.iter().any(|other| other.kind == flag.kind)
+    };
+    let mut flags = Vec::new();
+    for flag in host_flags {
+        if is_shared_with(device_flags, flag) {
+            flags.push((Side::Both, flag.clone()));
+        } else {
+            flags.push((Side::Host, flag.clone()));
         }
-        let (file, output) = (
-            self.config.package.argument(&source.path),
-            self.output(Some(source), PASS, "o"),
-        );
-        command.extend(words(&["-x", if is_c { "c" } else { "c++" }, "-c", &file]));
-        command.extend(pass::path_mapping(&command, &self.config.package));
-        // Every pass appends to this list, where each would overwrite a depfile.
-        let listing = format!("{output}{}", Step::LISTING);
-        command.extend(words(&[
-            "-o",
-            output.as_str(),
-            "-Xclang",
-            "-header-include-file",
-            "-Xclang",
-            &listing,
-            "-Xclang",
-            "-sys-header-deps",
-        ]));
-        let id = self.plan.graph.add(Step {
-            subject: source.label.clone(),
-            pass: PASS.into(),
-            command,
-            output,
-            reads: [std::slice::from_ref(&source.path), self.inputs.flag_files].concat(),
-            listing: Some(Listing {
-                is_plain: true,
-                ..self.listing(&flags)
-            }),
-            ..Step::default()
-        });
-        self.route(id, flags);
-        Ok(id)
     }
+    for flag in device_flags {
+        if flag.is_for_compile() && !is_shared_with(host_flags, flag) {
+            flags.push((Side::Device, flag.clone()));
+        }
+    }
+    flags
+}
+
+fn add_flag(command: &mut Command, side: Side, flag: &Flag) {
+    let selector = match side {
+        Side::Both => {
+            command.args(flags::args(flag));
+            return;
+        }
+        Side::Host => "-Xarch_host",
+        Side::Device => "-Xarch_device",
+    };
+    // The selector applies to one word, so an option and its value are joined.
+    command.arg(selector);
+    match &flag.kind {
+        Kind::Llvm(option) => command.arg(format!("-mllvm={option}")),
+        Kind::Other(words) => command.arg(words.concat()),
+        _ => command.args(flags::args(&Flag {
+            has_separate_value: false,
+            ..flag.clone()
+        })),
+    };
+}
+
+fn compile(planner: &mut Planner<'_>, source: &Source, device_flags: &[Flag]) -> Result<StepId> {
+    let mut sided = by_side(&planner.flags(Some(source), None)?, device_flags);
+    let mut language = "c++";
+    if source.language == Language::OpenMpC {
+        language = "c";
+        sided.retain(|(_, flag)| !matches!(&flag.kind, Kind::Standard(it) if it.contains("++")));
+    }
+    let mut command = driver(planner);
+    for (side, flag) in &sided {
+        add_flag(&mut command, *side, flag);
+    }
+    let flags: Vec<Flag> = sided.into_iter().map(|(_, flag)| flag).collect();
+    let file = planner.argument(&source.path);
+    let maps = path_maps::for_compile(planner, &flags, Some(&file));
+    command
+        .args(["-x", language, "-c"])
+        .arg(Value::Source(file))
+        .args(maps)
+        .args(tools::output())
+        .args(tools::shared_depfile());
+    let id = planner.graph.add(Step {
+        role: Role::Compile,
+        subject: Subject::Source(source.label.clone()),
+        pass: Pass::OpenMp,
+        command: Some(command),
+        implicit_inputs: planner.implicit_compile_inputs(),
+        output: planner.output(Some(source), "openmp", "o"),
+        ..Step::default()
+    });
+    planner.route(id, flags);
+    Ok(id)
 }

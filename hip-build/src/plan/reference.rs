@@ -1,147 +1,117 @@
-//! The commands with which a user of clang's driver would build the same unit.
+//! The commands with which a user of clang's driver would build the same unit. `cargo hip verify`
+//! runs them and compares the results.
 
-use super::{DeviceLink, Plan, pass, words};
+use super::image::PlannedImage;
+use super::link::DeviceLink;
+use super::planner::Planner;
+use super::result::DriverPlan;
 use crate::base::error::Result;
-use crate::config::Config;
-use crate::config::flags::{Flag, Kind};
 use crate::config::target_id::TargetId;
 use crate::graph::StepId;
 use crate::protocol::reference::{Input, Job};
-use crate::toolchain::Toolchain;
-use crate::toolchain::probe::CompilerProbe;
+use crate::toolchain::{flags, tools};
 
-/// The driver's jobs, each with the step that it stands for.
-#[derive(Default)]
-pub struct DriverPlan {
-    pub jobs: Vec<Job>,
-    pub steps: Vec<StepId>,
-    /// The job for each of the plan's host objects.
-    pub host_objects: Vec<usize>,
-    /// The jobs for each of the plan's images.
-    pub images: Vec<Vec<usize>>,
-}
-
-pub fn driver_plan(
-    config: &Config,
-    toolchain: &Toolchain,
-    survey: &CompilerProbe,
-    plan: &Plan,
-) -> Result<DriverPlan> {
+pub fn plan(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Result<DriverPlan> {
     let mut driver = DriverPlan::default();
-    for image in &plan.images {
+    for image in images {
         let mut jobs = Vec::new();
-        for (column, &step) in image.code_objects.iter().enumerate() {
-            if !config.rdc {
-                jobs.push(driver.compile(plan, step));
-                continue;
-            }
-            let (arch, link) = (&config.requested_archs[column].id, &plan.links[column]);
-            let mut job = if survey.new_driver {
-                lld_link(survey, arch, link)
-            } else {
-                driver_link(config, toolchain, survey, arch, link)?
+        for (index, &step) in image.code_objects.iter().enumerate() {
+            let job = match image.links.get(index) {
+                Some(link) => link_job(planner, &planner.archs()[index], link, &mut driver)?,
+                None => compile_job(planner, step),
             };
-            for &bitcode in &link.bitcode {
-                job.inputs
-                    .push(Input::OutputOf(driver.compile(plan, bitcode)));
-            }
-            job.inputs
-                .extend(link.imported_bitcode.iter().cloned().map(Input::File));
-            jobs.push(driver.add(plan, step, job));
+            jobs.push(add(planner, &mut driver, step, job));
         }
         driver.images.push(jobs);
     }
-    for &step in &plan.host_objects {
-        let job = driver.compile(plan, step);
+    let sources = images.iter().flat_map(|image| &image.sources);
+    for step in sources.filter_map(|source| source.host) {
+        let job = add(planner, &mut driver, step, compile_job(planner, step));
         driver.host_objects.push(job);
     }
     Ok(driver)
 }
 
-impl DriverPlan {
-    fn compile(&mut self, plan: &Plan, step: StepId) -> usize {
-        self.add(
-            plan,
-            step,
-            Job {
-                command: plan.driver_commands[&step].clone(),
-                ..Job::default()
-            },
-        )
-    }
+/// Adds the job that stands for a step, and returns its index.
+fn add(planner: &Planner<'_>, driver: &mut DriverPlan, id: StepId, mut job: Job) -> usize {
+    let step = &planner.graph.steps[id];
+    job.subject = step.subject.to_string();
+    job.pass = step.pass.clone();
+    driver.jobs.push((id, job));
+    driver.jobs.len() - 1
+}
 
-    fn add(&mut self, plan: &Plan, id: StepId, job: Job) -> usize {
-        let step = &plan.graph.steps[id];
-        self.jobs.push(Job {
-            subject: step.subject.clone(),
-            pass: step.pass.as_str().into(),
-            ..job
-        });
-        self.steps.push(id);
-        self.jobs.len() - 1
+fn compile_job(planner: &Planner<'_>, step: StepId) -> Job {
+    Job {
+        command: planner.driver_commands[&step].words(""),
+        ..Job::default()
     }
 }
 
-fn driver_link(
-    config: &Config,
-    toolchain: &Toolchain,
-    survey: &CompilerProbe,
+/// Also adds the jobs that compile the link's inputs.
+fn link_job(
+    planner: &Planner<'_>,
     arch: &TargetId,
     link: &DeviceLink,
+    driver: &mut DriverPlan,
 ) -> Result<Job> {
-    let mut command = toolchain.command();
-    command.extend(words(&[
-        "-fgpu-rdc",
-        "--hip-link",
-        "--cuda-device-only",
-        "--no-gpu-bundle-output",
-    ]));
-    command.push(format!("--offload-arch={arch}"));
-    command.push("-Wno-unused-command-line-argument".into());
-    if survey.version.0 < 19 {
-        // An old bundler needs an entry for the host, under the very triple that the driver uses.
-        command.push(format!("--target={}", config.package.target));
+    let mut job = if planner.capabilities.compiler.new_driver {
+        lld_link(planner, arch, link)
+    } else {
+        driver_link(planner, arch, link)?
+    };
+    for &step in &link.bitcode {
+        let compile = add(planner, driver, step, compile_job(planner, step));
+        job.inputs.push(Input::OutputOf(compile));
     }
-    // The driver picks those that shape a link, such as `-O` and `-foffload-lto`.
-    for flag in pass::flags(config, None, Some(arch))? {
-        if matches!(flag.kind, Kind::Compiler(_)) {
-            command.extend(flag.words());
+    let imported = link.imported_bitcode.iter().cloned();
+    job.inputs.extend(imported.map(Input::File));
+    Ok(job)
+}
+
+fn driver_link(planner: &Planner<'_>, arch: &TargetId, link: &DeviceLink) -> Result<Job> {
+    let (quirks, host) = (planner.capabilities.quirks, &planner.config.package.target);
+    let mut command = planner.capabilities.toolchain.command();
+    command
+        .args(["-fgpu-rdc", "--hip-link"])
+        .args(["--cuda-device-only", "--no-gpu-bundle-output"])
+        .arg(format!("--offload-arch={arch}"))
+        .arg(tools::ALLOW_UNUSED_FLAGS);
+    if quirks.bundler_needs_host_entry {
+        command.arg(format!("--target={host}"));
+    }
+    // The driver picks out those that shape a link, such as `-O` and `-foffload-lto`.
+    for flag in planner.flags(None, Some(arch))? {
+        if flag.is_compiler_option() {
+            command.args(flags::args(&flag));
         }
     }
-    command.extend(link.flags.iter().flat_map(Flag::words));
-    // Since clang 20, the triple in an entry's name has a fourth field.
-    let triple = if survey.version.0 < 20 {
-        "amdgcn-amd-amdhsa"
-    } else {
-        "amdgcn-amd-amdhsa-"
-    };
-    let bundle_entries = vec![
-        format!("host-{}", config.package.target),
-        format!("hip-{triple}-{arch}"),
-    ];
+    command.args(link.flags.iter().flat_map(flags::args));
+    let mut triple = tools::DEVICE_TRIPLE.to_owned();
+    if quirks.bundle_triple_has_four_fields {
+        triple.push('-');
+    }
     Ok(Job {
-        command,
-        bundle_entries,
+        command: command.words(""),
+        bundle_entries: vec![format!("host-{host}"), format!("hip-{triple}-{arch}")],
         ..Job::default()
     })
 }
 
-/// The new driver links device code only as part of a program, so this is the lld command that it would run.
-fn lld_link(survey: &CompilerProbe, arch: &TargetId, link: &DeviceLink) -> Job {
-    let line = &survey.links[arch];
-    let mut command = line.before.clone();
+/// The new driver links device code only as part of a program, so this is the lld command that it
+/// would run.
+fn lld_link(planner: &Planner<'_>, arch: &TargetId, link: &DeviceLink) -> Job {
+    let line = &planner.capabilities.compiler.links[arch];
+    let mut command = line.start.clone();
     for flag in &link.flags {
-        match &flag.kind {
-            Kind::Linker(word) => command.push(word.clone()),
-            _ => command.extend(words(&[
-                "-mllvm",
-                pass::llvm_option(flag).unwrap_or_default(),
-            ])),
+        command.args(flag.linker_option());
+        if let Some(option) = flag.llvm_option() {
+            command.args(["-mllvm", option]);
         }
     }
     Job {
-        command,
-        last_words: line.after.clone(),
+        command: command.words(""),
+        last_words: line.end.clone(),
         ..Job::default()
     }
 }

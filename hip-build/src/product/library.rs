@@ -1,17 +1,22 @@
-//! A static library: host objects bound to their unit's image, that image, and whatever the unit imports.
+//! The step that makes a static library: host objects bound to their images, those images, and the
+//! host objects of all that the unit imports.
 
-use camino::Utf8PathBuf;
+use std::sync::Arc;
 
-use super::{Built, LoadedImage, verify};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::export::Exporter;
+use super::launchers;
+use super::parts::{Artifact, Parts};
 use crate::base::blob::View;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::bindings;
-use crate::cargo::directives::Directives;
-use crate::config::export::{self, ArchCode, Export, Library};
-use crate::graph::StepId;
+use crate::config::export::Export;
+use crate::graph::action::{Action, Job, Work};
 use crate::object::archive::{self, Member};
+use crate::object::code_object::CodeObject;
 use crate::object::elf::{self, Elf};
 use crate::object::host::{self, HostObject};
 use crate::object::image::{self, Absorbed, Bundle};
@@ -19,388 +24,218 @@ use crate::object::isolate_symbols::{self, Inherited};
 
 const IMAGE_MEMBER: &str = "image.o";
 
-pub(super) fn write(
-    built: &Built<'_>,
-    images: Vec<LoadedImage>,
-    directives: &mut Directives,
-    warnings: &mut Vec<String>,
-) -> Result<Utf8PathBuf> {
-    let (config, plan) = (built.config, built.plan);
-    let id = unit_id(built);
-    let steps: Vec<StepId> = plan
-        .host_objects
-        .iter()
-        .copied()
-        .chain(plan.registration)
-        .collect();
-    let mut objects = steps
-        .iter()
-        .map(|&step| read_host(built, step))
-        .collect::<Result<Vec<_>>>()?;
-    check(built, &objects, &images, warnings)?;
-    let mut registered: Vec<String> = objects
-        .iter()
-        .flat_map(|object| object.registered.clone())
-        .collect();
-    registered.retain(|name| !verify::is_arch_specific(config, name));
+#[derive(Debug)]
+pub struct Archive {
+    pub parts: Arc<Parts>,
+    /// The library. No other file is left in its folder.
+    pub path: Utf8PathBuf,
+    pub openmp_object: Option<Artifact>,
+    /// The output of the step that generates bindings.
+    pub aliases: Option<Artifact>,
+    pub imports: Vec<Export>,
+    pub exporter: Option<Exporter>,
+}
 
-    let bindings = config
-        .bindings
-        .then(|| built.bindings(&images, &objects, warnings))
-        .transpose()?;
+/// The unit's HIP code, with the host objects bound to their images.
+#[derive(Default)]
+struct Bound {
+    /// Each source's host object in order, then any registration code.
+    objects: Vec<HostObject>,
+    member_names: Vec<String>,
+    /// The bundles that the library needs.
+    bundles: Vec<Bundle>,
+    code_objects: Vec<CodeObject>,
+    /// The device names that the host objects register.
+    registered: Vec<String>,
+}
 
-    let image_id = |index: usize| image_id(built, &id, index);
-    let uses_image: Vec<bool> = objects
-        .iter_mut()
-        .enumerate()
-        .map(|(index, object)| object.bind_to_image(&image_id(index)))
-        .collect();
-    let is_kernel = |name: &str| {
-        images
-            .iter()
-            .flat_map(|image| &image.code_objects)
-            .any(|code| code.has_kernel(name))
-    };
-    let renames = isolate_symbols::apply(&mut objects, &id, &inherited(built), is_kernel);
-    if let Some(bindings) = &bindings {
-        for alias in &bindings.aliases {
-            objects[alias.source].add_alias(&alias.symbol, alias.name.clone());
+impl Archive {
+    pub fn inputs(&self) -> Vec<&Artifact> {
+        let mut inputs = self.identifying_inputs();
+        for image in &self.parts.images {
+            inputs.extend(image.compressed.iter().chain(&image.registration));
         }
-        super::write_rust(&config.name, &config.package, &bindings.rust)?;
+        inputs.extend(&self.aliases);
+        inputs.extend(self.exporter.iter().flat_map(|it| &it.disassemblies));
+        inputs
     }
 
-    let member_name = |step: StepId| {
-        built
-            .output(step)
-            .file_name()
-            .unwrap_or_default()
-            .to_owned()
-    };
-    let mut own: Vec<(String, Elf)> = steps
-        .iter()
-        .map(|&step| member_name(step))
-        .zip(objects.into_iter().map(|object| object.elf))
-        .collect();
-    if let Some(step) = plan.openmp_object {
-        let mut object = read_host(built, step)?.elf;
-        host::retain_offload_entries(&mut object);
-        own.push((member_name(step), object));
-    }
-    for (name, object) in own.iter_mut().filter(|_| config.export) {
-        host::make_repeatable(object, format!("hip_object_{id}_{name}"));
+    fn identifying_inputs(&self) -> Vec<&Artifact> {
+        let mut inputs: Vec<&Artifact> = self.parts.host_objects().collect();
+        inputs.extend(&self.openmp_object);
+        inputs.extend(self.parts.code_objects());
+        inputs.extend(self.exporter.iter().flat_map(|it| &it.bitcode));
+        inputs
     }
 
-    let is_needed = |(index, _): &(usize, LoadedImage)| config.rdc || uses_image[*index];
-    let bundles: Vec<Bundle> = images
-        .into_iter()
-        .enumerate()
-        .filter(is_needed)
-        .map(|(index, image)| Bundle {
-            id: image_id(index),
-            bytes: image.bundle,
-        })
-        .collect();
-    let imports = config.imports.iter().map(|import| &import.value);
-    let absorbed: Vec<Absorbed<'_>> = imports
-        .filter(|unit| unit.has_state)
-        .map(|unit| Absorbed {
-            id: &unit.id,
-            package: &unit.package,
-        })
-        .collect();
-    if !bundles.is_empty() {
-        // Two packages with one name and version would share their bindings' weak symbols in silence.
-        let claim = bindings.map(|_| bindings::symbol_prefix(&config.package, &config.name));
-        let image = image::object(
-            &own[0].1,
-            &bundles,
-            &absorbed,
-            config.export.then_some(&id),
-            claim,
-        );
-        own.push((IMAGE_MEMBER.into(), image));
-    }
-
-    let mut members: Vec<Member> = own
-        .into_iter()
-        .map(|(name, object)| Member::new(name, object))
-        .collect();
-    let libraries = libraries(built, warnings)?;
-    if config.export {
-        let export = Export {
-            id,
-            package: config.package.name.clone(),
-            registered,
-            renames,
-            libraries: libraries.clone(),
-            ..Export::default()
-        };
-        write_export(built, export, &members, directives)?;
-    }
-    members.extend(imported_members(built)?);
-    let path = write_archive(built, &members)?;
-    directives.link_archive(&path)?;
-    directives.link_libraries(&libraries, &config.package)?;
-    Ok(path)
-}
-
-/// From the content, so that two crates with one name and version still differ, and two checkouts agree.
-fn unit_id(built: &Built<'_>) -> String {
-    let (config, plan) = (built.config, built.plan);
-    let device_steps = plan
-        .images
-        .iter()
-        .flat_map(|image| &image.code_objects)
-        .chain(
-            plan.links
-                .iter()
-                .flat_map(|link| &link.bitcode)
-                .filter(|_| config.export),
-        );
-    let outputs = plan
-        .host_objects
-        .iter()
-        .chain(&plan.openmp_object)
-        .chain(device_steps)
-        .map(|&step| built.reports[step].output.to_string());
-    Digest::of_list(
-        [&config.package.name, &config.package.version, &config.name]
-            .into_iter()
-            .cloned()
-            .chain(outputs),
-    )
-    .short()
-}
-
-fn image_id(built: &Built<'_>, unit_id: &str, index: usize) -> String {
-    if built.config.rdc {
-        unit_id.to_owned()
-    } else {
-        format!("{unit_id}_{index}")
-    }
-}
-
-/// The symbol of each image's bundle in the archive.
-pub(super) fn bundle_symbols(built: &Built<'_>) -> Vec<String> {
-    let id = unit_id(built);
-    (0..built.plan.images.len())
-        .map(|index| host::ImageNames::new(&image_id(built, &id, index)).bundle)
-        .collect()
-}
-
-fn read_host(built: &Built<'_>, step: StepId) -> Result<HostObject> {
-    built.read(step, "an ELF object", HostObject::read)
-}
-
-fn check(
-    built: &Built<'_>,
-    objects: &[HostObject],
-    images: &[LoadedImage],
-    warnings: &mut Vec<String>,
-) -> Result<()> {
-    let (config, plan) = (built.config, built.plan);
-    for (index, (source, object)) in config.hip_sources().zip(objects).enumerate() {
-        if object.entries_section().is_some()
-            && !(plan.registration.is_some() && object.has_readable_entries())
-        {
-            return Err(Error::new(format!("nothing would register the kernels of {}, which was compiled by clang's new offload driver", source.label))
-                .help("give `--offload-new-driver` in `flags`, so that it reaches every pass; with RDC it needs clang 20 or newer"));
+    /// Goes into the unit's symbols. It comes from the content, so that two crates with the same
+    /// name and version still differ, and two checkouts of one crate agree.
+    pub fn unit_id(&self, digest_of: impl Fn(&Artifact) -> Digest) -> String {
+        let (package, name) = (&self.parts.package, &self.parts.name);
+        let mut facts = vec![package.name.clone(), package.version.clone(), name.clone()];
+        for input in self.identifying_inputs() {
+            facts.push(digest_of(input).to_string());
         }
-        verify::registered_names(
-            config,
-            &source.label,
-            &object.registered,
-            &images[if config.rdc { 0 } else { index }],
-        )?;
+        Digest::of_list(facts).short()
     }
-    for import in config
-        .imports
-        .iter()
-        .filter(|import| import.value.has_state)
-    {
-        verify::registered_names(
-            config,
-            &import.value.package,
-            &import.value.registered,
-            &images[0],
-        )?;
-    }
-    for check in &plan.host_checks {
-        let compiles = built.reports[check.again].outcome.succeeded();
-        if !compiles
-            || !read_host(built, check.again)?.has_same_content(&read_host(built, check.object)?)
-        {
-            let defines: Vec<String> = check
-                .defines
-                .iter()
-                .map(|flag| format!("`{}` ({})", flag.words().concat(), flag.origin))
-                .collect();
-            warnings.push(format!(
-                "host code in {} depends on a per-arch define, which only device code sees: {}. The host is compiled once, \
-                 so have it ask the GPU at run time",
-                plan.graph.steps[check.object].subject,
-                defines.join(", ")
-            ));
+
+    fn image_id(&self, unit_id: &str, index: usize) -> String {
+        if self.parts.images[index].is_linked {
+            unit_id.to_owned()
+        } else {
+            format!("{unit_id}_{index}")
         }
     }
-    Ok(())
-}
 
-fn inherited(built: &Built<'_>) -> Inherited {
-    let mut inherited = Inherited::default();
-    for import in built
-        .config
-        .imports
-        .iter()
-        .rev()
-        .map(|import| &import.value)
-    {
-        inherited.used.extend(import.renames.clone());
-        if import.has_state {
-            inherited.shared.extend(import.renames.clone());
-        }
+    /// The symbol of an image's bundle in the library.
+    pub fn bundle_symbol(&self, unit_id: &str, index: usize) -> String {
+        host::ImageNames::new(&self.image_id(unit_id, index)).bundle
     }
-    inherited
 }
 
-fn imported_members(built: &Built<'_>) -> Result<Vec<Member>> {
-    let mut members = Vec::new();
-    for import in built.config.imports.iter().map(|import| &import.value) {
-        for path in &import.objects {
-            let damaged = || {
-                Error::new(format!("{path} is damaged"))
-                    .help(format!("run `cargo clean -p {}`", import.package))
+impl Action for Archive {
+    fn run(&self, job: &mut dyn Job) -> Result<Work> {
+        let id = self.unit_id(|input| input.built(job).map(|it| it.digest).unwrap_or_default());
+        let mut bound = self.bind_to_images(&id)?;
+        let is_kernel = |name: &str| bound.code_objects.iter().any(|code| code.has_kernel(name));
+        let renames = isolate_symbols::apply(&mut bound.objects, &id, &self.inherited(), is_kernel);
+        if let Some(aliases) = &self.aliases {
+            for alias in launchers::read_aliases(&aliases.path)? {
+                bound.objects[alias.source].add_alias(&alias.symbol, alias.name);
+            }
+        }
+
+        let objects = self.own_objects(bound.member_names, bound.objects, &id)?;
+        let mut image = None;
+        if let (Some((_, first)), false) = (objects.first(), bound.bundles.is_empty()) {
+            image = Some(self.image_member(first, &bound.bundles, &id));
+        }
+        let mut members = Vec::new();
+        for (name, object) in objects {
+            members.push(Member::new(name, object));
+        }
+        let mut work = Work::default();
+        if let Some(exporter) = &self.exporter {
+            let export = Export {
+                id,
+                registered: bound.registered,
+                renames,
+                ..exporter.planned.clone()
             };
-            let object = Elf::parse(View::open(path)?, elf::SYMTAB).ok_or_else(damaged)?;
-            members.push(Member::new(
-                format!("{}-{}", import.id, path.file_name().unwrap_or_default()),
-                object,
-            ));
+            work.other_outputs = exporter.write(export, &members, image.as_ref(), &self.imports)?;
         }
+        members.extend(image);
+        members.extend(self.imported_members()?);
+        self.write(&members, job.output())?;
+        Ok(work)
     }
-    Ok(members)
 }
 
-fn write_export(
-    built: &Built<'_>,
-    mut export: Export,
-    members: &[Member],
-    directives: &mut Directives,
-) -> Result<()> {
-    let (config, plan) = (built.config, built.plan);
-    export.has_state = config.imports.iter().any(|import| import.value.has_state);
-    for &step in &plan.disassemblies {
-        export.has_state = export.has_state
-            || bindings::ir::has_variables(&fsutil::read_text(built.output(step))?);
-    }
-    export.include = config.offered_include();
-    for (arch, link) in config.requested_archs.iter().zip(&plan.links) {
-        let bitcode = link
-            .bitcode
-            .iter()
-            .map(|&step| built.output(step).to_owned())
-            .collect();
-        let options = link.llvm_options.iter().filter_map(|flag| {
-            Some(
-                flag.origin
-                    .gives(crate::plan::pass::llvm_option(flag)?.to_owned()),
-            )
-        });
-        export.code.insert(
-            arch.id.to_string(),
-            ArchCode {
-                bitcode,
-                llvm_options: options.collect(),
-            },
-        );
-    }
-    let dir = built.unit_dir.join("export");
-    // With variables, an importer's image takes the place of this one.
-    for member in members
-        .iter()
-        .filter(|member| !(export.has_state && member.name == IMAGE_MEMBER))
-    {
-        export.objects.push(dir.join(&member.name));
-        member.bytes.write_if_changed(&dir.join(&member.name))?;
-    }
-    fsutil::prune(&dir, |path| export.objects.iter().any(|kept| kept == path));
-    let path = built.unit_dir.join("exports");
-    fsutil::write_if_changed(
-        &path,
-        export::encode(
-            std::iter::once(&export).chain(config.imports.iter().map(|import| &import.value)),
-        )
-        .as_bytes(),
-    )?;
-    directives.add(&format!("{}{}", export::KEY, config.name), path)
-}
-
-fn write_archive(built: &Built<'_>, members: &[Member]) -> Result<Utf8PathBuf> {
-    let config = built.config;
-    // rustc unpacks the archives of all crates into one folder, where equal names would overwrite each other.
-    let dir = built.unit_dir.join("lib");
-    let path = dir.join(format!(
-        "lib{}-{}.a",
-        config.name,
-        Digest::of(config.package.out_dir.as_str().as_bytes()).short()
-    ));
-    let too_large = || {
-        Error::new(format!("the unit `{}` is larger than 4 GiB", config.name))
-            .help("set `compress = true`, or split it into several units")
-    };
-    archive::write(members)
-        .ok_or_else(too_large)?
-        .write_if_changed(&path)?;
-    fsutil::prune(&dir, |other| other == path);
-    Ok(path)
-}
-
-fn libraries(built: &Built<'_>, warnings: &mut Vec<String>) -> Result<Vec<Library>> {
-    let (config, toolchain) = (built.config, built.toolchain);
-    // The runtime comes first, so that the loader takes the C++ library from where the runtime asks for it.
-    let mut libraries =
-        Vec::from_iter((config.hip_sources().next().is_some()).then(|| built.runtime(warnings)));
-    for given in &config.link_libs {
-        let dirs = toolchain
-            .lib_dir
-            .iter()
-            .cloned()
-            .chain(["lib", "lib64"].map(|dir| toolchain.root.join(dir)));
-        let dir = dirs
-            .into_iter()
-            .find(|dir| dir.join(format!("lib{}.so", given.value)).exists());
-        libraries.push(Library {
-            name: given.value.clone(),
-            dir,
-        });
-    }
-    if built.plan.openmp_object.is_some() {
-        let dir = built.survey.openmp_lib_dir(&config.package.target)?;
-        libraries.extend(["omptarget", "omp"].map(|name| Library {
-            name: name.into(),
-            dir: Some(dir.clone()),
-        }));
-    }
-    let uses_libcxx = config
-        .flags
-        .iter()
-        .any(|flag| flag.value_of("-stdlib=") == Some("libc++"));
-    let standard_library = config
-        .cxx_library
-        .clone()
-        .unwrap_or_else(|| if uses_libcxx { "c++" } else { "stdc++" }.into());
-    libraries.push(Library {
-        name: standard_library,
-        dir: None,
-    });
-    for library in config
-        .imports
-        .iter()
-        .flat_map(|import| &import.value.libraries)
-    {
-        if libraries.iter().all(|known| known.name != library.name) {
-            libraries.push(library.clone());
+impl Archive {
+    fn bind_to_images(&self, unit_id: &str) -> Result<Bound> {
+        let mut bound = Bound::default();
+        for (index, image) in self.parts.images.iter().enumerate() {
+            let id = self.image_id(unit_id, index);
+            // Imported host code may register with a linked image even if none of ours does.
+            let mut is_needed = image.is_linked;
+            let sources = image.sources.iter().flat_map(|source| &source.host_object);
+            for artifact in sources.chain(&image.registration) {
+                let mut object = artifact.read_host_object()?;
+                bound.registered.extend_from_slice(&object.registered);
+                is_needed |= object.bind_to_image(&id);
+                bound.objects.push(object);
+                bound.member_names.push(artifact.file_name().to_owned());
+            }
+            let code_objects = image.read_code_objects()?;
+            if is_needed {
+                let bytes = image.bundle(&self.parts.archs, &code_objects)?;
+                bound.bundles.push(Bundle { id, bytes });
+            }
+            bound.code_objects.extend(code_objects);
         }
+        Ok(bound)
     }
-    Ok(libraries)
+
+    /// The names that the imported units gave to their host symbols.
+    fn inherited(&self) -> Inherited {
+        let mut inherited = Inherited::default();
+        for import in self.imports.iter().rev() {
+            inherited.used.extend(import.renames.clone());
+            if import.has_state {
+                inherited.shared.extend(import.renames.clone());
+            }
+        }
+        inherited
+    }
+
+    /// The HIP host objects and the OpenMP object, each with its name in the archive.
+    fn own_objects(
+        &self,
+        names: Vec<String>,
+        hip_objects: Vec<HostObject>,
+        unit_id: &str,
+    ) -> Result<Vec<(String, Elf)>> {
+        let files = hip_objects.into_iter().map(|object| object.elf);
+        let mut objects: Vec<(String, Elf)> = names.into_iter().zip(files).collect();
+        if let Some(artifact) = &self.openmp_object {
+            let mut object = artifact.read_host_object()?.elf;
+            host::retain_offload_entries(&mut object);
+            objects.push((artifact.file_name().to_owned(), object));
+        }
+        if self.exporter.is_some() {
+            for (name, object) in &mut objects {
+                host::make_repeatable(object, format!("hip_object_{unit_id}_{name}"));
+            }
+        }
+        Ok(objects)
+    }
+
+    /// The object that holds the bundles. It is made for the same machine as `model`.
+    fn image_member(&self, model: &Elf, bundles: &[Bundle], unit_id: &str) -> Member {
+        let mut absorbed = Vec::new();
+        for import in self.imports.iter().filter(|import| import.has_state) {
+            absorbed.push(Absorbed {
+                id: &import.id,
+                package: &import.package,
+            });
+        }
+        let exported_as = self.exporter.as_ref().map(|_| unit_id);
+        // Two packages with the same name and version would share their bindings' weak symbols
+        // without a word. This strong symbol makes that a link error.
+        let mut claim = None;
+        if self.aliases.is_some() {
+            let prefix = bindings::symbol_prefix(&self.parts.package, &self.parts.name);
+            claim = Some(prefix);
+        }
+        let object = image::object(model, bundles, &absorbed, exported_as, claim);
+        Member::new(IMAGE_MEMBER.into(), object)
+    }
+
+    fn imported_members(&self) -> Result<Vec<Member>> {
+        let mut members = Vec::new();
+        for import in &self.imports {
+            for path in &import.objects {
+                let Some(object) = Elf::parse(View::open(path)?, elf::SYMTAB) else {
+                    let cure = format!("run `cargo clean -p {}`", import.package);
+                    return Err(Error::new(format!("{path} is damaged")).help(cure));
+                };
+                let name = format!("{}-{}", import.id, path.file_name().unwrap_or_default());
+                members.push(Member::new(name, object));
+            }
+        }
+        Ok(members)
+    }
+
+    fn write(&self, members: &[Member], scratch: &Utf8Path) -> Result<()> {
+        let Some(archive) = archive::write(members) else {
+            let message = format!("the unit `{}` is larger than 4 GiB", self.parts.name);
+            return Err(
+                Error::new(message).help("set `compress = true`, or split it into several units")
+            );
+        };
+        if let Some(dir) = self.path.parent() {
+            fsutil::prune(dir, |other| other == self.path);
+        }
+        archive.write_if_changed(scratch)
+    }
 }

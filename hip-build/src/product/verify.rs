@@ -1,60 +1,173 @@
-//! Checks that all that host code registers exists in the device code. Otherwise it would link, and fail at launch.
+//! Checks the host code against the device code.
+//!
+//! A kernel or variable that host code registers and an arch lacks would link, and then fail at
+//! launch.
 
-use super::LoadedImage;
+use std::sync::Arc;
+
+use super::parts::{Artifact, Image, Parts};
 use crate::base::error::{Error, Result};
-use crate::config::Config;
+use crate::base::fsutil;
+use crate::config::export::Export;
+use crate::graph::action::{Action, Job, Work};
+use crate::object::code_object::CodeObject;
 use crate::object::symbol_name::plain_name;
+use crate::toolchain::{Version, runtime};
 
+/// An error names at most this many symbols.
 const MOST_NAMED: usize = 10;
+const NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES: u8 = 5;
 
-/// `owner` is the source or the crate whose host code registers `names`.
-pub fn registered_names(
-    config: &Config,
-    owner: &str,
-    names: &[String],
-    image: &LoadedImage,
-) -> Result<()> {
-    let mut problems = Vec::new();
-    for name in names {
-        let lacking = config
-            .requested_archs
-            .iter()
-            .zip(&image.code_objects)
-            .filter(|(_, code)| !code.has(name));
-        let archs: Vec<String> = lacking.map(|(arch, _)| arch.id.to_string()).collect();
-        if !archs.is_empty() && !is_arch_specific(config, name) {
-            problems.push((name, archs.join(", ")));
-        }
-    }
-    let Some((first, _)) = problems.first() else {
-        return Ok(());
-    };
-    let error = Error::new(format!(
-        "host code in {owner} registers kernels or variables that the device code lacks"
-    ));
-    let error = problems
-        .iter()
-        .take(MOST_NAMED)
-        .fold(error, |error, (name, archs)| {
-            let plain = plain_name(name);
-            let symbol = if plain == **name {
-                String::new()
-            } else {
-                format!(" ({name})")
-            };
-            error.at(format_args!("`{plain}`{symbol} is missing for {archs}"))
-        });
-    Err(error
-        .help("define it for every arch, with any `#if` on the arch inside its body")
-        .help(format!(
-            "or, if it is never used on those GPUs, list it: arch-specific = [\"{}\"]",
-            plain_name(first)
-        )))
+#[derive(Debug)]
+pub struct Verify {
+    pub parts: Arc<Parts>,
+    pub arch_specific: ArchSpecific,
+    /// The imported units whose host code registers with this unit's image.
+    pub absorbed: Vec<Export>,
+    pub host_checks: Vec<HostCheck>,
+    pub runtime_version: Version,
 }
 
-pub fn is_arch_specific(config: &Config, symbol: &str) -> bool {
-    config.arch_specific.iter().any(|entry| {
-        let plain = plain_name(symbol);
-        entry == symbol || *entry == plain || plain.ends_with(&format!("::{entry}"))
-    })
+/// The names under `arch-specific`, which some archs may lack.
+#[derive(Clone, Debug)]
+pub struct ArchSpecific(pub Vec<String>);
+
+impl ArchSpecific {
+    pub fn covers(&self, symbol: &str) -> bool {
+        self.0.iter().any(|entry| {
+            let plain = plain_name(symbol);
+            entry == symbol || *entry == plain || plain.ends_with(&format!("::{entry}"))
+        })
+    }
+}
+
+/// A host object compiled again with one arch's defines. If the two differ, host code depends on
+/// those.
+#[derive(Debug)]
+pub struct HostCheck {
+    pub source: String,
+    pub object: Artifact,
+    pub again: Artifact,
+    /// The defines and where each was given, for the warning.
+    pub defines: String,
+}
+
+impl Verify {
+    pub fn inputs(&self) -> Vec<&Artifact> {
+        let mut inputs: Vec<&Artifact> = self.parts.code_objects().collect();
+        inputs.extend(self.parts.host_objects());
+        inputs.extend(self.host_checks.iter().map(|check| &check.again));
+        inputs
+    }
+}
+
+impl Action for Verify {
+    fn run(&self, job: &mut dyn Job) -> Result<Work> {
+        let mut work = Work::default();
+        let mut newest = 0;
+        for image in &self.parts.images {
+            let code_objects = image.read_code_objects()?;
+            self.check_image(image, &code_objects)?;
+            for code in &code_objects {
+                newest = newest.max(code.version);
+            }
+        }
+        let installed = self.runtime_version;
+        if newest > NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES && installed < runtime::LOADS_CODE_OBJECT_V6
+        {
+            work.warnings.push(format!(
+                "the device code has code object version {newest}, which the installed HIP runtime \
+                 ({installed}) cannot load: set `code-object-version = 5`, or run it with ROCm 6.3 \
+                 or newer"
+            ));
+        }
+        for check in &self.host_checks {
+            if check.host_code_differs(job)? {
+                work.warnings.push(format!(
+                    "host code in {} depends on a per-arch define, which only device code sees: \
+                     {}. The host is compiled once, so have it ask the GPU at run time",
+                    check.source, check.defines
+                ));
+            }
+        }
+        fsutil::write(job.output(), b"verified\n")?;
+        Ok(work)
+    }
+}
+
+impl Verify {
+    fn check_image(&self, image: &Image, code_objects: &[CodeObject]) -> Result<()> {
+        for source in &image.sources {
+            let Some(object) = &source.host_object else {
+                continue;
+            };
+            let object = object.read_host_object()?;
+            let is_registered = image.registration.is_some() && object.has_readable_entries();
+            if object.entries_section().is_some() && !is_registered {
+                return Err(unregistered(&source.label));
+            }
+            self.check_names(&source.label, &object.registered, code_objects)?;
+        }
+        for import in &self.absorbed {
+            self.check_names(&import.package, &import.registered, code_objects)?;
+        }
+        Ok(())
+    }
+
+    /// `owner` is the source or the crate whose host code registers `names`.
+    fn check_names(&self, owner: &str, names: &[String], code: &[CodeObject]) -> Result<()> {
+        let mut missing = Vec::new();
+        for name in names {
+            let mut archs = Vec::new();
+            for (arch, code_object) in self.parts.archs.iter().zip(code) {
+                if !code_object.has(name) {
+                    archs.push(arch.to_string());
+                }
+            }
+            if !archs.is_empty() && !self.arch_specific.covers(name) {
+                missing.push((name, archs.join(", ")));
+            }
+        }
+        let Some((first, _)) = missing.first() else {
+            return Ok(());
+        };
+        let mut error = Error::new(format!(
+            "host code in {owner} registers kernels or variables that the device code lacks"
+        ));
+        for (symbol, archs) in missing.iter().take(MOST_NAMED) {
+            let plain = plain_name(symbol);
+            error = if plain == **symbol {
+                error.at(format_args!("`{plain}` is missing for {archs}"))
+            } else {
+                error.at(format_args!("`{plain}` ({symbol}) is missing for {archs}"))
+            };
+        }
+        Err(error
+            .help("define it for every arch, with any `#if` on the arch inside its body")
+            .help(format!(
+                "or, if it is never used on those GPUs, list it: arch-specific = [\"{}\"]",
+                plain_name(first)
+            )))
+    }
+}
+
+impl HostCheck {
+    fn host_code_differs(&self, job: &dyn Job) -> Result<bool> {
+        if self.again.built(job).is_none() {
+            return Ok(true);
+        }
+        let again = self.again.read_host_object()?;
+        Ok(!again.has_same_content(&self.object.read_host_object()?))
+    }
+}
+
+fn unregistered(source: &str) -> Error {
+    let message = format!(
+        "nothing would register the kernels of {source}, which was compiled by clang's new offload \
+         driver"
+    );
+    Error::new(message).help(
+        "give `--offload-new-driver` in `flags`, so that it reaches every pass; with RDC it needs \
+         clang 20 or newer",
+    )
 }

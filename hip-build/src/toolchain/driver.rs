@@ -1,17 +1,19 @@
-//! What `clang -###` says it would run.
+//! What `clang -###` says that it would run.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Version;
+use super::{Toolchain, Version, tools};
 use crate::base::error::{Error, Result};
-use crate::base::{fsutil, words};
-use crate::exec::process;
+use crate::base::{fsutil, os, words};
+use crate::config::archs::Arch;
+use crate::graph::command::Command;
 
 #[derive(Debug, Default)]
 pub struct DriverCommands {
     /// The line that names the compiler, with its vendor and revision.
     pub banner: String,
     pub config_files: Vec<Utf8PathBuf>,
+    /// None is empty.
     pub commands: Vec<Vec<String>>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
@@ -20,50 +22,63 @@ pub struct DriverCommands {
 }
 
 impl DriverCommands {
-    /// The driver makes its temporary files even when it runs nothing, so they go in a folder under `scratch_dir`.
-    pub fn ask(command: &[String], dir: &Utf8Path, scratch_dir: &Utf8Path) -> Result<Self> {
-        let temporary = fsutil::scratch_beside(&scratch_dir.join("probe"));
+    /// Asks about `command`, as it would run in `dir` and write to `output`.
+    ///
+    /// The driver makes its temporary files even when it runs nothing. They go in a folder beside
+    /// `output`, which is removed again.
+    pub fn ask(command: &Command, dir: &Utf8Path, output: &Utf8Path) -> Result<Self> {
+        let temporary = fsutil::scratch_beside(output);
         fsutil::create_dir(&temporary)?;
-        let command = [command, &["-###".into()]].concat();
-        let finished = process::run(
-            &command,
-            &[("TMPDIR".into(), temporary.to_string())],
-            dir,
-            &temporary.join("probe"),
-            None,
-        );
+        let mut question = command.with(["-###"]);
+        let variable = ("TMPDIR".into(), temporary.to_string());
+        question.environment.push(variable);
+        let finished = tools::run(&question, dir, output);
         let _ = std::fs::remove_dir_all(&temporary);
         let finished = finished?;
-        let jobs = Self::parse(&finished.log);
-        if jobs.banner.is_empty() && jobs.errors.is_empty() {
-            return Err(Error::new(format!(
-                "{} does not answer as clang does ({})",
-                command[0], finished.status
-            ))
-            .after(&finished.log)
-            .help("set HIPCXX to the clang++ of a HIP installation"));
+
+        let answer = Self::parse(&finished.log);
+        if answer.banner.is_empty() && answer.errors.is_empty() {
+            let (program, status) = (&command.tool.program, finished.status);
+            let message = format!("{program} does not answer as clang does ({status})");
+            return Err(Error::new(message)
+                .after(&finished.log)
+                .help("set HIPCXX to the clang++ of a HIP installation"));
         }
-        Ok(jobs)
+        Ok(answer)
     }
 
-    fn parse(text: &str) -> Self {
-        let mut jobs = Self::default();
+    /// Asks how `compiler`, with its flags, would build a program from an empty HIP source.
+    pub fn ask_for_archs(
+        mut compiler: Command,
+        archs: &[&Arch],
+        dir: &Utf8Path,
+        scratch_dir: &Utf8Path,
+    ) -> Result<Self> {
+        for arch in archs {
+            compiler.arg(format!("--offload-arch={}", arch.id));
+        }
+        compiler.args(["-x", "hip", os::NULL_DEVICE]);
+        Self::ask(&compiler, dir, &scratch_dir.join("probe"))
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let mut answer = Self::default();
         for line in text.lines() {
             if line.starts_with(" \"") {
-                jobs.commands.extend(words::split(line));
+                answer.commands.extend(words::split(line));
             } else if let Some(path) = line.strip_prefix("Configuration file: ") {
-                jobs.config_files.push(path.into());
+                answer.config_files.push(path.into());
             } else if let Some((_, message)) = line.split_once("error: ") {
-                jobs.errors.push(message.into());
+                answer.errors.push(message.into());
             } else if let Some((_, message)) = line.split_once("warning: ") {
-                jobs.warnings.push(message.into());
-                jobs.log.extend([line, "\n"]);
+                answer.warnings.push(message.into());
+                answer.log.extend([line, "\n"]);
             } else if line.contains("clang version ") {
-                jobs.banner = line.into();
+                answer.banner = line.into();
             }
         }
-        jobs.errors.dedup();
-        jobs
+        answer.errors.dedup();
+        answer
     }
 
     pub fn version(&self) -> Version {
@@ -73,12 +88,16 @@ impl DriverCommands {
             .unwrap_or_default()
     }
 
-    /// The commands whose program's name holds `name`.
+    /// Names the compiler in a message.
+    pub fn describe(&self, toolchain: &Toolchain) -> String {
+        format!("clang {}, from {}", self.version(), toolchain.chosen_by)
+    }
+
+    /// The commands whose program's name contains `name`.
     pub fn running<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Vec<String>> {
         self.commands.iter().filter(move |command| {
-            Utf8Path::new(&command[0])
-                .file_name()
-                .is_some_and(|file| file.contains(name))
+            let program = Utf8Path::new(&command[0]).file_name();
+            program.is_some_and(|program| program.contains(name))
         })
     }
 
@@ -86,6 +105,11 @@ impl DriverCommands {
         self.commands
             .iter()
             .filter(|command| command.get(1).is_some_and(|word| word == "-cc1"))
+    }
+
+    /// The command with which the new offload driver links.
+    pub fn linker_wrapper(&self) -> Option<&Vec<String>> {
+        self.running("clang-linker-wrapper").next()
     }
 }
 
@@ -95,4 +119,41 @@ pub fn values<'a>(command: &'a [String], option: &'a str) -> impl Iterator<Item 
         .windows(2)
         .filter(move |pair| pair[0] == option)
         .map(|pair| pair[1].as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::{for_seeds, mutate};
+
+    const ANSWER: &str = r#"AMD clang version 19.0.0git (roc-6.4.1 25184)
+Target: x86_64-unknown-linux-gnu
+Configuration file: /opt/my rocm/clang++.cfg
+clang++: warning: argument unused during compilation: '-x1' [-Wunused-command-line-argument]
+clang++: error: invalid target ID 'gfx1'
+clang++: error: invalid target ID 'gfx1'
+ "/opt/my rocm/clang-19" "-cc1" "-D" "A=\"error: \$x\\\"" "-o" "a.o"
+ "/opt/my rocm/lld" "-flavor" "gnu" "-o" "a.out" "a.o"
+"#;
+
+    #[test]
+    fn each_kind_of_line_is_told_from_the_others() {
+        let answer = DriverCommands::parse(ANSWER);
+        assert_eq!(answer.version(), Version(19, 0, 0));
+        assert_eq!(answer.config_files, ["/opt/my rocm/clang++.cfg"]);
+        assert_eq!(answer.errors, ["invalid target ID 'gfx1'"]);
+        assert_eq!(answer.warnings.len(), 1);
+        let frontend = answer.frontends().next().unwrap();
+        assert!(values(frontend, "-D").eq([r#"A="error: $x\""#]));
+        assert_eq!(answer.running("lld").count(), 1);
+    }
+
+    #[test]
+    fn a_damaged_answer_has_no_empty_command() {
+        for_seeds(|rng| {
+            let damaged = mutate(rng, ANSWER.as_bytes());
+            let answer = DriverCommands::parse(&String::from_utf8_lossy(&damaged));
+            assert!(answer.commands.iter().all(|command| !command.is_empty()));
+        });
+    }
 }

@@ -1,20 +1,30 @@
-//! A HIP installation: a compiler, and the headers, device libraries and runtime that belong to it.
+//! A HIP installation: finding it, spelling flags for its compiler, and asking that questions.
 
-mod anchors;
-pub mod back_end;
-pub mod compile;
-pub mod driver;
+pub mod actions;
+pub mod capabilities;
+pub mod cures;
+mod driver;
 pub mod find;
+pub mod flags;
 mod hipcc;
-mod ir_digest;
+mod identity;
+pub mod includes;
+pub mod known_archs;
+mod libraries;
+pub mod link_line;
+pub mod log;
+pub mod pass_flags;
 pub mod pch;
 pub mod probe;
+mod quirks;
 pub mod runtime;
-pub mod thin_lto;
+pub mod tools;
 
 use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::graph::command::Command;
 
 /// The HIP installation that a build uses. [`Build::toolchain`](crate::Build::toolchain) finds it.
 #[derive(Clone, Debug)]
@@ -56,17 +66,27 @@ impl Toolchain {
         (self.version.0, self.version.1, self.version.2)
     }
 
-    /// The start of every compiler command.
-    pub(crate) fn command(&self) -> Vec<String> {
-        let mut command = vec![
-            self.compiler.to_string(),
-            format!("--rocm-path={}", self.root),
-            format!("--hip-version={}", self.version),
-            format!("--hip-device-lib-path={}", self.device_libs),
-        ];
-        // `--rocm-path` alone puts its headers after the system's, where a distribution's HIP would win.
+    /// The folders and files that [`Self::command`] names.
+    pub(crate) fn paths(&self) -> [&Utf8Path; 4] {
+        [
+            &self.compiler,
+            &self.root,
+            &self.device_libs,
+            &self.include_dir,
+        ]
+    }
+
+    /// The start of every command that compiles HIP.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = tools::command(&self.compiler);
+        command
+            .arg(format!("--rocm-path={}", self.root))
+            .arg(format!("--hip-version={}", self.version))
+            .arg(format!("--hip-device-lib-path={}", self.device_libs));
+        // `--rocm-path` alone puts its headers after the system's, where a distribution's HIP would
+        // be found first.
         if self.root != "/usr" {
-            command.extend(["-isystem".into(), self.include_dir.to_string()]);
+            command.args(["-isystem", self.include_dir.as_str()]);
         }
         command
     }
@@ -84,7 +104,7 @@ impl ToolchainDetails {
         Self {
             chosen_by: toolchain.chosen_by.clone(),
             device_libs: toolchain.device_libs.clone(),
-            command: toolchain.command(),
+            command: toolchain.command().words(""),
         }
     }
 }

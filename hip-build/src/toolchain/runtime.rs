@@ -4,11 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Toolchain, Version};
 use crate::base::{fsutil, os};
-use crate::protocol::layout;
 
 pub const LIBRARY: &str = "libamdhip64.so";
-/// The folder that holds a link to each of the [`private_dirs`].
-pub const LINKS_FOLDER: &str = layout::RUNTIME_LINKS_DIR;
 /// The first runtime that loads a compressed bundle, of format version 2.
 pub const LOADS_COMPRESSED_BUNDLES: Version = Version(6, 2, 0);
 /// The first runtime that loads a code object of version 6.

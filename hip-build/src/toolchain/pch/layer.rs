@@ -1,291 +1,214 @@
-//! Precompiles one run of headers, or refuses to and says why.
-
-use std::collections::HashSet;
+//! Precompiles one run of headers, and refuses the result if code compiles differently from it.
 
 use camino::Utf8PathBuf;
 
-use super::preprocessed::{self, Rules};
+use super::check;
 use super::probe::{self, Probe};
-use super::usage::{self, LayerUse};
-use crate::base::error::Result;
-use crate::base::{fsutil, search, words};
-use crate::graph::action::{Action, Exit, Job, Work};
+use super::usage::{self, Choice, LayerUse};
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, search};
+use crate::graph::StepId;
+use crate::graph::action::{Action, Job, Prerequisite, Work};
+use crate::graph::command::{Arg, Command, Value};
 use crate::protocol::step::Obstacle;
+use crate::toolchain::tools;
 
-/// Enough for the largest library's tables. Headers that make more IR on their own gain nothing from a layer.
+/// Enough for the largest library's tables. Headers that make more IR than this gain nothing from
+/// being precompiled.
 const MOST_IR_BYTES: u64 = 16 << 20;
+
+const PROBE_SUFFIX: &str = ".probe";
+const IR_SUFFIX: &str = ".ll";
 
 #[derive(Debug)]
 pub struct Layer {
     /// The last of its headers, for messages.
     pub label: String,
-    /// It precompiles the headers, but for the words that name the layer below.
-    pub command: Vec<String>,
+    /// Precompiles the headers. The arguments that name the layer below are added to it.
+    pub command: Command,
     pub below: Option<LayerUse>,
     pub system_dirs: Vec<Utf8PathBuf>,
-    pub check: Check,
+    pub safety: Safety,
 }
 
+/// How a layer is known to be safe.
 #[derive(Debug)]
-pub enum Check {
-    /// The headers are HIP's own. They only have to be the toolchain's, with none replaced by one of the project's.
+pub enum Safety {
+    /// The headers are HIP's own. It is enough that no project header stands in for one of them.
     SystemHeadersOnly,
-    Full(Questions),
+    Compared(Comparison),
 }
 
+/// Compiles the headers with a little code after them, plainly and from the layer. The IR must be
+/// the same.
 #[derive(Debug)]
-pub struct Questions {
+pub struct Comparison {
+    /// The step that checked the headers first.
+    pub check: StepId,
     /// The compiler and its flags, up to where a source goes.
-    pub compiler: Vec<String>,
-    /// Includes the headers, then again after `SECOND_TIME`, and lists what it read. It lacks `-o`.
-    pub preprocess: Vec<String>,
+    pub compiler: Command,
     /// The `#include` lines.
     pub includes: String,
-    /// What a command adds to use the new layer, in which the step's output stands for the scratch file.
-    pub arguments: Vec<String>,
-    pub named: Vec<Utf8PathBuf>,
-    /// These are system headers, whose IR another pass's layer compares. Here only pushed macros are left to check.
+    /// What a command adds to use the new layer, which is this step's output.
+    pub args: Vec<Arg>,
+    /// These are system headers whose IR is compared by another pass's layer, so only pushed macros
+    /// are left to check.
     pub has_twin: bool,
-}
-
-/// The text for `Questions::preprocess`.
-pub fn included_twice(includes: &str, again: &str) -> String {
-    format!(
-        "#pragma GCC poison {}\n{includes}{}\n{again}",
-        super::UNSTABLE_MACROS,
-        preprocessed::SECOND_TIME
-    )
 }
 
 impl Action for Layer {
     fn identity(&self) -> String {
-        match &self.check {
-            Check::SystemHeadersOnly => String::new(),
-            Check::Full(questions) => {
-                format!(
-                    "{:?} {} {:?}",
-                    questions.named,
-                    questions.has_twin,
-                    self.below.as_ref().map(|it| &it.enclosing)
-                )
-            }
-        }
+        let Safety::Compared(comparison) = &self.safety else {
+            return String::new();
+        };
+        let enclosing = self.below.as_ref().map(|below| &below.enclosing);
+        format!("{} {enclosing:?}", comparison.has_twin)
     }
 
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
-        let below = usage::choose(job, self.below.as_slice(), &self.command);
-        let mut probe = Probe::default();
-        if let Check::Full(questions) = &self.check {
-            let work = self.preprocess(job, questions, below.layer, &mut probe)?;
-            if work.failure.is_some() || work.obstacle.is_some() {
-                return Ok(work);
+        let below = usage::choose(job, self.below.as_slice());
+        let Safety::Compared(comparison) = &self.safety else {
+            let mut work = self.precompile(job, &below)?;
+            if work.failure.is_none() && work.obstacle.is_none() {
+                work.obstacle = replaced_header(&work.files_found, &self.system_dirs, job);
             }
+            return Ok(work);
+        };
+        let probe = match job.prerequisite(comparison.check) {
+            Some(Prerequisite::Built(check)) => check::pushed_macros(check, job.dir())?,
+            Some(Prerequisite::Refused(obstacle)) => Err(obstacle.clone()),
+            Some(Prerequisite::Failed { failure, log }) => {
+                return Ok(Work {
+                    log: log.clone(),
+                    ..Work::failed(failure.clone())
+                });
+            }
+            // This step's inputs have changed too, so nothing uses or remembers its result.
+            None => Err(Obstacle::new(&self.label, "it changed meanwhile", "")),
+        };
+        match probe {
+            Ok(probe) => self.precompile_and_compare(job, &below, comparison, &probe),
+            Err(obstacle) => Ok(Work::refused(obstacle)),
         }
-
-        let exit = job.run(&[&self.command[..], &below.arguments].concat())?;
-        let mut work = self.conclude(job, exit)?;
-        work.log.insert_str(0, &below.log);
-        work.helper = below.layer.map(|layer| layer.step);
-        if work.failure.is_none() && work.obstacle.is_none() {
-            work.obstacle = match &self.check {
-                Check::SystemHeadersOnly => replaced_header(&work.headers, &self.system_dirs, job),
-                Check::Full(questions) if questions.has_twin && probe.has_nothing_to_pop() => None,
-                Check::Full(questions) => {
-                    self.compare(job, questions, &probe, &below.arguments, &work.headers)?
-                }
-            };
-        }
-        Ok(work)
     }
 }
 
 impl Layer {
-    /// An error at a line of a header is a refusal, which is remembered. Any other failure may be gone next time.
-    fn conclude(&self, job: &mut dyn Job, exit: Exit) -> Result<Work> {
-        if exit.failure.is_none() {
-            return Ok(Work {
-                headers: job.listed()?,
-                ..exit.into()
-            });
-        }
-        Ok(match (located_error(&exit.log), job.listed()) {
-            (Some(obstacle), Ok(headers)) => Work {
-                headers,
-                obstacle: Some(obstacle),
-                ..Work::default()
-            },
-            _ => exit.into(),
-        })
-    }
-
-    fn preprocess(
-        &self,
-        job: &mut dyn Job,
-        questions: &Questions,
-        below: Option<&LayerUse>,
-        probe: &mut Probe,
-    ) -> Result<Work> {
-        let path = job.side_file(".i");
-        let exit = job.run(
-            &[
-                questions.preprocess.clone(),
-                words::owned(&["-o", path.as_str()]),
-            ]
-            .concat(),
-        )?;
-        let mut work = self.conclude(job, exit)?;
-        if work.failure.is_some() || work.obstacle.is_some() {
-            return Ok(work);
-        }
-        let dir = job.dir();
-        let below = below.and_then(|below| job.helper(below.step));
-        let checked: HashSet<&str> = below
-            .iter()
-            .flat_map(|below| &below.files_read)
-            .map(|it| it.as_str())
-            .collect();
-        let read_header = |name: &String| {
-            if checked.contains(name.as_str()) {
-                return Ok(());
-            }
-            // The first file is ours.
-            let is_system = super::is_system(name, &self.system_dirs) || *name == work.headers[0];
-            probe.read_header(name, &dir.join(name), is_system)
-        };
-        let has_extra_warnings = self
-            .command
-            .iter()
-            .any(|word| word.starts_with("-W") && !word.starts_with("-Wno-"));
-        let rules = Rules {
-            working_dir: dir,
-            system_dirs: &self.system_dirs,
-            named: &questions.named,
-            has_extra_warnings,
-        };
-        let text = fsutil::read(&path)?;
-        work.obstacle = work
-            .headers
-            .iter()
-            .try_for_each(read_header)
-            .and_then(|()| preprocessed::judge(&text, &rules))
-            .err();
+    fn precompile(&self, job: &mut dyn Job, below: &Choice<'_>) -> Result<Work> {
+        let exit = job.run(&self.command.with(below.args()))?;
+        let mut work = check::refusal_or_headers(job, exit)?;
+        work.log.insert_str(0, &below.log);
+        work.speedup = below.layer.map(|layer| layer.step);
         Ok(work)
     }
 
-    /// Compiles the headers with a little code after them, plainly and from the new layer. The IR must be the same.
-    fn compare(
+    fn precompile_and_compare(
         &self,
         job: &mut dyn Job,
-        questions: &Questions,
+        below: &Choice<'_>,
+        comparison: &Comparison,
         probe: &Probe,
-        below: &[String],
-        headers: &[String],
-    ) -> Result<Option<Obstacle>> {
-        let (source, output) = (job.side_file(".probe"), job.side_file(".ll"));
-        fsutil::write(&source, probe.source(&questions.includes).as_bytes())?;
-        let mut command = questions.compiler.clone();
-        command.extend(words::owned(&[
-            source.as_str(),
-            "-S",
-            "-emit-llvm",
-            "-Xclang",
-            "-disable-llvm-passes",
-        ]));
-        command.extend(words::owned(&["-w", "-g0", "-o", output.as_str()]));
-
-        let mut results = Vec::new();
-        for arguments in [below, &questions.arguments] {
-            let exit = job.run(&[&command, arguments].concat())?;
-            if let Some(ending) = exit.failure {
-                let obstacle = probe
-                    .still_pushed(&exit.log)
-                    .or_else(|| located_error(&exit.log));
-                return obstacle
-                    .map(Some)
-                    .ok_or_else(|| crate::base::error::Error::new(ending).after(&exit.log));
-            }
-            if output
-                .metadata()
-                .is_ok_and(|file| file.len() > MOST_IR_BYTES)
-            {
-                let cure = "move its large tables to a source of their own";
-                return Ok(Some(Obstacle::new(
-                    &self.label,
-                    "it makes too much code to be checked",
-                    cure,
-                )));
-            }
-            results.push(fsutil::read_text(&output)?);
+    ) -> Result<Work> {
+        let mut work = self.precompile(job, below)?;
+        let has_nothing_to_compare = comparison.has_twin && probe.has_nothing_to_pop();
+        if work.failure.is_some() || work.obstacle.is_some() || has_nothing_to_compare {
+            return Ok(work);
         }
-        Ok(probe::first_difference(&results[0], &results[1])
-            .map(|symbol| self.lost(&symbol, headers, job)))
+        let source = probe.source(&comparison.includes);
+        fsutil::write(&job.side_file(PROBE_SUFFIX), source.as_bytes())?;
+        let mut texts = Vec::new();
+        for layer_args in [below.args(), &comparison.args] {
+            match self.compile_probe(job, &comparison.compiler, layer_args, probe)? {
+                Ok(ir) => texts.push(ir),
+                Err(obstacle) => {
+                    work.obstacle = Some(obstacle);
+                    return Ok(work);
+                }
+            }
+        }
+        if let Some(symbol) = probe::first_difference(&texts[0], &texts[1]) {
+            work.obstacle = Some(self.compiles_differently(&symbol, &work.files_found, job));
+        }
+        Ok(work)
     }
 
-    fn lost(&self, symbol: &str, headers: &[String], job: &dyn Job) -> Obstacle {
+    /// Returns the IR, or why the layer is refused.
+    fn compile_probe(
+        &self,
+        job: &mut dyn Job,
+        compiler: &Command,
+        layer_args: &[Arg],
+        probe: &Probe,
+    ) -> Result<Result<String, Obstacle>> {
+        let mut command = compiler.with([Value::SideFile(PROBE_SUFFIX)]);
+        command
+            .args(["-S", "-emit-llvm"])
+            .args(tools::for_frontend(["-disable-llvm-passes"]))
+            .args(["-w", "-g0", "-o"])
+            .arg(Value::SideFile(IR_SUFFIX))
+            .args(layer_args);
+        let exit = job.run(&command)?;
+        if let Some(failure) = exit.failure {
+            let obstacle = probe.still_pushed(&exit.log);
+            return match obstacle.or_else(|| check::error_in_header(&exit.log)) {
+                Some(obstacle) => Ok(Err(obstacle)),
+                None => Err(Error::new(failure.to_string()).after(&exit.log)),
+            };
+        }
+        let ir = job.side_file(IR_SUFFIX);
+        if ir.metadata().is_ok_and(|file| file.len() > MOST_IR_BYTES) {
+            return Ok(Err(Obstacle::new(
+                &self.label,
+                "it makes too much code to be checked",
+                "move its large tables to a source of their own",
+            )));
+        }
+        Ok(Ok(fsutil::read_text(&ir)?))
+    }
+
+    fn compiles_differently(&self, symbol: &str, headers: &[String], job: &dyn Job) -> Obstacle {
         let name = probe::names_in(symbol).pop().unwrap_or_default();
         if name.is_empty() || name.starts_with("hip_build_") || name.starts_with("__hip_") {
-            let cure =
-                "look for a pragma that stays in force, or host code that uses a device variable";
             return Obstacle::new(
                 &self.label,
                 "code compiles differently once it is precompiled",
-                cure,
+                "look for a pragma that stays in force, or host code that uses a device variable",
             );
         }
-        let declaration = |header: &String| {
+        let first_mention = |header: &String| {
             let text = std::fs::read(job.dir().join(header)).ok()?;
             let is_use = |&at: &usize| search::has_word(search::line_at(&text, at), name);
             let at = search::positions(&text, name).into_iter().find(is_use)?;
             Some(format!("{header}:{}", search::line_number(&text, at)))
         };
-        let own = headers
+        let place = headers
             .iter()
             .filter(|header| !super::is_system(header, &self.system_dirs))
-            .find_map(declaration);
+            .find_map(first_mention);
         Obstacle::new(
-            own.unwrap_or(self.label.clone()),
+            place.unwrap_or(self.label.clone()),
             format!(
-                "`{name}` compiles differently once it is precompiled, like a device variable that host code uses"
+                "`{name}` compiles differently once it is precompiled, like a device variable that \
+                 host code uses"
             ),
             "move it, or the host code that uses it, to a header that comes after the shared ones",
         )
     }
 }
 
+/// A header of the project that HIP's own headers found in place of the system's.
 pub(super) fn replaced_header(
     headers: &[String],
     system_dirs: &[Utf8PathBuf],
     job: &dyn Job,
 ) -> Option<Obstacle> {
-    let our_dir = job.output().parent()?.as_str();
+    let generated_dir = job.output().parent()?.as_str();
     let own = headers
         .iter()
-        .find(|name| !super::is_system(name, system_dirs) && !name.starts_with(our_dir))?;
-    let cure = "rename it, or take its folder off the include path";
+        .find(|name| !super::is_system(name, system_dirs) && !name.starts_with(generated_dir))?;
     Some(Obstacle::new(
         own,
         "HIP's own headers include it in place of the system's",
-        cure,
+        "rename it, or take its folder off the include path",
     ))
-}
-
-fn located_error(log: &str) -> Option<Obstacle> {
-    let (location, message) = log.lines().find_map(|line| line.split_once(": error: "))?;
-    let (place, column) = location.rsplit_once(':')?;
-    column.parse::<u32>().ok()?;
-    Some(if message.contains("poisoned identifier") {
-        let reason = "`__BASE_FILE__`, `__INCLUDE_LEVEL__`, `__DATE__` or `__TIME__` would keep the value that it has here";
-        Obstacle::new(
-            place,
-            reason,
-            "use it in the sources, or in a header that comes after the shared ones",
-        )
-    } else {
-        let cure = "make the header complete in itself";
-        Obstacle::new(
-            place,
-            format!("the header does not compile on its own: {message}"),
-            cure,
-        )
-    })
 }

@@ -1,7 +1,9 @@
 //! Precompiled headers. docs/caching.md says what is precompiled, and what is checked first.
 //!
-//! Reading a source's first lines only proposes what to precompile. The compiler's own answers decide.
+//! A *layer* is one precompiled header, which may be built on another. Reading a source's first
+//! lines only proposes what to precompile. The compiler's own answers decide.
 
+pub mod check;
 pub mod directives;
 pub mod layer;
 pub mod leading_includes;
@@ -14,7 +16,9 @@ pub mod usage;
 
 use camino::Utf8PathBuf;
 
-use crate::base::words;
+use super::tools;
+use crate::base::paths;
+use crate::graph::command::Arg;
 
 pub const HIP_RUNTIME: &str = "<hip/hip_runtime.h>";
 
@@ -29,15 +33,13 @@ pub fn has_unstable_macro(text: &str) -> bool {
 }
 
 /// What a command adds to start from a precompiled header.
-pub fn include_pch(path: &str) -> Vec<String> {
-    words::owned(&["-Xclang", "-include-pch", "-Xclang", path])
+pub fn include_pch(file: impl Into<Arg>) -> Vec<Arg> {
+    tools::for_frontend(["-include-pch".into(), file.into()])
 }
 
 /// Whether a header, named as the compiler names it, is the toolchain's or the system's.
 pub fn is_system(path: &str, system_dirs: &[Utf8PathBuf]) -> bool {
-    let is_in = |dir: &Utf8PathBuf| {
-        path.strip_prefix(dir.as_str().trim_end_matches('/'))
-            .is_some_and(|rest| rest.starts_with('/'))
-    };
-    system_dirs.iter().any(is_in)
+    system_dirs
+        .iter()
+        .any(|dir| paths::is_inside(path, dir.as_str()))
 }

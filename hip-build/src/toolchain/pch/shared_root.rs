@@ -1,7 +1,8 @@
-//! Lets the archs share one precompiled root, which holds the part of HIP's headers that is the same for all.
+//! Lets the archs share one precompiled root, which holds the part of HIP's headers that is the same
+//! for all of them.
 //!
-//! The root is built for the first arch. Another arch may use it if the preprocessor gives the same code for both. Its
-//! own layer then starts by correcting the macros that differ.
+//! The root is built for the first arch. Another arch may use it if the preprocessor gives the same
+//! code for both. That arch's own layer then starts by correcting the macros that differ.
 
 use std::collections::BTreeSet;
 
@@ -11,29 +12,30 @@ use super::layer::replaced_header;
 use super::preprocessed::{Piece, macro_name, pieces};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::{fsutil, search, words};
+use crate::base::{fsutil, search};
 use crate::graph::StepId;
-use crate::graph::action::{Action, Job, Work};
+use crate::graph::action::{Action, Built, Job, Work};
+use crate::graph::command::{Command, DepfileFormat};
 use crate::protocol::step::Obstacle;
+use crate::toolchain::tools;
 
-/// Writes what the root's headers come to for one arch: a digest of their code, then each `#define` and `#undef`.
+/// Sums up the root's headers for one arch: a digest of their code, then each `#define` and
+/// `#undef`.
 #[derive(Debug)]
 pub struct Summary {
-    /// `-E -dD` of the root's text, to the step's output.
-    pub command: Vec<String>,
-    /// Lists the headers that `<hip/hip_runtime.h>` reads, where the root stands for some of those.
-    pub list_whole: Option<Vec<String>>,
-    /// The first arch's summary. With it, the output is a header that turns that arch's macros into this one's.
+    /// Lists the headers that all of `<hip/hip_runtime.h>` reads. The root must read no others.
+    pub list_whole: Option<Command>,
+    /// The first arch's summary. If this is set, the output is instead a header that turns that
+    /// arch's macros into this one's.
     pub first: Option<StepId>,
 }
 
 impl Action for Summary {
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
-        let mut work = Work::from(job.run(&self.command)?);
+        let mut work = job.run_plainly()?;
         if work.failure.is_some() {
             return Ok(work);
         }
-        work.headers = job.listed()?;
         let preprocessed = fsutil::read(job.output())?;
         let pieces = pieces(&preprocessed);
         let mut text = summarize(&pieces);
@@ -42,43 +44,39 @@ impl Action for Summary {
             if exit.failure.is_some() {
                 return Ok(exit.into());
             }
-            let whole = job.listed()?;
-            // The first file is ours.
-            if let Some(extra) = work
-                .headers
-                .iter()
-                .skip(1)
-                .find(|name| !whole.contains(name))
-            {
+            let whole = job.read_depfile(DepfileFormat::Makefile)?;
+            // The first file is the generated one.
+            let mut root_headers = work.files_found.iter().skip(1);
+            if let Some(extra) = root_headers.find(|name| !whole.contains(name)) {
                 work.obstacle = Some(not_shared(extra, "this version of HIP does not include it"));
             }
-            work.headers.extend(whole);
+            work.files_found.extend(whole);
         }
         if let Some(first) = self.first {
-            // Without its checks, clang applies the command line's macros again on top of the root.
+            // With its validation off, clang applies the command line's macros again after the root.
             if let Some(name) = changed_command_line_macro(&pieces) {
-                work.obstacle = Some(not_shared(
-                    "HIP's headers",
-                    &format!("they change `{name}`, which a flag sets"),
-                ));
+                let reason = format!("they change `{name}`, which a flag sets");
+                work.obstacle = Some(not_shared("HIP's headers", &reason));
             }
-            let first = job.helper(first).filter(|first| first.refusal.is_none());
-            let first = first
-                .map(|first| fsutil::read_text(&first.output))
-                .transpose()?;
-            match first.and_then(|first| corrections(&first, &text)) {
+            let mut header = None;
+            if let Some(first) = built(job, first) {
+                header = corrections(&fsutil::read_text(&first.output)?, &text);
+            }
+            match header {
                 Some(header) => text = header,
                 None => {
-                    work.obstacle = Some(not_shared(
-                        "HIP's headers",
-                        "they differ from the first arch's",
-                    ))
+                    let reason = "they differ from the first arch's";
+                    work.obstacle = Some(not_shared("HIP's headers", reason));
                 }
             }
         }
         fsutil::write(job.output(), text.as_bytes())?;
         Ok(work)
     }
+}
+
+fn built(job: &dyn Job, step: StepId) -> Option<&Built> {
+    job.prerequisite(step)?.built()
 }
 
 fn not_shared(place: &str, reason: &str) -> Obstacle {
@@ -126,7 +124,8 @@ fn summarize(pieces: &[Piece<'_>]) -> String {
     format!("{}\n{macros}", Digest::of(&code))
 }
 
-/// `None` if the code differs, or a macro that differs is set more than once: `pop_macro` could have undone any of those.
+/// `None` if the code differs, or if a macro that differs is set more than once. `pop_macro` could
+/// have undone any of those settings, so its final value is not known.
 fn corrections(first: &str, other: &str) -> Option<String> {
     let (first_code, first_macros) = first.split_once('\n')?;
     let (other_code, other_macros) = other.split_once('\n')?;
@@ -147,7 +146,7 @@ fn corrections(first: &str, other: &str) -> Option<String> {
     Some(header)
 }
 
-/// Walks both lists of directives in step, and takes each that has no partner at its place in the other.
+/// Walks both lists of directives side by side, and takes the names in those that do not match.
 fn names_that_may_differ<'a>(mut first: &'a str, mut other: &'a str) -> BTreeSet<&'a str> {
     let next_line =
         |text: &'a str| &text[..text.len().min(search::line_end(text.as_bytes(), 0) + 1)];
@@ -172,8 +171,8 @@ fn names_that_may_differ<'a>(mut first: &'a str, mut other: &'a str) -> BTreeSet
 fn history<'a>(macros: &'a str, name: &str) -> Vec<&'a str> {
     let mut directives = Vec::new();
     for at in search::positions(macros.as_bytes(), &format!(" {name}")) {
-        let line = &macros[macros[..at].rfind('\n').map_or(0, |feed| feed + 1)
-            ..search::line_end(macros.as_bytes(), at)];
+        let start = macros[..at].rfind('\n').map_or(0, |feed| feed + 1);
+        let line = &macros[start..search::line_end(macros.as_bytes(), at)];
         if macro_name(line) == Some(name)
             && (macros[..at].ends_with("#define") || macros[..at].ends_with("#undef"))
         {
@@ -186,8 +185,8 @@ fn history<'a>(macros: &'a str, name: &str) -> Vec<&'a str> {
 /// One arch's layer of HIP's own headers.
 #[derive(Debug)]
 pub struct ArchLayer {
-    /// It precompiles them with no root.
-    pub command: Vec<String>,
+    /// Precompiles them with no root.
+    pub command: Command,
     pub root: StepId,
     /// This arch's `Summary`.
     pub summary: StepId,
@@ -197,34 +196,40 @@ pub struct ArchLayer {
 
 impl Action for ArchLayer {
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
-        let usable = |step: StepId| job.helper(step).filter(|helper| helper.refusal.is_none());
-        let (mut command, mut helper) = (self.command.clone(), None);
-        if let (Some(root), Some(summary)) = (usable(self.root), usable(self.summary)) {
-            helper = Some(self.root);
-            command.extend_from_slice(&root.arguments);
-            if !self.is_first_arch {
-                // clang would refuse a header that was precompiled for another arch. The key covers every flag.
-                command.extend(words::owned(&["-Xclang", "-fno-validate-pch"]));
-                command.extend(words::owned(&[
-                    "-Xclang",
-                    "-include",
-                    "-Xclang",
-                    summary.output.as_str(),
-                ]));
-            }
-        }
-        let mut work = Work {
-            helper,
-            ..job.run(&command)?.into()
+        let mut work = match self.run_on_root(job)? {
+            Some(work) => work,
+            None => job.run_plainly()?,
         };
-        if work.failure.is_some() && helper.is_some() {
-            work = job.run(&self.command)?.into();
-        }
         if work.failure.is_none() {
-            work.headers = job.listed()?;
-            work.obstacle = replaced_header(&work.headers, &self.system_dirs, job);
+            work.obstacle = replaced_header(&work.files_found, &self.system_dirs, job);
         }
         Ok(work)
+    }
+}
+
+impl ArchLayer {
+    /// `None` if the root cannot be used, or the compiler fails on it.
+    fn run_on_root(&self, job: &mut dyn Job) -> Result<Option<Work>> {
+        let (Some(root), Some(summary)) = (built(job, self.root), built(job, self.summary)) else {
+            return Ok(None);
+        };
+        let mut command = self.command.with(super::include_pch(root.output.as_str()));
+        if !self.is_first_arch {
+            // clang would refuse a header that was precompiled for another arch. The step's key
+            // covers every flag, so nothing else is lost by turning its validation off.
+            let corrections = summary.output.as_str();
+            let options = ["-fno-validate-pch", "-include", corrections];
+            command.args(tools::for_frontend(options));
+        }
+        let exit = job.run(&command)?;
+        if exit.failure.is_some() {
+            return Ok(None);
+        }
+        Ok(Some(Work {
+            files_found: job.read_depfile(DepfileFormat::Makefile)?,
+            speedup: Some(self.root),
+            ..exit.into()
+        }))
     }
 }
 

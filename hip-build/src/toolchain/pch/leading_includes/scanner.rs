@@ -26,7 +26,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The leading includes of `source`, which is the path that the compiler gets.
-    pub fn opening(&mut self, source: &str, search: &Search) -> LeadingIncludes {
+    pub fn leading_includes(&mut self, source: &str, search: &Search) -> LeadingIncludes {
         let Some(file) = self.resolver.file(source) else {
             return LeadingIncludes::default();
         };
@@ -144,7 +144,7 @@ mod tests {
         for (name, text) in files {
             fsutil::write(&dir.join(name), text.as_bytes()).unwrap();
         }
-        Scanner::new(dir, &[]).opening(files[0].0, search)
+        Scanner::new(dir, &[]).leading_includes(files[0].0, search)
     }
 
     fn names(found: &LeadingIncludes) -> Vec<&str> {

@@ -1,6 +1,7 @@
 //! A ThinLTO link that generates code only for the files that changed.
 //!
-//! lld trusts whatever it finds in its cache, so each entry's digest is kept beside it and checked before a link.
+//! lld trusts whatever it finds in its cache, so each entry's digest is kept beside it and checked
+//! before a link.
 
 use std::cmp::Reverse;
 
@@ -10,15 +11,16 @@ use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::fsutil;
 use crate::graph::action::{Action, Job, Work};
+use crate::graph::command::Command;
 
 const DIGESTS: &str = "digests";
-/// For each file in the link. It keeps the code from before the last edits, for when they are undone.
+/// For each file in the link. The older versions serve when an edit is undone.
 const VERSIONS_KEPT: usize = 3;
 
 #[derive(Debug)]
 pub struct ThinLink {
     /// The plain command.
-    pub command: Vec<String>,
+    pub command: Command,
     pub cache_dir: Utf8PathBuf,
     pub input_count: usize,
 }
@@ -31,30 +33,27 @@ impl Action for ThinLink {
         let known = fsutil::read_text(&list).unwrap_or_default();
         fsutil::prune(&self.cache_dir, |path| known.contains(&entry(key, path)));
 
-        let mut command = self.command.clone();
-        command.push(format!("--thinlto-cache-dir={}", self.cache_dir));
-        let exit = job.run(&command)?;
+        let option = format!("--thinlto-cache-dir={}", self.cache_dir);
+        let exit = job.run(&self.command.with([option]))?;
         if exit.failure.is_some() {
             return job.run_plainly();
         }
-        // Code from the cache comes without the warnings that generating it gave.
+        // Code from the cache comes without its warnings, so code that had any is not kept.
         if exit.log.is_empty() {
-            // lld marks an entry that it uses as read. Its own pruning would print a warning.
-            let mut paths = fsutil::children(&self.cache_dir);
-            paths.sort_by_cached_key(|path| {
-                Reverse(path.metadata().and_then(|file| file.accessed()).ok())
-            });
-            paths.truncate(self.input_count * VERSIONS_KEPT);
-            fsutil::write(
-                &list,
-                paths
-                    .iter()
-                    .map(|path| entry(key, path))
-                    .collect::<String>()
-                    .as_bytes(),
-            )?;
+            fsutil::write(&list, self.entries_to_keep(key).as_bytes())?;
         }
         Ok(exit.into())
+    }
+}
+
+impl ThinLink {
+    /// Those that lld read last. Its own pruning is not used, because it prints a warning.
+    fn entries_to_keep(&self, key: Digest) -> String {
+        let mut paths = fsutil::children(&self.cache_dir);
+        let last_read = |path: &Utf8PathBuf| path.metadata().and_then(|file| file.accessed()).ok();
+        paths.sort_by_cached_key(|path| Reverse(last_read(path)));
+        paths.truncate(self.input_count * VERSIONS_KEPT);
+        paths.iter().map(|path| entry(key, path)).collect()
     }
 }
 

@@ -1,7 +1,16 @@
-//! Reads the lists of headers that clang writes.
+//! Reads the lists in which a tool names the files that it read.
+
+use crate::graph::command::DepfileFormat;
+
+pub fn parse(text: &str, format: DepfileFormat) -> Vec<String> {
+    match format {
+        DepfileFormat::Makefile => parse_rule(text),
+        DepfileFormat::Lines => parse_lines(text),
+    }
+}
 
 /// The prerequisites of a Makefile rule whose target has no colon.
-pub fn parse(text: &str) -> Vec<String> {
+fn parse_rule(text: &str) -> Vec<String> {
     let mut paths = Vec::new();
     let prerequisites = text.split_once(':').map_or("", |(_, rest)| rest);
     for line in prerequisites.lines() {
@@ -26,15 +35,18 @@ fn split_escaped(line: &str, paths: &mut Vec<String>) {
     while let Some(character) = characters.next() {
         match (character, characters.peek()) {
             ('\\', Some(' ' | '#')) | ('$', Some('$')) => path.extend(characters.next()),
-            (' ', _) => paths.extend((!path.is_empty()).then(|| std::mem::take(&mut path))),
+            (' ', _) if path.is_empty() => {}
+            (' ', _) => paths.push(std::mem::take(&mut path)),
             _ => path.push(character),
         }
     }
-    paths.extend((!path.is_empty()).then_some(path));
+    if !path.is_empty() {
+        paths.push(path);
+    }
 }
 
-/// What `-header-include-file` writes: a path on each line, escaped as in a C string.
-pub fn parse_plain(text: &str) -> Vec<String> {
+/// A path on each line, escaped as in a C string.
+fn parse_lines(text: &str) -> Vec<String> {
     text.lines()
         .map(|line| line.replace("\\\"", "\"").replace("\\\\", "\\"))
         .collect()
@@ -59,7 +71,7 @@ mod tests {
                     .replace('#', "\\#")
                     .replace('$', "$$");
             }
-            assert_eq!(parse(&(rule + "\n")), paths);
+            assert_eq!(parse_rule(&(rule + "\n")), paths);
         });
     }
 }

@@ -4,7 +4,8 @@
 
 use camino::Utf8Path;
 
-const TRAIL: &str = "In file included from ";
+use crate::base::fsutil;
+use crate::toolchain::log::INCLUDE_TRAIL;
 
 /// A line of a log that starts with a file and a line number.
 struct Location<'a> {
@@ -15,11 +16,13 @@ struct Location<'a> {
 }
 
 fn location(text: &str) -> Option<Location<'_>> {
-    let (trail, located) = text.split_at(if text.starts_with(TRAIL) {
-        TRAIL.len()
-    } else {
-        0
-    });
+    if text.starts_with(' ') {
+        return None;
+    }
+    let (trail, located) = match text.strip_prefix(INCLUDE_TRAIL) {
+        Some(located) => (INCLUDE_TRAIL, located),
+        None => ("", text),
+    };
     let at_colon = |(at, _)| {
         let (number, rest) = located[at + 1..].split_once(':')?;
         Some(Location {
@@ -29,11 +32,7 @@ fn location(text: &str) -> Option<Location<'_>> {
             rest,
         })
     };
-    if text.starts_with(' ') {
-        None
-    } else {
-        located.match_indices(':').find_map(at_colon)
-    }
+    located.match_indices(':').find_map(at_colon)
 }
 
 /// The numbers of the lines of `source` that are `text`.
@@ -47,7 +46,7 @@ fn equal_lines(source: &str, text: &str) -> Vec<usize> {
 }
 
 fn read(dir: &Utf8Path, location: &Location<'_>) -> Option<String> {
-    crate::base::fsutil::read_text(&dir.join(location.file)).ok()
+    fsutil::read_text(&dir.join(location.file)).ok()
 }
 
 /// A line for each location in `log`. `None` if one cannot be found.
@@ -66,7 +65,8 @@ pub fn of(log: &str, dir: &Utf8Path) -> Option<String> {
     Some(anchors)
 }
 
-/// `log` as it would be printed now. `None` if a line that it points at is gone, or cannot be told from another.
+/// `log` as it would be printed now. `None` if a line that it points at is gone, or cannot be told
+/// from another.
 pub fn follow(log: &str, anchors: &str, dir: &Utf8Path) -> Option<String> {
     let (mut moved, mut anchors, mut shift) = (String::new(), anchors.lines(), 0);
     for text in log.lines() {
@@ -84,20 +84,21 @@ pub fn follow(log: &str, anchors: &str, dir: &Utf8Path) -> Option<String> {
             );
             continue;
         }
-        // clang numbers the lines that it quotes.
-        let quoted = text
-            .split_once(" | ")
-            .filter(|(gutter, _)| gutter.starts_with(' '));
-        match quoted.and_then(|(gutter, code)| {
-            Some((gutter.len(), gutter.trim().parse::<isize>().ok()?, code))
-        }) {
+        match quoted_line(text) {
             Some((width, number, code)) => {
-                moved += &format!("{:>width$} | {code}\n", number + shift)
+                moved += &format!("{:>width$} | {code}\n", number + shift);
             }
             None => moved.extend([text, "\n"]),
         }
     }
     Some(moved)
+}
+
+/// clang numbers the lines that it quotes. Gives the width of that column, the number and the code.
+fn quoted_line(text: &str) -> Option<(usize, isize, &str)> {
+    let (gutter, code) = text.split_once(" | ")?;
+    let number = gutter.strip_prefix(' ')?.trim().parse().ok()?;
+    Some((gutter.len(), number, code))
 }
 
 #[cfg(test)]
@@ -111,7 +112,7 @@ mod tests {
         let write = |text: &str| std::fs::write(dir.join("a:b.h"), text).unwrap();
         let log = |line: usize| {
             format!(
-                "{TRAIL}a:b.h:1:\na:b.h:{line}:1: warning: x:1:\n{line:>5} | f()\n      | ^\nlld: warning: y\n"
+                "{INCLUDE_TRAIL}a:b.h:1:\na:b.h:{line}:1: warning: x:1:\n{line:>5} | f()\n      | ^\nlld: warning: y\n"
             )
         };
         write("top\nf()\nf()\n");

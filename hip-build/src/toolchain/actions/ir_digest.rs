@@ -1,7 +1,8 @@
 //! A digest of LLVM's text IR that covers all that shapes the code.
 //!
-//! Each inline `asm` carries a `srcloc`, its offset in all the text that was compiled. That moves with any edit, and
-//! only places messages, so it is left out. Bitcode has the same numbers, and no way to find them.
+//! Each inline `asm` carries a `srcloc`: its offset in all the text that was compiled. That moves
+//! with any edit and is used only for messages, so it is left out. Bitcode has the same numbers but
+//! no easy way to find them, which is why the IR is text.
 
 use std::collections::HashSet;
 use std::fs::File;

@@ -1,0 +1,431 @@
+//! Decides whether a step has to run, and records the results of those that did.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+
+use super::cache::Cache;
+use super::disk::Disk;
+use super::files::Files;
+use super::inputs::{Collector, Searched};
+use super::keys::Keys;
+use super::record::{InputSet, InputSets, Record};
+use super::state::State;
+use super::worker::{Assignment, Completed};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::graph::action::{Built, Failure, Prerequisite, Work};
+use crate::graph::{Graph, Reuse, Step, StepId};
+
+/// `Restored` and `Stale` hold the reason why the last run's output would not do.
+pub enum Verdict {
+    Fresh,
+    Restored(String),
+    Stale(String),
+}
+
+/// What this run knows about one step.
+#[derive(Default)]
+struct Entry {
+    keys: Keys,
+    /// From the last run in this `OUT_DIR`.
+    previous: Option<Record>,
+    /// Set once the step is fresh, restored or built.
+    current: Option<Record>,
+    /// Such an output serves this build, but is not remembered.
+    inputs_changed_while_running: bool,
+    as_prerequisite: Option<Arc<Prerequisite>>,
+}
+
+pub struct Freshness<'a> {
+    graph: &'a Graph,
+    cache: Option<&'a Cache>,
+    planned_at: i64,
+    entries: Vec<Entry>,
+    files: Files<'a>,
+    collector: Collector<'a>,
+    sets: InputSets,
+    /// For each set that was checked, its first change.
+    changes: HashMap<Digest, Option<String>>,
+    sets_in_cache: HashSet<Digest>,
+    /// A step was not fresh, so the state has to be saved.
+    dirty: bool,
+    /// The first thing that went wrong in writing to the cache.
+    pub cache_problem: Option<String>,
+}
+
+impl<'a> Freshness<'a> {
+    pub fn new(
+        graph: &'a Graph,
+        disk: &'a dyn Disk,
+        cache: Option<&'a Cache>,
+        mut state: State,
+        planned_at: i64,
+    ) -> Self {
+        let files = Files::new(disk, &graph.roots, state.files);
+        let mut entries = Vec::new();
+        for step in &graph.steps {
+            entries.push(Entry {
+                previous: state.records.remove(&files.name(step.output.as_str())),
+                ..Entry::default()
+            });
+        }
+        Self {
+            graph,
+            cache,
+            planned_at,
+            entries,
+            collector: Collector::new(&graph.search, &files),
+            files,
+            sets: state.sets,
+            changes: HashMap::new(),
+            sets_in_cache: HashSet::new(),
+            dirty: false,
+            cache_problem: None,
+        }
+    }
+
+    pub fn previous(&self, id: StepId) -> Option<&Record> {
+        self.entries[id].previous.as_ref()
+    }
+
+    pub fn current(&self, id: StepId) -> Option<&Record> {
+        self.entries[id].current.as_ref()
+    }
+
+    fn output_name(&self, id: StepId) -> String {
+        self.files.name(self.graph.steps[id].output.as_str())
+    }
+
+    /// The names of the step's source and known inputs.
+    fn known_names(&self, step: &Step) -> Vec<String> {
+        let paths = step.source().into_iter().chain(step.inputs());
+        paths.map(|path| self.files.name(path.as_str())).collect()
+    }
+
+    /// The cache, if the step may use it.
+    fn cache_for(&self, step: &Step) -> Option<&'a Cache> {
+        match step.reuse {
+            Reuse::Anywhere | Reuse::InPlace => self.cache,
+            Reuse::ThisOutDir => None,
+        }
+    }
+
+    /// The steps whose outputs it reads must have finished.
+    pub fn check(&mut self, id: StepId) -> Verdict {
+        let step = &self.graph.steps[id];
+        let mut outputs_read = Vec::new();
+        for before in step.after() {
+            let output = self.current(before).map(|record| record.output);
+            outputs_read.push(output.unwrap_or_default());
+        }
+        self.entries[id].keys = Keys::of(step, self.graph, &mut self.files, &outputs_read);
+        let Some(reason) = self.why_stale(id) else {
+            self.entries[id].current = self.previous(id).cloned();
+            return Verdict::Fresh;
+        };
+        self.dirty = true;
+        self.entries[id].current = self.restore(id);
+        match self.current(id) {
+            Some(_) => Verdict::Restored(reason),
+            None => Verdict::Stale(reason),
+        }
+    }
+
+    fn why_stale(&mut self, id: StepId) -> Option<String> {
+        let Some(record) = self.previous(id) else {
+            return Some("it was not built here before".into());
+        };
+        let keys = self.entries[id].keys;
+        if record.command != keys.command {
+            return Some("its flags, toolchain or environment changed".into());
+        }
+        if record.key != keys.whole {
+            for name in self.known_names(&self.graph.steps[id]) {
+                if self.files.changed_since_last_run(&name) {
+                    return Some(format!("{name} changed"));
+                }
+            }
+            return Some("its input changed".into());
+        }
+        let (sets, output) = (record.sets.clone(), record.output);
+        if let Some(change) = sets.into_iter().find_map(|set| self.change_in(set)) {
+            return Some(change);
+        }
+        if self.files.content(&self.output_name(id)) != Some(output) {
+            return Some("its output is missing or damaged".into());
+        }
+        None
+    }
+
+    /// Describes the first file of the set that is no longer as recorded.
+    fn change_in(&mut self, set: Digest) -> Option<String> {
+        if let Some(change) = self.changes.get(&set) {
+            return change.clone();
+        }
+        if !self.sets.0.contains_key(&set) {
+            let bytes = self.cache.and_then(|cache| cache.read(set));
+            let Some(cached) = bytes.and_then(|bytes| InputSet::decode(&bytes)) else {
+                return Some("the list of its headers is lost".into());
+            };
+            self.sets.0.insert(set, cached);
+        }
+        let mut recorded = self.sets.0[&set].0.iter();
+        let change = match recorded.find(|(name, content)| self.files.content(name) != *content) {
+            Some((name, Some(_))) => Some(format!("{name} changed")),
+            Some((name, None)) => Some(format!("{name} appeared")),
+            None => None,
+        };
+        self.changes.insert(set, change.clone());
+        change
+    }
+
+    /// Puts a cached output in place, if one was made from the files as they are now.
+    fn restore(&mut self, id: StepId) -> Option<Record> {
+        let step = &self.graph.steps[id];
+        let cache = self.cache_for(step)?;
+        let name = self.output_name(id);
+        for (path, record) in cache.records(self.entries[id].keys.whole) {
+            if record.sets.iter().any(|&set| self.change_in(set).is_some()) {
+                continue;
+            }
+            if self.files.content(&name) != Some(record.output) {
+                if !cache.restore(record.output, &step.output) {
+                    continue;
+                }
+                self.files.look_again(&name);
+            }
+            cache.mark_used(&path);
+            return Some(record);
+        }
+        None
+    }
+
+    /// Keeps an output that lies in the cache from being evicted.
+    pub fn mark_used(&self, id: StepId) {
+        let step = &self.graph.steps[id];
+        if let (Some(cache), Reuse::InPlace) = (self.cache, step.reuse) {
+            cache.mark_used(&step.output);
+        }
+    }
+
+    /// For a stale step that is about to run.
+    pub fn assignment(&mut self, id: StepId) -> Assignment<'a> {
+        let step = &self.graph.steps[id];
+        let mut prerequisites = HashMap::new();
+        for before in step.speedups.iter().copied().chain(step.after()) {
+            if let Some(prerequisite) = self.as_prerequisite(before) {
+                prerequisites.insert(before, prerequisite);
+            }
+        }
+        Assignment {
+            step,
+            cache: self.cache_for(step),
+            previous: self.previous(id).cloned(),
+            command_key: self.entries[id].keys.without_source,
+            prerequisites,
+        }
+    }
+
+    fn as_prerequisite(&mut self, id: StepId) -> Option<Arc<Prerequisite>> {
+        let (step, entry) = (&self.graph.steps[id], &self.entries[id]);
+        if entry.as_prerequisite.is_some() {
+            return entry.as_prerequisite.clone();
+        }
+        let record = entry.current.as_ref()?;
+        let mut built = Built {
+            output: step.output.clone(),
+            digest: record.output,
+            files_read: Vec::new(),
+            log: record.log.clone(),
+        };
+        let mut refusal = None;
+        if step.is_on_demand() {
+            if entry.inputs_changed_while_running {
+                return None;
+            }
+            for name in self.sets.present(&record.sets) {
+                built.files_read.push(self.files.path(&name));
+            }
+            refusal = record.obstacle.clone();
+        }
+        let prerequisite = match refusal {
+            Some(obstacle) => Prerequisite::Refused(obstacle),
+            None => Prerequisite::Built(built),
+        };
+        self.entries[id].as_prerequisite = Some(Arc::new(prerequisite));
+        self.entries[id].as_prerequisite.clone()
+    }
+
+    /// The failure is only passed on to the steps that wait. The step is tried again next time.
+    pub fn record_failure(&mut self, id: StepId, failure: Failure, log: String) {
+        self.entries[id].as_prerequisite = Some(Arc::new(Prerequisite::Failed { failure, log }));
+    }
+
+    pub fn record_success(&mut self, id: StepId, completed: Completed) {
+        let step = &self.graph.steps[id];
+        let work = completed.work;
+        // The planner chose the speed-up from the source and its headers as they were then.
+        let read_at = if work.speedup.is_some() && !step.is_on_demand() {
+            self.planned_at
+        } else {
+            completed.started
+        };
+        let (sets, inputs_changed) = self.collect_inputs(step, &work, read_at);
+        let keys = self.entries[id].keys;
+        let output = self.files.look_again(&self.output_name(id));
+        let record = Record {
+            command: keys.command,
+            key: keys.whole,
+            sets,
+            output: output.unwrap_or_default(),
+            log: work.log,
+            warnings: work.warnings,
+            millis: completed.millis,
+            peak_memory: completed.peak_memory,
+            obstacle: work.obstacle,
+            checkpoint: work.checkpoint,
+        };
+        if !inputs_changed {
+            if let Err(error) = self.store(step, &record) {
+                self.cache_problem.get_or_insert(error.to_string());
+            }
+        }
+        self.entries[id].inputs_changed_while_running = inputs_changed;
+        self.entries[id].current = Some(record);
+    }
+
+    /// Returns the sets of files that the step turned out to read, and whether any of its inputs
+    /// has changed since `read_at`.
+    fn collect_inputs(&mut self, step: &Step, work: &Work, read_at: i64) -> (Vec<Digest>, bool) {
+        let mut changed = false;
+        for before in step.after() {
+            changed |= self.entries[before].inputs_changed_while_running;
+        }
+        for name in self.known_names(step) {
+            changed |= !self.files.is_unchanged_since(&name, read_at);
+        }
+
+        let mut sets = Vec::new();
+        if step.source().is_some() || !work.files_found.is_empty() {
+            let searched = self.searched(step, work, read_at);
+            let collected = self
+                .collector
+                .collect(searched, &mut self.files, &mut self.sets);
+            changed |= collected.changed_while_running;
+            sets = collected.sets;
+        }
+
+        let mut names = Vec::new();
+        for path in &work.files_opened {
+            let name = self.files.name(path.as_str());
+            if self.files.content(&name).is_some() {
+                changed |= !self.files.is_unchanged_since(&name, read_at);
+            }
+            names.push(name);
+        }
+        for path in &work.other_outputs {
+            let name = self.files.name(path.as_str());
+            self.files.look_again(&name);
+            names.push(name);
+        }
+        if !names.is_empty() {
+            sets.push(self.sets.add(InputSet::of(&names, &mut self.files)));
+        }
+        (sets, changed)
+    }
+
+    /// What the step's tool read, and what its speed-up read on its behalf.
+    fn searched(&self, step: &Step, work: &Work, read_at: i64) -> Searched {
+        let mut files = Vec::new();
+        for path in &work.files_found {
+            if !path.starts_with(self.graph.on_demand_dir.as_str()) {
+                files.push(self.files.name(path));
+            }
+        }
+        files.extend(step.source().map(|path| self.files.name(path.as_str())));
+        if let Some(record) = work.speedup.and_then(|speedup| self.current(speedup)) {
+            files.extend(self.sets.present(&record.sets));
+        }
+        let mut dirs = Vec::new();
+        for dir in step.search_dirs() {
+            let dir: Utf8PathBuf = self.graph.roots.dir.join(dir).components().collect();
+            dirs.push(self.files.name(dir.as_str()));
+        }
+        Searched {
+            files,
+            dirs,
+            read_at,
+        }
+    }
+
+    fn store(&mut self, step: &Step, record: &Record) -> Result<()> {
+        let Some(cache) = self.cache_for(step) else {
+            return Ok(());
+        };
+        if step.reuse == Reuse::InPlace {
+            cache.count_file(&step.output);
+        } else {
+            cache.put_file(&step.output, record.output)?;
+        }
+        for set in &record.sets {
+            if self.sets_in_cache.insert(*set) {
+                cache.put_object(self.sets.0[set].encode().as_bytes())?;
+            }
+        }
+        // The checkpoint's key alone decides the output, whatever files led to it.
+        if let Some(key) = record.checkpoint.as_ref().and_then(|point| point.key) {
+            cache.put_record(&Record {
+                key,
+                sets: Vec::new(),
+                ..record.clone()
+            })?;
+        }
+        cache.put_record(record)
+    }
+
+    /// The paths that the outputs depend on, and whether each exists.
+    pub fn dependencies(&self) -> Vec<(Utf8PathBuf, bool)> {
+        let mut used_sets = HashSet::new();
+        let mut known = HashSet::new();
+        for (step, entry) in self.graph.steps.iter().zip(&self.entries) {
+            used_sets.extend(entry.current.iter().flat_map(|record| &record.sets));
+            known.extend(self.known_names(step));
+        }
+        let mut names: HashSet<(&str, bool)> = HashSet::new();
+        names.extend(known.iter().map(|name| (name.as_str(), true)));
+        for (name, content) in used_sets.into_iter().flat_map(|set| &self.sets.0[set].0) {
+            names.insert((name, content.is_some()));
+        }
+        let dependency = |(name, exists)| (self.files.path(name), exists);
+        names.into_iter().map(dependency).collect()
+    }
+
+    /// What the next run starts from. `None` if the saved state is still right.
+    pub fn into_state(mut self) -> Option<State> {
+        let mut records = HashMap::new();
+        for (step, entry) in self.graph.steps.iter().zip(self.entries) {
+            // An old record is still true of its own inputs, and has the step's time and memory.
+            let record = if entry.inputs_changed_while_running {
+                entry.previous
+            } else {
+                entry.current.or(entry.previous)
+            };
+            if let Some(record) = record {
+                records.insert(self.files.name(step.output.as_str()), record);
+            }
+        }
+        let (files, has_new_files) = self.files.into_known(|name| records.contains_key(name));
+        if !self.dirty && !has_new_files {
+            return None;
+        }
+        let used: HashSet<&Digest> = records.values().flat_map(|record| &record.sets).collect();
+        self.sets.0.retain(|id, _| used.contains(id));
+        Some(State {
+            files,
+            sets: self.sets,
+            records,
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! The hashes that say whether two runs of a step are the same.
+
+use super::files::Files;
+use crate::base::digest::Digest;
+use crate::graph::{Graph, Reuse, Step};
+
+/// Goes up whenever an older hip-build could have recorded a wrong result for the same command.
+const KEY_VERSION: &str = "3";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Keys {
+    /// Stands for the tools, the environment, the command and the action.
+    pub command: Digest,
+    /// `command`, and the known inputs other than the source.
+    pub without_source: Digest,
+    /// `without_source`, the source, and the outputs of other steps that it reads.
+    pub whole: Digest,
+}
+
+impl Keys {
+    /// `outputs_read` are the digests of the outputs of `step.after()`.
+    pub fn of(step: &Step, graph: &Graph, files: &mut Files<'_>, outputs_read: &[Digest]) -> Self {
+        let mut content = |path: &str| files.content(&files.name(path)).unwrap_or_default();
+        let command = command_digest(step, graph);
+        let mut parts = vec![command];
+        for path in step.inputs() {
+            parts.push(content(path.as_str()));
+        }
+        let without_source = combine(&parts);
+
+        let mut parts = vec![without_source];
+        parts.extend(step.source().map(|path| content(path.as_str())));
+        parts.extend_from_slice(outputs_read);
+        Self {
+            command,
+            without_source,
+            whole: combine(&parts),
+        }
+    }
+}
+
+fn combine(parts: &[Digest]) -> Digest {
+    Digest::of_list(parts.iter().map(Digest::to_string))
+}
+
+fn command_digest(step: &Step, graph: &Graph) -> Digest {
+    let mut text = format!("{KEY_VERSION}\0{}", graph.context);
+    let mut add = |part: &str| {
+        text.push('\0');
+        text.push_str(part);
+    };
+    if let Some(command) = &step.command {
+        add(&format!("{:?}", command.environment));
+        add(&command.tool.program);
+        command.tool.fixed_args.iter().for_each(|word| add(word));
+        let output = step.output.as_str();
+        let portable_output = graph.roots.name(output);
+        for arg in &command.args {
+            if step.reuse == Reuse::InPlace {
+                add(&arg.word(output));
+            } else {
+                add(&arg.portable_word(&portable_output, &graph.roots));
+            }
+        }
+    }
+    for (_, content) in step.generated() {
+        add(content);
+    }
+    if let Some(action) = &step.action {
+        add(&action.identity());
+    }
+    Digest::of(text.as_bytes())
+}

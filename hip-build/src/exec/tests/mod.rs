@@ -1,0 +1,5 @@
+//! The executor on a fake disk, with a fake runner.
+
+mod freshness;
+mod project;
+mod scheduling;

@@ -1,0 +1,43 @@
+//! The steps of one unit, and what they have in common.
+
+use camino::Utf8PathBuf;
+
+use super::command::{StepId, Value};
+use super::step::Step;
+use crate::base::digest::Digest;
+use crate::base::paths::Roots;
+
+/// How the tools search for files, beyond a step's own search folders. The executor uses this to
+/// work out where a new file would be found in place of one that a step read.
+#[derive(Clone, Debug, Default)]
+pub struct SearchRules {
+    /// Searched last. Many steps read the same files from these.
+    pub system_dirs: Vec<Utf8PathBuf>,
+    /// The folder of each file that is read is searched too.
+    pub searches_beside_readers: bool,
+    /// Gives the names that a file's text tests for. No depfile lists one that was not found.
+    pub probed_names: Option<fn(&str) -> Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub steps: Vec<Step>,
+    pub roots: Roots,
+    /// Holds the files of on-demand steps. A step that uses one does not depend on it.
+    pub on_demand_dir: Utf8PathBuf,
+    pub search: SearchRules,
+    /// Stands for the tools and the environment. It is part of every step's key.
+    pub context: Digest,
+}
+
+impl Graph {
+    pub fn add(&mut self, step: Step) -> StepId {
+        self.steps.push(step);
+        self.steps.len() - 1
+    }
+
+    /// A step's output, as an input of another.
+    pub fn output_of(&self, id: StepId) -> Value {
+        Value::OutputOf(id, self.steps[id].output.clone())
+    }
+}

@@ -1,0 +1,214 @@
+//! Decides, from its flags, which shortcuts a compile may take.
+
+use super::planner::Planner;
+use super::{link, path_maps};
+use crate::config::flags::{Flag, Kind};
+use crate::config::target_id::TargetId;
+use crate::graph::StepId;
+use crate::graph::command::{Command, Value};
+use crate::protocol::step::Obstacle;
+use crate::toolchain::actions::back_end::BackEnd;
+use crate::toolchain::actions::compile::{Compile, InProcess};
+use crate::toolchain::pch::leading_includes::LeadingIncludes;
+use crate::toolchain::{flags, includes, pch, tools};
+
+/// Flags that change what comes before a source's first line, or that put the command or unmapped
+/// paths in the output.
+const RULE_OUT_LAYERS: &str = "-imacros --imacros -include-pch --include -fmodule -save-temps \
+    --save-temps -Wp, -Xpreprocessor -frecord- -grecord- -fsanitize=";
+/// Flags with which the driver does more for `-c` than for `-S`, or names files after the output.
+const NEED_THE_DRIVER: &str = "-save-temps --save-temps -Xclang -Wa, -Xassembler -fsanitize -flto \
+    -foffload-lto -gz -ftime- -fprofile -fcoverage -ftest-coverage --coverage -fstack-usage \
+    -fsave-optimization -fno-integrated -frecord- -grecord- -fembed";
+/// Flags that reach neither the assembler nor the link of a finished object.
+const FRONT_END_FLAGS: [&str; 4] = ["-U", "-i", "-W", "-ffp-"];
+
+/// What a compile writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    HostObject,
+    /// Device code for a later link.
+    Bitcode,
+    CodeObject,
+    /// IR with debug information, for bindings.
+    Types,
+}
+
+pub struct PlainCompile<'a> {
+    pub step: StepId,
+    /// Its index among the HIP sources.
+    pub source: usize,
+    pub arch: Option<&'a TargetId>,
+    pub flags: &'a [Flag],
+    pub goal: Goal,
+    pub command: Command,
+    /// `command` without the arguments that say how far to go and where to write.
+    pub up_to_source: Command,
+}
+
+/// A compile whose action is complete except for its layers.
+pub struct Candidate<'a> {
+    pub step: StepId,
+    /// Its index among the HIP sources.
+    pub source: usize,
+    pub arch: Option<TargetId>,
+    /// The flags that a layer is built with: the compile's, without the forced includes.
+    pub layer_flags: Vec<Flag>,
+    /// All the words of its flags, in which a header's guard might be defined.
+    pub flag_words: Vec<String>,
+    pub leading: &'a LeadingIncludes,
+    pub takes_layers: bool,
+    pub action: Compile,
+}
+
+impl Candidate<'_> {
+    /// Compiles for one pass can share layers if this is equal.
+    pub fn flag_kinds(&self) -> Vec<Kind> {
+        let flags = self.layer_flags.iter();
+        flags.map(|flag| flag.kind.clone()).collect()
+    }
+}
+
+/// `None` if the compile has to run its plain command. Notes why it can take no layer, if a setting
+/// is the cause.
+pub fn consider<'a>(planner: &mut Planner<'a>, plain: PlainCompile<'_>) -> Option<Candidate<'a>> {
+    let (config, capabilities) = (planner.config, planner.capabilities);
+    let mut takes_layers = config.precompile;
+    if takes_layers {
+        if let Some(obstacle) = obstacle_to_layers(planner, plain.flags) {
+            planner.notes.obstacles.push((plain.step, obstacle));
+            takes_layers = false;
+        }
+    }
+    if !config.launcher.is_empty() {
+        return None;
+    }
+    let search = includes::project_search(plain.flags, &capabilities.compiler.system_includes);
+    let mut layer_flags = plain.flags.to_vec();
+    layer_flags.retain(|flag| flag.is_for_compile() && !matches!(flag.kind, Kind::ForceInclude(_)));
+    let named = config.precompile_headers.iter();
+    Some(Candidate {
+        step: plain.step,
+        source: plain.source,
+        arch: plain.arch.cloned(),
+        layer_flags,
+        flag_words: plain.flags.iter().flat_map(flags::words).collect(),
+        leading: capabilities.source_starts[plain.source].for_search(&search)?,
+        takes_layers,
+        action: Compile {
+            in_process: in_process(planner, &plain),
+            back_end: back_end(planner, &plain),
+            command: plain.command,
+            layers: Vec::new(),
+            missed: Vec::new(),
+            named: named.map(|it| config.package.label(&it.value)).collect(),
+        },
+    })
+}
+
+fn obstacle_to_layers(planner: &Planner<'_>, flags: &[Flag]) -> Option<Obstacle> {
+    let package = &planner.config.package;
+    if let Some(launcher) = planner.config.launcher.first() {
+        return Some(Obstacle::new(
+            launcher,
+            "a launcher's cache cannot share a compile that uses a precompiled header",
+            "set HIP_BUILD_LAUNCHER=off, or `precompile = false` if its cache is worth more",
+        ));
+    }
+    for dir in &planner.capabilities.environment.include_dirs {
+        if dir.starts_with(&package.dir) || dir.starts_with(&package.out_dir) {
+            return Some(Obstacle::new(
+                dir.as_str(),
+                "headers from this folder of CPATH or CPLUS_INCLUDE_PATH could get another \
+                 `__FILE__`",
+                "list the folder under `include` instead",
+            ));
+        }
+    }
+    // The check of a header cannot see a macro such as `__DATE__` that a define uses.
+    let hides_unstable_macro =
+        |flag: &&Flag| matches!(&flag.kind, Kind::Define(text) if pch::has_unstable_macro(text));
+    let forces_include = |flag: &&Flag| {
+        let for_frontend = flag.other_value("-Xclang");
+        for_frontend.is_some_and(|word| word.starts_with("-include"))
+    };
+    let flag = flags::find_other(flags, RULE_OUT_LAYERS)
+        .or_else(|| flags.iter().find(hides_unstable_macro))
+        .or_else(|| flags.iter().find(forces_include))
+        .or_else(|| path_maps::conflicting_flag(flags, package))?;
+    let words = flags::words(flag).join(" ");
+    Some(Obstacle::new(
+        flag.origin.to_string(),
+        format!("`{words}` is not known to work with a precompiled header"),
+        "remove it, or limit it to the files that need it with an override",
+    ))
+}
+
+fn in_process(planner: &Planner<'_>, plain: &PlainCompile<'_>) -> Option<InProcess> {
+    let (Goal::CodeObject, Some(arch)) = (plain.goal, plain.arch) else {
+        return None;
+    };
+    let line = planner.capabilities.compiler.links.get(arch)?;
+    let uses_lto = |flag: &Flag| matches!(flag.kind, Kind::DeviceLto(_));
+    if flags::find_other(plain.flags, NEED_THE_DRIVER).is_some() || plain.flags.iter().any(uses_lto)
+    {
+        return None;
+    }
+    // The link line is the driver's answer for the flags that all sources share.
+    let shared = planner.flags(None, Some(arch)).ok()?;
+    if back_end_flags(plain.flags) != back_end_flags(&shared) {
+        return None;
+    }
+
+    let object = Value::SideFile(tools::OBJECT_SUFFIX);
+    let mut compile = plain.up_to_source.with(["-S"]);
+    compile
+        .args(tools::for_frontend(["-emit-obj"]))
+        .args(tools::for_frontend(&line.assembler_options))
+        .arg("-o")
+        .arg(object.clone())
+        .args(tools::depfile());
+    let mut link = line.start.with([link::ONE_THREAD]);
+    link.args(plain.flags.iter().filter_map(Flag::linker_option))
+        .args(tools::output())
+        .arg(object)
+        .args(&line.end);
+    Some(InProcess { compile, link })
+}
+
+/// The flags that may change what the driver tells the assembler or the linker.
+fn back_end_flags(flags: &[Flag]) -> Vec<&Kind> {
+    let is_for_front_end = |flag: &Flag| match flag.kind {
+        Kind::Define(_) | Kind::SearchDir(..) | Kind::ForceInclude(_) | Kind::Standard(_) => true,
+        _ => FRONT_END_FLAGS
+            .iter()
+            .any(|option| flag.other_value(option).is_some()),
+    };
+    flags
+        .iter()
+        .filter(|flag| flag.is_compiler_option() && !is_for_front_end(flag))
+        .map(|flag| &flag.kind)
+        .collect()
+}
+
+fn back_end(planner: &Planner<'_>, plain: &PlainCompile<'_>) -> Option<BackEnd> {
+    let names_library = |option: &str| {
+        ["-l", "-L", "--library"]
+            .iter()
+            .any(|prefix| option.starts_with(prefix))
+    };
+    let mut linker_options = plain.flags.iter().filter_map(Flag::linker_option);
+    let reads_libraries =
+        linker_options.any(names_library) || flags::find_other(plain.flags, "-l -L").is_some();
+    // Bitcode that is made in two parts has other names inside, and an exporter's symbols derive
+    // from its bitcode.
+    let is_exported = planner.config.export && plain.goal == Goal::Bitcode;
+    if plain.goal == Goal::Types || reads_libraries || is_exported {
+        return None;
+    }
+    Some(BackEnd {
+        links: plain.goal == Goal::CodeObject,
+        is_probably_slow: false,
+        system_dirs: planner.system_dirs(),
+    })
+}

@@ -1,0 +1,120 @@
+//! The state that all parts of planning share.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::result::Notes;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::config::Config;
+use crate::config::flags::Flag;
+use crate::config::sources::Source;
+use crate::config::target_id::TargetId;
+use crate::graph::command::{Command, Value};
+use crate::graph::{Graph, StepId};
+use crate::product::parts::Artifact;
+use crate::protocol::layout;
+use crate::toolchain::capabilities::Capabilities;
+use crate::toolchain::{pass_flags, tools};
+
+/// Folders in the unit's own.
+pub const STEPS_DIR: &str = "steps";
+pub const THIN_LTO_DIR: &str = "thin-lto";
+
+const LONGEST_STEM: usize = 40;
+
+pub struct Planner<'a> {
+    pub config: &'a Config,
+    pub capabilities: &'a Capabilities,
+    pub graph: Graph,
+    pub notes: Notes,
+    pub warnings: Vec<String>,
+    /// Each compile of a HIP source as a user would run it, without `-o`.
+    pub driver_commands: BTreeMap<StepId, Command>,
+    pub uses_thin_lto_dir: bool,
+}
+
+impl<'a> Planner<'a> {
+    pub fn archs(&self) -> &'a [TargetId] {
+        &self.capabilities.compiler.archs
+    }
+
+    pub fn system_dirs(&self) -> Vec<Utf8PathBuf> {
+        self.capabilities.compiler.system_includes.clone()
+    }
+
+    /// The flags for `arch`, or for the host. Without a source, those that all sources share.
+    pub fn flags(&self, source: Option<&Source>, arch: Option<&TargetId>) -> Result<Vec<Flag>> {
+        pass_flags::for_pass(self.config, source, arch)
+    }
+
+    pub fn in_unit_dir(&self, name: &str) -> Utf8PathBuf {
+        layout::unit_dir(&self.config.package.out_dir, &self.config.name).join(name)
+    }
+
+    /// A path that says what it is for, and that no other source or `purpose` has.
+    pub fn output(&self, source: Option<&Source>, purpose: &str, extension: &str) -> Utf8PathBuf {
+        let stem = source.map_or("unit".into(), unique_stem);
+        let name = format!("{stem}.{}.{extension}", as_file_name(purpose));
+        self.in_unit_dir(STEPS_DIR).join(name)
+    }
+
+    /// A path as a tool gets it.
+    pub fn argument(&self, path: &Utf8Path) -> Utf8PathBuf {
+        self.config.package.argument(path).into()
+    }
+
+    pub fn artifact(&self, step: StepId) -> Artifact {
+        Artifact::of(&self.graph, step)
+    }
+
+    /// The compiler, and the arguments that select one pass over a HIP source.
+    pub fn pass_command(&self, arch: Option<&TargetId>) -> Command {
+        let mut command = self.capabilities.toolchain.command();
+        if let Some(arch) = arch {
+            command
+                .args(["--cuda-device-only", "--no-gpu-bundle-output"])
+                .arg(format!("--offload-arch={arch}"));
+        } else {
+            command.arg("--cuda-host-only");
+        }
+        if self.config.rdc {
+            command.arg("-fgpu-rdc");
+        }
+        command.arg(tools::ALLOW_UNUSED_FLAGS);
+        command
+    }
+
+    /// The files that flags name, as inputs of a step that those flags may reach.
+    pub fn flag_files(&self) -> Vec<Value> {
+        let files = self.capabilities.flag_files.iter().cloned();
+        files.map(Value::Input).collect()
+    }
+
+    /// What every step that reads headers depends on, and its command does not show.
+    pub fn implicit_compile_inputs(&self) -> Vec<Value> {
+        let mut inputs = self.flag_files();
+        let dirs = self.capabilities.environment.include_dirs.iter().cloned();
+        inputs.extend(dirs.map(Value::SearchDir));
+        inputs
+    }
+
+    /// Notes that these flags reach this step.
+    pub fn route(&mut self, step: StepId, flags: impl IntoIterator<Item = Flag>) {
+        let routes = flags.into_iter().map(|flag| (step, flag));
+        self.notes.routes.extend(routes);
+    }
+}
+
+/// A target ID has colons.
+pub fn as_file_name(text: &str) -> String {
+    text.replace(':', "_")
+}
+
+fn unique_stem(source: &Source) -> String {
+    let stem = source.path.file_stem().unwrap_or_default().chars();
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+    let stem: String = stem.take(LONGEST_STEM).map(plain).collect();
+    format!("{stem}-{}", Digest::of(source.label.as_bytes()).short())
+}

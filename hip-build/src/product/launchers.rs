@@ -1,0 +1,127 @@
+//! The step that writes a unit's Rust bindings.
+
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::parts::{Artifact, Parts};
+use crate::base::error::{Error, Result};
+use crate::base::{fsutil, table};
+use crate::bindings::{self, Alias, Bindings};
+use crate::graph::action::{Action, Job, Work};
+
+/// The step's output lists the second names that host symbols need, for the step that archives them.
+const FORMAT: &str = "hip-build aliases 1";
+
+#[derive(Debug)]
+pub struct GenerateBindings {
+    pub parts: Arc<Parts>,
+    pub system_dirs: Vec<Utf8PathBuf>,
+    /// What comes before the bindings in the Rust file.
+    pub preamble: String,
+    pub snapshot: Option<Snapshot>,
+}
+
+/// The copy of the bindings that the user keeps, for builds with no toolchain.
+#[derive(Debug)]
+pub struct Snapshot {
+    /// As the user gave it.
+    pub name: String,
+    /// Where the up-to-date one is written.
+    pub latest: Utf8PathBuf,
+}
+
+impl GenerateBindings {
+    pub fn inputs(&self) -> Vec<&Artifact> {
+        let mut inputs: Vec<&Artifact> = self.parts.code_objects().collect();
+        inputs.extend(self.parts.host_objects());
+        inputs.extend(self.parts.sources().flat_map(|source| &source.descriptions));
+        inputs
+    }
+
+    fn generate(&self) -> Result<Bindings> {
+        let parts = &self.parts;
+        let code_objects = parts.images.iter().map(|image| image.read_code_objects());
+        let code_objects = code_objects.collect::<Result<Vec<_>>>()?;
+        let host_objects = parts.host_objects().map(Artifact::read_host_object);
+        let host_objects = host_objects.collect::<Result<Vec<_>>>()?;
+
+        let mut host_objects = host_objects.iter();
+        let mut images = Vec::new();
+        for (image, code_objects) in parts.images.iter().zip(&code_objects) {
+            let mut sources = Vec::new();
+            for source in &image.sources {
+                let descriptions = source.descriptions.iter();
+                sources.push(bindings::Source {
+                    descriptions: descriptions.map(|it| it.path.as_path()).collect(),
+                    host_object: host_objects.next(),
+                });
+            }
+            images.push(bindings::Image {
+                code_objects,
+                sources,
+            });
+        }
+        bindings::generate(&bindings::Input {
+            package: &parts.package,
+            unit: &parts.name,
+            output: parts.output,
+            archs: &parts.archs,
+            system_dirs: &self.system_dirs,
+            images,
+        })
+    }
+}
+
+impl Action for GenerateBindings {
+    fn run(&self, job: &mut dyn Job) -> Result<Work> {
+        let bindings = self.generate()?;
+        let rust_file = self.parts.rust_file();
+        let rust = self.preamble.clone() + &bindings.rust;
+        fsutil::write_if_changed(&rust_file, rust.as_bytes())?;
+        fsutil::write(job.output(), encode_aliases(&bindings.aliases).as_bytes())?;
+        let mut work = Work {
+            warnings: bindings.warnings,
+            files_opened: bindings.files_read,
+            other_outputs: vec![rust_file],
+            ..Work::default()
+        };
+        if let Some(Snapshot { name, latest }) = &self.snapshot {
+            fsutil::write_if_changed(latest, bindings.snapshot.as_bytes())?;
+            let kept = self.parts.package.dir.join(name);
+            let is_current = fsutil::read_text(&kept)
+                .is_ok_and(|kept| kept.lines().eq(bindings.snapshot.lines()));
+            if !is_current {
+                work.warnings.push(format!(
+                    "the bindings snapshot is out of date: copy {latest} to {name}"
+                ));
+            }
+            work.files_opened.push(kept);
+            work.other_outputs.push(latest.clone());
+        }
+        Ok(work)
+    }
+}
+
+fn encode_aliases(aliases: &[Alias]) -> String {
+    let mut writer = table::Writer::default();
+    for alias in aliases {
+        writer.row("alias", &[&alias.source, &alias.symbol, &alias.name]);
+    }
+    writer.finish(FORMAT)
+}
+
+/// Reads the step's output.
+pub fn read_aliases(path: &Utf8Path) -> Result<Vec<Alias>> {
+    let alias = |row: &table::Row<'_>| match table::fields(row)[..] {
+        ["alias", source, symbol, name] => Some(Alias {
+            source: source.parse().ok()?,
+            symbol: symbol.to_owned(),
+            name: name.to_owned(),
+        }),
+        _ => None,
+    };
+    let bytes = fsutil::read(path)?;
+    let aliases = table::read(FORMAT, &bytes).and_then(|rows| rows.iter().map(alias).collect());
+    aliases.ok_or_else(|| Error::new(format!("{path} is damaged")).help("build again"))
+}

@@ -1,0 +1,82 @@
+//! Tells `cargo hip` about the steps: live as they start and end, and afterwards in the journal.
+
+use super::slow_paths;
+use crate::base::words;
+use crate::exec::{Event, Report};
+use crate::graph::{Graph, Step, StepId};
+use crate::plan::Plan;
+use crate::protocol::journal::{Journal, SavedStep};
+use crate::protocol::progress::Progress;
+use crate::protocol::step::Role;
+use crate::toolchain::flags;
+
+pub fn progress(graph: &Graph, event: Event<'_>) -> Progress {
+    match event {
+        Event::Started(step) => Progress::Started {
+            step,
+            title: graph.steps[step].title(),
+        },
+        Event::Finished(step, report) => Progress::Finished {
+            step,
+            outcome: report.outcome.clone(),
+        },
+    }
+}
+
+/// A header's check runs a command too, but only hip-build can judge what that prints.
+fn is_built_in(step: &Step) -> bool {
+    step.command.is_none() || step.role == Role::Check
+}
+
+pub fn add_steps(journal: &mut Journal, plan: &Plan, reports: &[Report]) {
+    let steps = &plan.graph.steps;
+    // The journal has the built-in steps last, so its indices differ from the graph's.
+    let mut order: Vec<StepId> = (0..steps.len()).collect();
+    order.sort_by_key(|&id| is_built_in(&steps[id]));
+    let mut index_of = vec![0; steps.len()];
+    for (index, &id) in order.iter().enumerate() {
+        index_of[id] = index;
+    }
+
+    for id in order {
+        let saved = saved_step(plan, id, &reports[id], &index_of);
+        journal.steps.push(saved);
+    }
+    for (id, flag) in &plan.notes.routes {
+        let key = (flag.origin.to_string(), words::join(flags::words(flag)));
+        journal.routes.entry(key).or_default().push(index_of[*id]);
+    }
+    journal.slow_paths = slow_paths::collect(plan, reports);
+}
+
+fn saved_step(plan: &Plan, id: StepId, report: &Report, index_of: &[usize]) -> SavedStep {
+    let step = &plan.graph.steps[id];
+    let mut saved = SavedStep {
+        role: step.role.clone(),
+        subject: step.subject.to_string(),
+        pass: step.pass.clone(),
+        outcome: report.outcome.clone(),
+        reason: report.reason.clone(),
+        started: report.started,
+        millis: report.millis,
+        slot: report.lane,
+        code_reused: report.output_reused,
+        after: step.after().into_iter().map(|id| index_of[id]).collect(),
+        is_built_in: is_built_in(step),
+        ..SavedStep::default()
+    };
+    if let Some(command) = &step.command {
+        saved.command = command.words(step.output.as_str());
+        saved.source_index = command.source_index();
+        saved.launcher = command.launcher.clone();
+        for (name, value) in &command.environment {
+            saved.environment.push(format!("{name}={value}"));
+        }
+    }
+    if let Some(pch) = report.speedup {
+        saved.pch = Some(index_of[pch]);
+        let args = plan.notes.pch_args.get(&pch).into_iter().flatten();
+        saved.pch_arguments = args.map(|arg| arg.word("")).collect();
+    }
+    saved
+}

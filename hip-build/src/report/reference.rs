@@ -1,0 +1,61 @@
+//! Describes a finished build for `cargo hip verify`, which checks it against clang's driver.
+
+use crate::config::Config;
+use crate::exec::Report;
+use crate::plan::{Plan, Product};
+use crate::protocol::reference::{HostObject, Image, Job, Reference};
+use crate::toolchain::capabilities::Capabilities;
+
+pub fn describe(
+    config: &Config,
+    capabilities: &Capabilities,
+    plan: &Plan,
+    reports: &[Report],
+) -> Reference {
+    let (graph, driver) = (&plan.graph, &plan.reference);
+    let mut reference = Reference {
+        // Cargo's `[env]` table gives these to a build script, and not to `cargo hip`.
+        environment: capabilities.environment.variables.clone(),
+        omissions: omissions(config),
+        ..Reference::default()
+    };
+    for (step, job) in &driver.jobs {
+        reference.jobs.push(Job {
+            log: graph.roots.local_message(&reports[*step].log),
+            ..job.clone()
+        });
+    }
+    for &job in &driver.host_objects {
+        let (step, _) = driver.jobs[job];
+        let path = graph.steps[step].output.clone();
+        reference.host_objects.push(HostObject { job, path });
+    }
+    for jobs in &driver.images {
+        reference.images.push(Image {
+            file: plan.product.path().clone(),
+            symbol: None,
+            jobs: jobs.clone(),
+        });
+    }
+    if let Product::Library(archive) = &plan.product {
+        let unit_id = archive.unit_id(|input| reports[input.step].output);
+        for (index, image) in reference.images.iter_mut().enumerate() {
+            image.symbol = Some(archive.bundle_symbol(&unit_id, index));
+        }
+    }
+    reference
+}
+
+fn omissions(config: &Config) -> Vec<String> {
+    let mut omissions = Vec::new();
+    for source in config.openmp_sources() {
+        omissions.push(format!("{}, which is OpenMP", source.label));
+    }
+    for import in &config.imports {
+        let package = &import.value.package;
+        omissions.push(format!(
+            "the sources of `{package}`, whose bitcode both device links import"
+        ));
+    }
+    omissions
+}

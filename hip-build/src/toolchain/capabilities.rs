@@ -1,0 +1,110 @@
+//! All that planning needs to know of the compiler, the machine and the sources. Every read of the
+//! disk and every question to a tool that comes before the plan ends here.
+
+use camino::Utf8PathBuf;
+
+use super::identity::{self, CompilerEnvironment};
+use super::libraries::{self, OpenMpRuntime};
+use super::pch::leading_includes::{LeadingIncludes, Scanner, Search};
+use super::probe::CompilerProbe;
+use super::quirks::Quirks;
+use super::{Toolchain, Version, flags, includes, pass_flags, runtime};
+use crate::base::digest::Digest;
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::os;
+use crate::config::Config;
+use crate::config::export::Library;
+
+pub struct Capabilities {
+    pub toolchain: Toolchain,
+    pub compiler: CompilerProbe,
+    pub quirks: Quirks,
+    pub environment: CompilerEnvironment,
+    /// Stands for the tools and the environment.
+    pub identity: Digest,
+    /// Stands for hip-build itself.
+    pub script_identity: Digest,
+    pub runtime_version: Version,
+    /// Set if the unit has OpenMP sources.
+    pub openmp: Option<OpenMpRuntime>,
+    /// The shared libraries that the product needs.
+    pub libraries: Vec<Library>,
+    /// The files that flags name, such as a linker script.
+    pub flag_files: Vec<Utf8PathBuf>,
+    /// One for each HIP source.
+    pub source_starts: Vec<SourceStart>,
+    /// When `source_starts` were read, in nanoseconds since the epoch.
+    pub sources_read_at: i64,
+}
+
+/// The includes that a source starts with, for each way in which its passes search for headers.
+pub struct SourceStart(Vec<(Search, LeadingIncludes)>);
+
+impl SourceStart {
+    pub fn for_search(&self, search: &Search) -> Option<&LeadingIncludes> {
+        let found = self.0.iter().find(|(known, _)| known == search);
+        found.map(|(_, includes)| includes)
+    }
+
+    pub fn for_first_arch(&self) -> &LeadingIncludes {
+        &self.0[0].1
+    }
+}
+
+impl Capabilities {
+    /// Completes what the compiler has said.
+    pub fn gather(
+        config: &Config,
+        toolchain: Toolchain,
+        compiler: CompilerProbe,
+        env: &Env,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let package = &config.package;
+        let environment = CompilerEnvironment::read(env, &package.dir)?;
+        let mut openmp = None;
+        if config.openmp_sources().next().is_some() {
+            openmp = Some(OpenMpRuntime::find(&compiler, &package.target)?);
+        }
+        let mut flag_files = Vec::new();
+        for flag in config.all_flags() {
+            flag_files.extend(flags::file_named_by(flag, &package.dir));
+        }
+        Ok(Self {
+            quirks: Quirks::of(compiler.version),
+            identity: identity::of_compiler(&compiler, &environment, config, &toolchain),
+            script_identity: identity::of_build_script(),
+            runtime_version: runtime::version(&toolchain),
+            libraries: libraries::find(config, &toolchain, openmp.as_ref(), warnings),
+            sources_read_at: os::now(),
+            source_starts: read_source_starts(config, &compiler)?,
+            environment,
+            openmp,
+            flag_files,
+            toolchain,
+            compiler,
+        })
+    }
+}
+
+fn read_source_starts(config: &Config, compiler: &CompilerProbe) -> Result<Vec<SourceStart>> {
+    let named = config.precompile_headers.iter();
+    let named: Vec<Utf8PathBuf> = named.map(|header| header.value.clone()).collect();
+    let mut scanner = Scanner::new(&config.package.dir, &named);
+    let mut starts = Vec::new();
+    for source in config.hip_sources() {
+        let mut start = SourceStart(Vec::new());
+        for arch in compiler.archs.iter().map(Some).chain([None]) {
+            let flags = pass_flags::for_pass(config, Some(source), arch)?;
+            let search = includes::project_search(&flags, &compiler.system_includes);
+            if start.for_search(&search).is_none() {
+                let includes =
+                    scanner.leading_includes(&config.package.argument(&source.path), &search);
+                start.0.push((search, includes));
+            }
+        }
+        starts.push(start);
+    }
+    Ok(starts)
+}

@@ -1,0 +1,96 @@
+//! What changes a build's output, and is in no command and no depfile.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::probe::CompilerProbe;
+use super::{Toolchain, flags};
+use crate::base::digest::Digest;
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::{fsutil, os};
+use crate::config::Config;
+
+const INCLUDE_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
+const OTHER_VARIABLES: [&str; 3] = ["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "SOURCE_DATE_EPOCH"];
+
+/// Wrapper scripts and `.cfg` files are smaller than this, and are read. Programs are not.
+const LARGEST_TOOL_TO_READ: u64 = 64 << 10;
+
+/// The variables that clang reads.
+#[derive(Default)]
+pub struct CompilerEnvironment {
+    /// Those that are set, with their values.
+    pub variables: Vec<(String, String)>,
+    /// The folders that they add to the include path.
+    pub include_dirs: Vec<Utf8PathBuf>,
+}
+
+impl CompilerEnvironment {
+    pub fn read(env: &Env, package_dir: &Utf8Path) -> Result<Self> {
+        let mut found = Self::default();
+        for name in INCLUDE_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
+            let Some(value) = env.get(name)? else {
+                continue;
+            };
+            if INCLUDE_VARIABLES.contains(&name) {
+                let dirs = value.split(':').map(|dir| package_dir.join(dir));
+                found.include_dirs.extend(dirs);
+            }
+            found.variables.push((name.to_owned(), value));
+        }
+        Ok(found)
+    }
+}
+
+/// Stands for the tools, the device libraries and the environment.
+pub fn of_compiler(
+    probe: &CompilerProbe,
+    environment: &CompilerEnvironment,
+    config: &Config,
+    toolchain: &Toolchain,
+) -> Digest {
+    let mut facts = vec![
+        probe.banner.clone(),
+        format!("precompile={}", config.precompile),
+    ];
+    facts.extend(probe.system_includes.iter().map(Utf8PathBuf::to_string));
+    for tool in &probe.tools {
+        facts.push(match size_and_time(tool) {
+            Some((size, _)) if size < LARGEST_TOOL_TO_READ => {
+                format!("{tool} {:?}", Digest::of_file(tool).ok())
+            }
+            other => format!("{tool} {other:?}"),
+        });
+    }
+    for library in fsutil::children(&toolchain.device_libs) {
+        facts.push(format!("{library} {:?}", size_and_time(&library)));
+    }
+    for (name, value) in &environment.variables {
+        facts.push(format!("{name}={value}"));
+    }
+    let mut words = config.all_flags().flat_map(flags::words);
+    if words.any(|word| word.ends_with("=native")) {
+        facts.extend(os::cpu_description());
+    }
+    Digest::of_list(facts)
+}
+
+/// Stands for the hip-build that is running, which is the tool of the built-in steps. Its version
+/// would not do, since a path or git dependency changes without one.
+pub fn of_build_script() -> Digest {
+    let script = std::env::current_exe().and_then(std::fs::metadata);
+    let fact = match script {
+        Ok(metadata) => format!("{:?}", size_and_time_of(&metadata)),
+        Err(_) => os::now().to_string(),
+    };
+    Digest::of(fact.as_bytes())
+}
+
+fn size_and_time(path: &Utf8Path) -> Option<(u64, i64)> {
+    Some(size_and_time_of(&path.metadata().ok()?))
+}
+
+fn size_and_time_of(metadata: &std::fs::Metadata) -> (u64, i64) {
+    let stamp = os::stamp(metadata);
+    (stamp.size, stamp.modified)
+}

@@ -1,0 +1,109 @@
+//! Finds the shared libraries that a unit's product needs.
+
+use camino::Utf8PathBuf;
+
+use super::Toolchain;
+use super::probe::CompilerProbe;
+use crate::base::error::{Error, Result};
+use crate::config::Config;
+use crate::config::export::Library;
+use crate::config::settings::Output;
+
+/// The compiler's OpenMP offload runtime.
+pub struct OpenMpRuntime {
+    pub lib_dir: Utf8PathBuf,
+    /// The archive of device code that a link must name. Other versions of clang add it themselves.
+    pub device_archive: Option<Utf8PathBuf>,
+}
+
+impl OpenMpRuntime {
+    pub fn find(probe: &CompilerProbe, target: &str) -> Result<Self> {
+        let bin = probe.frontend.parent().unwrap_or(&probe.frontend);
+        let lib = bin.with_file_name("lib");
+        for lib_dir in [lib.join(target), lib.clone()] {
+            if lib_dir.join("libomptarget.so").exists() {
+                let archive = lib_dir.join("libomptarget.devicertl.a");
+                return Ok(Self {
+                    device_archive: archive.exists().then_some(archive),
+                    lib_dir,
+                });
+            }
+        }
+        let message = format!("`openmp-sources` needs libomptarget.so, which is not in {lib}");
+        Err(Error::new(message).help(format!(
+            "install ROCm's `openmp-extras`, or `libomp-{}-dev` on Debian and Ubuntu",
+            probe.version.0
+        )))
+    }
+}
+
+/// In the order in which they are linked.
+pub fn find(
+    config: &Config,
+    toolchain: &Toolchain,
+    openmp: Option<&OpenMpRuntime>,
+    warnings: &mut Vec<String>,
+) -> Vec<Library> {
+    let library = |name: &str, dir: Option<Utf8PathBuf>| Library {
+        name: name.to_owned(),
+        dir,
+    };
+    let mut libraries = Vec::new();
+    // The runtime comes first, so that the loader takes the C++ library from where it asks for it.
+    if needs_runtime(config) {
+        if toolchain.lib_dir.is_none() {
+            warnings.push(format!(
+                "no HIP runtime (libamdhip64.so) for {} is in {}: install it, or tell the linker \
+                 where it is",
+                config.package.target, toolchain.root
+            ));
+        }
+        libraries.push(library("amdhip64", toolchain.lib_dir.clone()));
+    }
+    if config.output == Output::Module {
+        return libraries;
+    }
+    for name in &config.link_libs {
+        libraries.push(library(&name.value, folder_of(&name.value, toolchain)));
+    }
+    if let Some(openmp) = openmp {
+        for name in ["omptarget", "omp"] {
+            libraries.push(library(name, Some(openmp.lib_dir.clone())));
+        }
+    }
+    libraries.push(library(cxx_library(config), None));
+    for import in &config.imports {
+        for imported in &import.value.libraries {
+            if libraries.iter().all(|known| known.name != imported.name) {
+                libraries.push(imported.clone());
+            }
+        }
+    }
+    libraries
+}
+
+fn needs_runtime(config: &Config) -> bool {
+    match config.output {
+        Output::Static => config.hip_sources().next().is_some(),
+        Output::Module => config.bindings,
+    }
+}
+
+/// The toolchain's folder that holds a library. `None` leaves it to the linker's own search.
+fn folder_of(name: &str, toolchain: &Toolchain) -> Option<Utf8PathBuf> {
+    let in_root = ["lib", "lib64"].map(|dir| toolchain.root.join(dir));
+    let mut dirs = toolchain.lib_dir.clone().into_iter().chain(in_root);
+    dirs.find(|dir| dir.join(format!("lib{name}.so")).exists())
+}
+
+fn cxx_library(config: &Config) -> &str {
+    if let Some(name) = &config.cxx_library {
+        return name;
+    }
+    let mut choices = config.flags.iter().map(|it| it.other_value("-stdlib="));
+    if choices.any(|choice| choice == Some("libc++")) {
+        "c++"
+    } else {
+        "stdc++"
+    }
+}
