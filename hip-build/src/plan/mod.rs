@@ -17,6 +17,8 @@ mod precompile;
 mod products;
 mod reference;
 mod result;
+#[cfg(test)]
+mod tests;
 mod toolchain_layers;
 mod unit;
 

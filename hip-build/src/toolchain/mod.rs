@@ -18,6 +18,8 @@ pub mod pch;
 pub mod probe;
 mod quirks;
 pub mod runtime;
+#[cfg(test)]
+pub mod testing;
 pub mod tools;
 
 use std::fmt;
