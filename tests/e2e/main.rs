@@ -3,6 +3,7 @@
 mod back_end;
 mod bindings;
 mod bindings_layout;
+mod built_in_steps;
 mod cache;
 mod cross_crate;
 mod doctor;
