@@ -35,6 +35,9 @@ cargo fmt --all --check
 find examples fuzz -name target -prune -o -name '*.rs' -exec rustfmt --check --edition 2024 {} +
 cargo clippy --quiet --workspace --all-targets -- -D warnings
 cargo check --quiet --workspace
+# A check links nothing, so libFuzzer need not be built.
+CUSTOM_LIBFUZZER_PATH=/libunused.a RUSTFLAGS='--cfg fuzzing -D warnings' \
+    cargo check --quiet --manifest-path fuzz/Cargo.toml --target-dir target/fuzz
 RUSTDOCFLAGS='-D warnings' cargo doc --quiet --workspace --no-deps
 cargo test --workspace -- "${skipped[@]}"
 
