@@ -1,4 +1,5 @@
-//! The tools that are compared. Each links a program from the same sources, with the same flags and number of jobs.
+//! The tools that are compared. Each links a program from the same sources, with the same flags and
+//! number of jobs.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -30,11 +30,12 @@
 //!     .compile("fft");
 //! ```
 //!
-//! Each file is compiled for each architecture as a step of its own, under cargo's jobserver. Only what changed is
-//! rebuilt, and results are cached across profiles. Before linking, every kernel and variable that host code registers
-//! is checked to exist for every architecture.
+//! Each file is compiled for each architecture as a step of its own, under cargo's jobserver. Only
+//! what changed is rebuilt, and results are cached across profiles. Before linking, every kernel
+//! and variable that host code registers is checked to exist for every architecture.
 //!
-//! With `bindings = true`, `$OUT_DIR/kernels.rs` has a typed Rust function that launches each kernel.
+//! With `bindings = true`, `$OUT_DIR/kernels.rs` has a typed Rust function that launches each
+//! kernel.
 //!
 //! | variable | effect |
 //! | --- | --- |
@@ -69,7 +70,8 @@ pub use builder::{Build, Override};
 pub use config::settings::{Lto, Output};
 pub use toolchain::Toolchain;
 
-/// Builds the unit that `[package.metadata.hip]` describes. On failure, prints the error and ends the build script.
+/// Builds the unit that `[package.metadata.hip]` describes. On failure, prints the error and ends
+/// the build script.
 pub fn build() {
     Build::from_manifest().compile_as_named();
 }

@@ -15,8 +15,6 @@ const FUNCTION_STATIC_GUARD: &str = "_ZGVZ";
 pub struct QualifiedName<'a> {
     /// The outermost comes first.
     pub parts: Vec<&'a str>,
-    /// It is declared `static` at namespace scope.
-    pub is_static: bool,
     /// The symbol is a `static` variable inside the function that `parts` names.
     pub is_in_function: bool,
 }
@@ -34,12 +32,12 @@ pub fn qualified_name(symbol: &str) -> Option<QualifiedName<'_>> {
     }
     let is_nested = skip(&mut rest, 'N');
     loop {
-        let is_static = skip(&mut rest, 'L');
+        // This marks a `static` name.
+        skip(&mut rest, 'L');
         let Some((part, after)) = split_name(rest) else {
             break;
         };
         name.parts.push(part);
-        name.is_static |= is_static;
         rest = after;
         // What follows a name that is not nested is the type of a parameter.
         if !is_nested {
@@ -101,11 +99,11 @@ mod tests {
     }
 
     #[test]
-    fn finds_static_in_any_namespace() {
-        let is_static = |symbol| qualified_name(symbol).unwrap().is_static;
-        assert!(is_static("_ZL1kv"));
-        assert!(is_static("_ZN2nsL1kEv"));
-        assert!(!is_static("_ZN2ns1LEv"));
-        assert!(!is_static("_Z1kILi3EEvv"));
+    fn the_mark_of_a_static_name_is_no_part_of_it() {
+        let parts = |symbol| qualified_name(symbol).unwrap().parts;
+        assert_eq!(parts("_ZL1kv"), ["k"]);
+        assert_eq!(parts("_ZN2nsL1kEv"), ["ns", "k"]);
+        assert_eq!(parts("_ZN2ns1LEv"), ["ns", "L"]);
+        assert_eq!(parts("_Z1kILi3EEvv"), ["k"]);
     }
 }

@@ -1,4 +1,5 @@
-//! Reads users' flags, and sorts them by where they have to go. docs/rdc-and-flags.md has the table.
+//! Reads users' flags, and sorts them by where they have to go. docs/rdc-and-flags.md has the
+//! table.
 
 use camino::Utf8Path;
 

@@ -1,5 +1,5 @@
-//! The one thread that decides what runs. Each step gets a thread of its own, and one channel brings
-//! back the results.
+//! The one thread that decides what runs. Each step gets a thread of its own, and one channel
+//! brings back the results.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -196,7 +196,8 @@ pub enum LastRun {
     With(Checkpoint),
 }
 
-/// A point part way through a step that decides its output. For a compile, it is the front end's IR.
+/// A point part way through a step that decides its output. For a compile, it is the front end's
+/// IR.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoint {
     /// `None` if only the times are known.

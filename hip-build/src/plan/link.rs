@@ -140,8 +140,8 @@ fn gather(
     })
 }
 
-/// Each source has its own copy of a list of options. Copies are dropped by their origin, and not by
-/// their text, since a word may be repeated within one list on purpose.
+/// Each source has its own copy of a list of options. Copies are dropped by their origin, and not
+/// by their text, since a word may be repeated within one list on purpose.
 fn linker_options_once(per_source: &[Vec<Flag>]) -> Vec<Flag> {
     let mut options: Vec<Flag> = Vec::new();
     for flags in per_source {

@@ -10,7 +10,8 @@ use crate::base::{fsutil, table};
 use crate::bindings::{self, Alias, Bindings};
 use crate::graph::action::{Action, Job, Work};
 
-/// The step's output lists the second names that host symbols need, for the step that archives them.
+/// The step's output lists the second names that host symbols need, for the step that archives
+/// them.
 const FORMAT: &str = "hip-build aliases 1";
 
 #[derive(Debug)]

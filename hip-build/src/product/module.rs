@@ -1,4 +1,5 @@
-//! The step that makes a module: device code as files in `OUT_DIR`, and Rust that holds their bytes.
+//! The step that makes a module: device code as files in `OUT_DIR`, and Rust that holds their
+//! bytes.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! Sums up which sources were compiled without the precompiled headers that they could have had, and
-//! why.
+//! Sums up which sources were compiled without the precompiled headers that they could have had,
+//! and why.
 
 use crate::exec::Report;
 use crate::plan::Plan;

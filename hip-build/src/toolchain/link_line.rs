@@ -1,4 +1,5 @@
-//! Takes the device link for one arch from the driver's answer, so that it follows each LLVM version.
+//! Takes the device link for one arch from the driver's answer, so that it follows each LLVM
+//! version.
 
 use camino::Utf8Path;
 

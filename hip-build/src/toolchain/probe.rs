@@ -85,7 +85,8 @@ impl CompilerProbe {
     }
 }
 
-/// Takes the optional archs that the compiler refuses out of `archs`. Any other refusal is an error.
+/// Takes the optional archs that the compiler refuses out of `archs`. Any other refusal is an
+/// error.
 fn ask_until_accepted(
     archs: &mut Vec<Arch>,
     config: &Config,

@@ -1,4 +1,5 @@
-//! The runtime's C functions. Each trusts its pointers as far as HIP's documentation says that it may.
+//! The runtime's C functions. Each trusts its pointers as far as HIP's documentation says that it
+//! may.
 
 #![allow(non_snake_case, unsafe_op_in_unsafe_fn)]
 
@@ -71,7 +72,8 @@ exported! {
         device().register(host_address, module, text(name));
     }
 
-    // Host and device code each reach a managed variable through a pointer that the runtime fills in.
+    // Host and device code each reach a managed variable through a pointer that the runtime fills
+    // in.
     fn __hipRegisterManagedVar(module: usize, pointer: *mut usize, initial: *const u8, name: *const c_char, size: usize) {
         let mut device = device();
         *pointer = device.memory.allocate(size);

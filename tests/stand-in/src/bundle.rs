@@ -5,7 +5,8 @@ use std::io::Read;
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const DEVICE_PREFIX: &str = "hipv4-amdgcn-amd-amdhsa--";
 
-/// Each target ID with its code object. A bundle comes with no length, so `read` fetches a range of it.
+/// Each target ID with its code object. A bundle comes with no length, so `read` fetches a range of
+/// it.
 pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<u8>)> {
     let number = |at: usize, size: usize| {
         read(at, size)
@@ -40,7 +41,8 @@ pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<
     found
 }
 
-/// Whether code built for `id` runs on `gpu`: the same processor, and no feature that the GPU lacks.
+/// Whether code built for `id` runs on `gpu`: the same processor, and no feature that the GPU
+/// lacks.
 pub(crate) fn fits(id: &str, gpu: &str) -> bool {
     id.split(':')
         .all(|part| gpu.split(':').any(|own| own == part))

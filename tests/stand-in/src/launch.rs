@@ -1,4 +1,5 @@
-//! Sets up a kernel's arguments and registers as the hardware does, and runs its workgroups one after another.
+//! Sets up a kernel's arguments and registers as the hardware does, and runs its workgroups one
+//! after another.
 
 use crate::decode::EXEC;
 use crate::loader::Module;
@@ -33,7 +34,8 @@ pub fn run(
         dispatch_packet(shape, memory),
     );
 
-    // In the order of the descriptor's bits: scratch, packet, queue, arguments, dispatch ID, flat scratch, scratch size.
+    // In the order of the descriptor's bits: scratch, packet, queue, arguments, dispatch ID, flat
+    // scratch, scratch size.
     let offered = [
         (4, 0),
         (2, packet),

@@ -1,5 +1,5 @@
-//! Lets the archs share one precompiled root, which holds the part of HIP's headers that is the same
-//! for all of them.
+//! Lets the archs share one precompiled root, which holds the part of HIP's headers that is the
+//! same for all of them.
 //!
 //! The root is built for the first arch. Another arch may use it if the preprocessor gives the same
 //! code for both. That arch's own layer then starts by correcting the macros that differ.
@@ -53,7 +53,8 @@ impl Action for Summary {
             work.files_found.extend(whole);
         }
         if let Some(first) = self.first {
-            // With its validation off, clang applies the command line's macros again after the root.
+            // With its validation off, clang applies the command line's macros again after the
+            // root.
             if let Some(name) = changed_command_line_macro(&pieces) {
                 let reason = format!("they change `{name}`, which a flag sets");
                 work.obstacle = Some(not_shared("HIP's headers", &reason));
