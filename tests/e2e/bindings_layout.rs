@@ -83,3 +83,31 @@ fn kernels_with_internal_linkage_are_never_merged(hip: Hip) {
         assert!(rust.contains("pub unsafe fn common_1("), "{settings}");
     }
 }
+
+on!(a_headers_static_kernel_in_a_namespace_is_bound_once_with_a_warning: hip7);
+fn a_headers_static_kernel_in_a_namespace_is_bound_once_with_a_warning(hip: Hip) {
+    let mut p = Project::new(hip);
+    let header = "namespace ns { static __global__ void fill(int *out) { *out = 7; } }";
+    p.app
+        .settings("bindings = true")
+        .write("kernels/fill.h", header);
+    for name in ["a", "b"] {
+        let source = format!("#include \"fill.h\"\nvoid *{name} = (void *)ns::fill;");
+        p.app.source(name, &source);
+    }
+    p.app.source("c", "#include \"fill.h\"");
+    let gpu = repository().join("examples/saxpy/src/gpu.rs");
+    let main = format!(
+        r#"#[path = {gpu:?}] #[allow(dead_code)] mod gpu;
+        mod kernels {{ include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }}
+        fn main() {{
+            let out = gpu::Buffer::new(&[0]).unwrap();
+            unsafe {{ kernels::ns::fill(kernels::Launch::new(1, 1), out.address()).unwrap() }};
+            println!("{{}}", out.to_vec().unwrap()[0]);
+        }}"#
+    );
+    p.app.write("src/main.rs", &main);
+    let messages = p.cargo("build").messages();
+    assert!(messages.contains("own copy of `fill`"), "{messages}");
+    assert_eq!(p.printed_on("gfx90a"), [7]);
+}

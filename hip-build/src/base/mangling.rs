@@ -6,6 +6,7 @@
 pub const ANONYMOUS_NAMESPACE: &str = "_GLOBAL__N";
 
 const MANGLED: &str = "_Z";
+const GLOBAL_STATIC: &str = "_ZL";
 /// The starts of the symbols for a function's `static` variable, and for that variable's guard.
 const FUNCTION_STATIC: &str = "_ZZ";
 const FUNCTION_STATIC_GUARD: &str = "_ZGVZ";
@@ -21,6 +22,10 @@ pub struct QualifiedName<'a> {
 
 pub fn is_mangled(symbol: &str) -> bool {
     symbol.starts_with(MANGLED)
+}
+
+pub fn is_static_at_global_scope(symbol: &str) -> bool {
+    symbol.starts_with(GLOBAL_STATIC)
 }
 
 /// Returns `None` if the symbol is not mangled.

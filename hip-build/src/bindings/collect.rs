@@ -9,7 +9,7 @@ use super::names;
 use super::place::Place;
 use super::types::Types;
 use crate::base::error::Result;
-use crate::base::fsutil;
+use crate::base::{fsutil, mangling};
 use crate::object::symbol_name;
 
 /// The part of a unit within which a symbol always means the same thing.
@@ -17,6 +17,8 @@ use crate::object::symbol_name;
 enum Scope {
     Source(usize),
     Image(usize),
+    /// The sources that include the header with this file and line.
+    Definition(String, u64),
     Unit,
 }
 
@@ -32,9 +34,16 @@ pub fn items(input: &Input<'_>, types: &mut Types) -> Result<Vec<Item>> {
         for path in &source.descriptions {
             let text = fsutil::read_text(path)?;
             for item in items::read(&Ir::parse(&text), image, number, types, &is_users) {
-                let key = (item.symbol.clone(), scope(&item, source, number));
-                let Some(&index) = indices.get(&key) else {
-                    indices.insert(key, all.len());
+                let mut scopes = vec![scope(&item, source, number)];
+                if source.host_object.is_some() && copies_share_a_binding(&item) {
+                    scopes.push(Scope::Definition(item.place.file.clone(), item.place.line));
+                }
+                let keys: Vec<_> = scopes
+                    .into_iter()
+                    .map(|it| (item.symbol.clone(), it))
+                    .collect();
+                let Some(&index) = keys.iter().find_map(|key| indices.get(key)) else {
+                    indices.extend(keys.into_iter().map(|key| (key, all.len())));
                     all.push(item);
                     continue;
                 };
@@ -66,6 +75,30 @@ fn scope(item: &Item, source: &Source<'_>, number: usize) -> Scope {
     } else {
         Scope::Unit
     }
+}
+
+/// Whether a header's kernel is bound once, even if each source has a copy of its own. Users' code
+/// relies on that for a `static` kernel in a named namespace.
+fn copies_share_a_binding(item: &Item) -> bool {
+    matches!(item.signature, Ok(Signature::Kernel(_)))
+        && !mangling::is_static_at_global_scope(&item.symbol)
+        && !item.symbol.contains(mangling::ANONYMOUS_NAMESPACE)
+}
+
+/// Whether several of the item's sources each have their own copy of it.
+pub fn has_several_copies(item: &Item, input: &Input<'_>) -> bool {
+    if item.sources.len() < 2 {
+        return false;
+    }
+    let sources = input.sources();
+    let objects = item
+        .sources
+        .iter()
+        .filter_map(|&index| sources[index].1.host_object);
+    objects
+        .filter(|it| it.defines_locally(&item.symbol))
+        .count()
+        > 1
 }
 
 /// Gives the items their final names, and sorts them by those. Overloads are told apart by their

@@ -26,7 +26,9 @@ impl<'a> Comments<'a> {
 
     /// The files that were opened or tried, in order of their names.
     pub fn files_read(&self) -> Vec<Utf8PathBuf> {
-        self.files.keys().cloned().collect()
+        // A `#line` can name a folder, all of which cargo would watch.
+        let paths = self.files.keys().filter(|path| !path.is_dir());
+        paths.cloned().collect()
     }
 
     /// The comment above `place` as `#[doc]` attributes, which can hold any text.

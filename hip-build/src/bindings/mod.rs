@@ -74,6 +74,12 @@ pub fn generate(input: &Input<'_>) -> Result<Bindings> {
                 "`{}` ({}:{}) has no Rust binding: {reason}",
                 item.name, item.place.file, item.place.line
             ));
+        } else if collect::has_several_copies(item, input) {
+            warnings.push(format!(
+                "several sources have their own copy of `{}` ({}:{}), and its Rust binding \
+                 launches any one of them: if they can differ, define it in one source",
+                item.name, item.place.file, item.place.line
+            ));
         }
     }
     items.retain(|item| item.signature.is_ok());
