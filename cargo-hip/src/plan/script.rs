@@ -69,6 +69,10 @@ fn step_text(step: &SavedStep) -> String {
     }
     let heading = comment(&format!("{title}: {result}, since {reason}"));
     match step.command_line() {
+        // Running it would overwrite the step's output, which is hip-build's verdict.
+        Some(line) if step.is_built_in => {
+            heading + &comment(&format!("  hip-build judges the output of: {line}"))
+        }
         Some(line) => format!("{heading}{line}\n"),
         None => heading + &comment("  hip-build does this itself, with no command"),
     }
@@ -116,6 +120,19 @@ fn steps_reached(journal: &Journal, steps: &[usize]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_command_of_a_built_in_step_is_a_comment() {
+        let step = SavedStep {
+            role: Role::Check,
+            command: vec!["clang++".into(), "-E".into()],
+            is_built_in: true,
+            ..SavedStep::default()
+        };
+        let text = step_text(&step);
+        let text = console::strip_ansi_codes(&text);
+        assert!(text.lines().all(|line| line.starts_with('#')) && text.contains("clang++ -E"));
+    }
 
     #[test]
     fn a_step_with_no_command_is_all_comments() {

@@ -51,19 +51,18 @@ fn decode_both(
     let journal = read_journal(&JOURNAL.rows(journal)?).ok_or(ReadError::Damaged)?;
     let mut loaded = match details.and_then(|details| add_details(&journal, details)) {
         Ok(loaded) => loaded,
-        Err(error) => {
-            let mut journal = journal;
-            for step in &mut journal.steps {
-                step.source_index = recover_source_index(step);
-            }
-            LoadedJournal {
-                journal,
-                writer: None,
-                has_later_details: error == ReadError::LaterFormat,
-                has_damaged_details: error == ReadError::Damaged,
-            }
-        }
+        Err(error) => LoadedJournal {
+            journal,
+            writer: None,
+            has_later_details: error == ReadError::LaterFormat,
+            has_damaged_details: error == ReadError::Damaged,
+        },
     };
+    if loaded.writer.is_none() {
+        for step in &mut loaded.journal.steps {
+            step.source_index = recover_source_index(step);
+        }
+    }
     drop_indices_out_of_range(&mut loaded.journal);
     Ok(loaded)
 }
@@ -310,8 +309,8 @@ fn step_at<'a>(journal: &'a mut Journal, index: &str) -> Option<&'a mut SavedSte
     journal.steps.get_mut(index.parse::<usize>().ok()?)
 }
 
-/// Finds the source in the command, for a journal without details. hip-build puts it after
-/// `-x LANGUAGE` and an optional `-c`, and puts only outputs after it.
+/// Finds the source in the command, for a writer that did not say where it is. It comes after
+/// `-x LANGUAGE` and an optional `-c`, and only outputs follow it.
 fn recover_source_index(step: &SavedStep) -> Option<usize> {
     if step.role != Role::Compile {
         return None;
@@ -541,6 +540,21 @@ mod tests {
         let loaded = decode(&file, &details.replacen("details 1", "details 2", 1)).unwrap();
         assert!(loaded.has_later_details && !loaded.has_damaged_details);
         assert_eq!(loaded.journal.steps.len(), journal.tool_steps().len());
+    }
+
+    #[test]
+    fn details_that_name_no_writer_name_no_source_either() {
+        let mut journal = Journal::default();
+        journal.steps.push(SavedStep {
+            command: owned(&["clang++", "-x", "hip", "a.hip", "-c"]),
+            ..SavedStep::default()
+        });
+        let mut details = Writer::default();
+        details.row("started", &[&journal.started]);
+        let details = details.finish("hip-build details 1");
+        let loaded = decode(&journal_text(&journal), &details).unwrap();
+        assert!(!loaded.has_damaged_details);
+        assert_eq!(loaded.journal.steps[0].source_index, Some(3));
     }
 
     #[test]
