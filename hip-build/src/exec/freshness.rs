@@ -139,7 +139,10 @@ impl<'a> Freshness<'a> {
         };
         let keys = self.entries[id].keys;
         if record.command != keys.command {
-            return Some("its flags, toolchain or environment changed".into());
+            return Some(match self.graph.steps[id].command {
+                Some(_) => "its flags, toolchain or environment changed".into(),
+                None => "its settings changed, or the build script was recompiled".into(),
+            });
         }
         if record.key != keys.whole {
             for name in self.known_names(&self.graph.steps[id]) {

@@ -25,13 +25,12 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// `dependents` lists, for each step, the later steps that wait for it.
+    /// `dependents` lists, for each step, the steps that wait for it.
     pub fn new(costs: &[Cost], dependents: &[Vec<StepId>], memory_at_start: u64) -> Self {
-        let mut chain = vec![0; costs.len()];
-        for id in (0..costs.len()).rev() {
-            let longest_after = dependents[id].iter().map(|&next| chain[next]).max();
-            chain[id] = costs[id].millis + longest_after.unwrap_or(0);
-        }
+        let mut known = vec![None; costs.len()];
+        let chain = (0..costs.len())
+            .map(|id| chain_millis(id, costs, dependents, &mut known))
+            .collect();
         Self {
             chain,
             memory: costs.iter().map(|cost| cost.memory).collect(),
@@ -87,6 +86,23 @@ impl Queue {
     }
 }
 
+/// A speed-up is added to the graph after its users, so one pass over the IDs would not do.
+fn chain_millis(
+    id: StepId,
+    costs: &[Cost],
+    dependents: &[Vec<StepId>],
+    known: &mut [Option<u64>],
+) -> u64 {
+    if let Some(millis) = known[id] {
+        return millis;
+    }
+    let mut longest_after = 0;
+    for &next in &dependents[id] {
+        longest_after = longest_after.max(chain_millis(next, costs, dependents, known));
+    }
+    *known[id].insert(costs[id].millis + longest_after)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -111,6 +127,14 @@ mod tests {
             [(); 3].map(|()| take(&mut queue)),
             [Some(1), Some(0), Some(2)]
         );
+    }
+
+    #[test]
+    fn a_chain_includes_the_steps_with_lower_ids_that_wait() {
+        let costs = costs([(100, 0), (50, 0), (10, 0)]);
+        let mut queue = Queue::new(&costs, &[vec![], vec![], vec![0]], 0);
+        (1..3).for_each(|id| queue.push(id));
+        assert_eq!(take(&mut queue), Some(2));
     }
 
     #[test]
