@@ -46,6 +46,8 @@
 //!
 //! The repository's `docs/settings.md` lists every key and variable.
 
+#[doc(hidden)]
+pub mod __private;
 mod base;
 mod bindings;
 // The lint is set on what users see. `__private` is documented where its names do not say enough.
@@ -74,100 +76,4 @@ pub use toolchain::Toolchain;
 /// the build script.
 pub fn build() {
     Build::from_manifest().compile_as_named();
-}
-
-/// For `cargo hip` of exactly this version. Nothing here is stable.
-///
-/// Only `protocol` describes a project's build, whose hip-build can be of another version. The rest
-/// is code that `cargo hip` runs itself.
-#[doc(hidden)]
-pub mod __private {
-    use std::sync::Arc;
-
-    use camino::Utf8Path;
-
-    pub use crate::base::env::Env;
-    use crate::base::error::{Error, Result};
-    pub use crate::base::fsutil::children;
-    pub use crate::base::os::{die_with_parent, stamp, system_library_dirs};
-    use crate::base::process::Status;
-    pub use crate::base::words::{join as shell_line, split as shell_words};
-    pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
-    use crate::config::cache::CacheSettings;
-    use crate::config::gpus;
-    use crate::config::settings::{Given, Origin};
-    pub use crate::config::sources::DEFAULT_FOLDERS as DEFAULT_SOURCE_DIRS;
-    use crate::config::target_id::{TargetId, split_lists};
-    pub use crate::exec::cache::Cache;
-    use crate::exec::disk::RealDisk;
-    pub use crate::toolchain::ToolchainDetails;
-    pub use crate::toolchain::cures::installation_cure;
-    pub use crate::toolchain::find::Finder;
-    pub use crate::toolchain::runtime::{
-        LIBRARY as RUNTIME_LIBRARY, private_dirs as private_library_dirs, rpath_arguments,
-        version as runtime_version,
-    };
-    use crate::toolchain::tools;
-
-    pub mod protocol {
-        pub use crate::protocol::*;
-    }
-
-    /// Where this crate was compiled from.
-    pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
-
-    /// Runs a compiler or a linker in `dir` as a build would, and returns its status and stderr.
-    /// A long command goes through a file whose path starts with `scratch`.
-    pub fn run_tool(
-        command: &[String],
-        environment: &[(String, String)],
-        dir: &Utf8Path,
-        scratch: &Utf8Path,
-    ) -> Result<(Status, String)> {
-        let mut command = tools::command_from_words(command);
-        command.environment = environment.to_vec();
-        let finished = tools::run(&command, dir, scratch)?;
-        Ok((finished.status, finished.log))
-    }
-
-    /// The cache that a build in `build_dir` uses, unless caching is off.
-    pub fn locate_cache(env: &Env, build_dir: &Utf8Path) -> Result<Option<Cache>> {
-        let settings = CacheSettings::locate(env, build_dir)?;
-        Ok(settings.map(|it| Cache::new(it.root, it.limit, Arc::new(RealDisk))))
-    }
-
-    /// An error's message, and its cures.
-    pub fn error_parts(error: &Error) -> (&str, &[String]) {
-        error.message_and_cures()
-    }
-
-    /// The archs of this machine's GPUs.
-    pub fn detect_gpus(env: &Env) -> Result<Vec<String>> {
-        gpus::detect(env, gpus::TOPOLOGY.as_ref())
-    }
-
-    /// Splits the values of `--offload-arch` into single archs.
-    pub fn split_archs(lists: &[String]) -> Vec<String> {
-        let lists: Vec<Given> = lists.iter().map(|list| from_option(list)).collect();
-        let archs = split_lists(&lists);
-        archs.into_iter().map(|arch| arch.value).collect()
-    }
-
-    /// Checks a target ID, and returns its canonical spelling.
-    pub fn checked_arch(name: &str) -> Result<String> {
-        Ok(TargetId::parse(&from_option(name))?.to_string())
-    }
-
-    /// Whether a target ID matches a pattern such as `gfx90a` or `gfx9*`.
-    pub fn arch_matches(name: &str, pattern: &str) -> bool {
-        match TargetId::parse(&from_option(name)) {
-            Ok(id) => id.matches(pattern),
-            // Another compiler's code object can have a feature that is not known here.
-            Err(_) => name == pattern || name.starts_with(&format!("{pattern}:")),
-        }
-    }
-
-    fn from_option(value: &str) -> Given {
-        Origin::new("--offload-arch").gives(value.to_owned())
-    }
 }

@@ -9,7 +9,7 @@ use hip_tests::repository;
 use imports::Imports;
 
 /// Each may use those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "base",
     "protocol",
     "graph",
@@ -25,6 +25,7 @@ const LAYERS: [&str; 15] = [
     "pipeline",
     "builder",
     "fuzzing",
+    "__private",
 ];
 
 fn imports_of(root_file: &str) -> Imports {
