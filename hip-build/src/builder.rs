@@ -1,4 +1,4 @@
-//! The builder. It only collects settings: `config` checks them, and `pipeline` builds them.
+//! The builder. It collects settings: `config` checks them, and `pipeline` builds them.
 
 use std::ffi::OsStr;
 use std::io::Write;

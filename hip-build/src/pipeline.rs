@@ -187,7 +187,7 @@ impl<'a> Unit<'a> {
         let graph = &plan.graph;
         self.progress.send(|| Progress::Planned {
             unit: format!("{} ({})", self.package.name, self.name),
-            steps: graph.steps.len(),
+            steps: journal::progress_total(graph),
         });
         let executor = Executor {
             graph,
@@ -201,7 +201,7 @@ impl<'a> Unit<'a> {
         executor.remove_outdated(&plan.step_dirs, &plan.unused_dirs);
         let progress = &mut self.progress;
         let execution =
-            executor.run(&mut |event| progress.send(|| journal::progress(graph, event)))?;
+            executor.run(&mut |event| journal::send_progress(progress, graph, event))?;
         for (path, exists) in execution.dependencies {
             self.watch.known(path, exists);
         }

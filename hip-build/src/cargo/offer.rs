@@ -34,7 +34,7 @@ impl Offer {
                 directives.add(&format!("{}{}", export::KEY, config.name), &exporter.file)?;
             }
         }
-        for dir in config.offered_include() {
+        for dir in config.offered_include.clone() {
             if !self.include.iter().any(|known| known == dir.as_str()) {
                 self.include.push(dir.into_string());
             }

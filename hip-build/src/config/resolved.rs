@@ -36,7 +36,8 @@ pub struct Config {
     pub export: bool,
     /// Every unit whose device code joins the link, however deep, each once.
     pub imports: Vec<Given<Export>>,
-    pub(super) offered_include: Vec<Utf8PathBuf>,
+    /// The include path for dependents.
+    pub offered_include: Vec<Utf8PathBuf>,
     /// For every file, in the order clang gets them.
     pub flags: Vec<Flag>,
     pub overrides: Vec<Override>,
@@ -70,10 +71,5 @@ impl Config {
         self.flags
             .iter()
             .chain(self.overrides.iter().flat_map(|entry| &entry.flags))
-    }
-
-    /// The include path for dependents.
-    pub fn offered_include(&self) -> Vec<Utf8PathBuf> {
-        self.offered_include.clone()
     }
 }

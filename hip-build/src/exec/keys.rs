@@ -9,7 +9,7 @@ const KEY_VERSION: &str = "3";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Keys {
-    /// Stands for the tools, the environment, the command and the action.
+    /// A hash of the tools, the environment, the command and the action.
     pub command: Digest,
     /// `command`, and the known inputs other than the source.
     pub without_source: Digest,

@@ -13,9 +13,9 @@ const ABSENT: &str = "absent";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
-    /// Stands for the command, the tools and the environment.
+    /// A hash of the command, the tools and the environment.
     pub command: Digest,
-    /// Stands for `command` and the inputs that were known before the step ran.
+    /// A hash of `command` and the inputs that were known before the step ran.
     pub key: Digest,
     /// The [`InputSet`]s of the files that it turned out to read.
     pub sets: Vec<Digest>,

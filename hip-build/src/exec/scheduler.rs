@@ -15,7 +15,7 @@ use super::freshness::{Freshness, Verdict};
 use super::queue::{Cost, Queue};
 use super::results::{Event, Report};
 use super::runner::Runner;
-use super::slots::{self, Seat, Slots};
+use super::slots::{self, Allocation, Slots};
 use super::worker::{self, Completed, Shared};
 use crate::base::error::{Error, Result};
 use crate::graph::{Graph, Need, StepId, Subject};
@@ -27,6 +27,9 @@ const GUESSED_SOURCE_BYTES_PER_MILLI: u64 = 32;
 const GUESSED_MEMORY: u64 = 400 << 20;
 /// How much longer a step takes when all of its speed-ups were skipped.
 const GUESSED_SLOWDOWN_MILLIS: u64 = 1000;
+
+/// An action may recurse as deeply as the user's types nest.
+const STEP_STACK_BYTES: usize = 16 << 20;
 
 /// How often to check that cargo is still there, and whether memory has come free.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -254,11 +257,11 @@ impl<'a, 'r> Scheduler<'a, 'r> {
         while let Some(id) = self.unblocked.pop_front() {
             self.consider(id);
         }
-        while self.slots.free() > 0 {
+        while self.slots.free_count() > 0 {
             let Some(id) = self.next_in_queue() else {
                 break;
             };
-            let Seat { cpus, .. } = self.mark_started(id);
+            let Allocation { cpus, .. } = self.mark_started(id);
             let assignment = self.freshness.assignment(id);
             let sender = sender.clone();
             let work = move || {
@@ -269,6 +272,7 @@ impl<'a, 'r> Scheduler<'a, 'r> {
                 let _ = sender.send(Message::Completed(id, Box::new(completed)));
             };
             thread::Builder::new()
+                .stack_size(STEP_STACK_BYTES)
                 .spawn_scoped(scope, work)
                 .map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
         }
@@ -279,23 +283,23 @@ impl<'a, 'r> Scheduler<'a, 'r> {
         self.queue.peek(|| self.runner.available_memory())
     }
 
-    fn mark_started(&mut self, id: StepId) -> Seat {
+    fn mark_started(&mut self, id: StepId) -> Allocation {
         self.queue.start(id);
         self.states[id] = State::Running;
         let threads = self.graph.steps[id].threads;
         // A step with threads gets more slots only if no other step could use them.
         let mut slot_count = 1;
         if threads > 1 && self.next_in_queue().is_none() {
-            slot_count = self.slots.try_free_up(threads);
+            slot_count = self.slots.try_acquire_up_to(threads);
         }
         let mut cpus_to_choose_from = Vec::new();
         if threads > slot_count {
             cpus_to_choose_from = self.runner.allowed_cpus();
         }
-        let seat = self.slots.occupy(id, slot_count, cpus_to_choose_from);
-        self.reports[id].lane = seat.lane;
+        let allocation = self.slots.occupy(id, slot_count, cpus_to_choose_from);
+        self.reports[id].lane = allocation.lane;
         (self.observer)(Event::Started(id));
-        seat
+        allocation
     }
 
     /// Returns the tokens that no step uses, and asks for one if a step could start.
@@ -362,9 +366,11 @@ impl<'a, 'r> Scheduler<'a, 'r> {
                 None => record.millis,
             };
         }
-        if let (true, Some(obstacle)) = (self.graph.steps[id].is_on_demand(), &report.obstacle) {
-            report.outcome = Outcome::Refused;
-            report.reason = obstacle.to_string();
+        if self.graph.steps[id].is_on_demand() {
+            if let Some(obstacle) = &report.obstacle {
+                report.outcome = Outcome::Refused;
+                report.reason = obstacle.to_string();
+            }
         }
         (self.observer)(Event::Finished(id, report));
         for &dependent in &self.dependents[id] {

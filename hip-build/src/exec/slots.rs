@@ -26,7 +26,7 @@ pub fn failed(cause: std::io::Error) -> Error {
 
 /// What a running step holds.
 #[derive(Clone)]
-pub struct Seat {
+pub struct Allocation {
     slot_count: usize,
     /// Its row in a timeline.
     pub lane: usize,
@@ -40,7 +40,7 @@ pub struct Slots {
     helper: Option<HelperThread>,
     is_waiting: bool,
     tokens: Vec<Acquired>,
-    seats: BTreeMap<StepId, Seat>,
+    allocations: BTreeMap<StepId, Allocation>,
 }
 
 impl Slots {
@@ -50,40 +50,51 @@ impl Slots {
             helper: None,
             is_waiting: false,
             tokens: Vec::new(),
-            seats: BTreeMap::new(),
+            allocations: BTreeMap::new(),
         }
     }
 
     fn used(&self) -> usize {
-        self.seats.values().map(|seat| seat.slot_count).sum()
+        self.allocations
+            .values()
+            .map(|allocation| allocation.slot_count)
+            .sum()
     }
 
-    pub fn free(&self) -> usize {
+    pub fn free_count(&self) -> usize {
         1 + self.tokens.len() - self.used()
     }
 
     /// Gives a step some of the free slots, and one of `cpus` for each of them.
-    pub fn occupy(&mut self, id: StepId, slot_count: usize, mut cpus: Vec<usize>) -> Seat {
+    pub fn occupy(&mut self, id: StepId, slot_count: usize, mut cpus: Vec<usize>) -> Allocation {
         // The build scripts of other crates choose too, so each starts at another CPU.
         let offset = std::process::id() as usize % cpus.len().max(1);
         cpus.rotate_left(offset);
-        cpus.sort_by_key(|cpu| self.seats.values().any(|seat| seat.cpus.contains(cpu)));
+        cpus.sort_by_key(|cpu| {
+            self.allocations
+                .values()
+                .any(|allocation| allocation.cpus.contains(cpu))
+        });
         cpus.truncate(slot_count);
         let mut lane = 0;
-        while self.seats.values().any(|seat| seat.lane == lane) {
+        while self
+            .allocations
+            .values()
+            .any(|allocation| allocation.lane == lane)
+        {
             lane += 1;
         }
-        let seat = Seat {
+        let allocation = Allocation {
             slot_count,
             lane,
             cpus,
         };
-        self.seats.insert(id, seat.clone());
-        seat
+        self.allocations.insert(id, allocation.clone());
+        allocation
     }
 
     pub fn vacate(&mut self, id: StepId) {
-        self.seats.remove(&id);
+        self.allocations.remove(&id);
     }
 
     /// Asks for a token. Another thread gives it to `deliver`, which must pass it to `receive`.
@@ -113,14 +124,14 @@ impl Slots {
     }
 
     /// Takes idle tokens without waiting until `wanted` slots are free. Returns how many are.
-    pub fn try_free_up(&mut self, wanted: usize) -> usize {
-        while self.free() < wanted {
+    pub fn try_acquire_up_to(&mut self, wanted: usize) -> usize {
+        while self.free_count() < wanted {
             let Ok(Some(token)) = self.client.try_acquire() else {
                 break;
             };
             self.tokens.push(token);
         }
-        self.free().min(wanted)
+        self.free_count().min(wanted)
     }
 
     pub fn return_spare(&mut self) {

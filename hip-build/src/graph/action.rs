@@ -27,7 +27,7 @@ pub trait Action: Debug + Send + Sync {
 #[derive(Debug)]
 pub struct BuiltIn {
     pub action: Arc<dyn Action>,
-    /// Stands for that program.
+    /// Identifies that program.
     pub program: Digest,
 }
 
@@ -70,7 +70,7 @@ pub trait Job {
     /// Whether the build has already failed, whatever becomes of this step.
     fn build_has_failed(&self) -> bool;
 
-    /// Stands for the command, the tools, and the step's known inputs other than its source.
+    /// A hash of the command, the tools, and the step's known inputs other than its source.
     fn command_key(&self) -> Digest;
 
     fn last_run(&self) -> LastRun;
@@ -208,6 +208,6 @@ pub struct Checkpoint {
     pub late_log: String,
     /// Finds the source lines that `late_log` names, after they have moved.
     pub late_anchors: String,
-    /// Stands for what `late_log` depends on, other than the key.
+    /// A hash of what `late_log` depends on, other than the key.
     pub late_inputs: Digest,
 }

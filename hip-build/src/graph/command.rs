@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::paths::Roots;
 use crate::base::process::Invocation;
 
-/// A step's index in its graph. A step comes after all that it waits for.
+/// A step's index in its graph. A step comes after those whose outputs it reads.
 pub type StepId = usize;
 
 /// What a depfile's name adds to the output's.
@@ -142,6 +142,11 @@ impl Arg {
         }
     }
 
+    /// The word of an argument that is known not to name the output.
+    pub fn word_without_output(&self) -> String {
+        self.word("")
+    }
+
     /// The word as it is in every checkout and profile. `output` is the output's portable name.
     ///
     /// Text is left as it is, since a path in a define reaches the output. The plan must give a
@@ -204,6 +209,11 @@ impl Command {
             words.push(arg.word(output));
         }
         words
+    }
+
+    /// The same, for a command that names no output yet.
+    pub fn words_without_output(&self) -> Vec<String> {
+        self.words("")
     }
 
     /// The place of the source among the [`words`](Self::words).

@@ -26,7 +26,7 @@ pub struct Graph {
     /// Holds the files of on-demand steps. A step that uses one does not depend on it.
     pub on_demand_dir: Utf8PathBuf,
     pub search: SearchRules,
-    /// Stands for the tools and the environment. It is part of every step's key.
+    /// A hash of the tools and the environment. It is part of every step's key.
     pub context: Digest,
 }
 

@@ -14,12 +14,43 @@ use crate::toolchain::{flags, includes, pch, tools};
 
 /// Flags that change what comes before a source's first line, or that put the command or unmapped
 /// paths in the output.
-const RULE_OUT_LAYERS: &str = "-imacros --imacros -include-pch --include -fmodule -save-temps \
-    --save-temps -Wp, -Xpreprocessor -frecord- -grecord- -fsanitize=";
+const RULE_OUT_LAYERS: &[&str] = &[
+    "-imacros",
+    "--imacros",
+    "-include-pch",
+    "--include",
+    "-fmodule",
+    "-save-temps",
+    "--save-temps",
+    "-Wp,",
+    "-Xpreprocessor",
+    "-frecord-",
+    "-grecord-",
+    "-fsanitize=",
+];
 /// Flags with which the driver does more for `-c` than for `-S`, or names files after the output.
-const NEED_THE_DRIVER: &str = "-save-temps --save-temps -Xclang -Wa, -Xassembler -fsanitize -flto \
-    -foffload-lto -gz -ftime- -fprofile -fcoverage -ftest-coverage --coverage -fstack-usage \
-    -fsave-optimization -fno-integrated -frecord- -grecord- -fembed";
+const NEED_THE_DRIVER: &[&str] = &[
+    "-save-temps",
+    "--save-temps",
+    "-Xclang",
+    "-Wa,",
+    "-Xassembler",
+    "-fsanitize",
+    "-flto",
+    "-foffload-lto",
+    "-gz",
+    "-ftime-",
+    "-fprofile",
+    "-fcoverage",
+    "-ftest-coverage",
+    "--coverage",
+    "-fstack-usage",
+    "-fsave-optimization",
+    "-fno-integrated",
+    "-frecord-",
+    "-grecord-",
+    "-fembed",
+];
 /// Flags that reach neither the assembler nor the link of a finished object.
 const FRONT_END_FLAGS: [&str; 4] = ["-U", "-i", "-W", "-ffp-"];
 
@@ -198,8 +229,8 @@ fn back_end(planner: &Planner<'_>, plain: &PlainCompile<'_>) -> Option<BackEnd> 
             .any(|prefix| option.starts_with(prefix))
     };
     let mut linker_options = plain.flags.iter().filter_map(Flag::linker_option);
-    let reads_libraries =
-        linker_options.any(names_library) || flags::find_other(plain.flags, "-l -L").is_some();
+    let reads_libraries = linker_options.any(names_library)
+        || flags::find_other(plain.flags, &["-l", "-L"]).is_some();
     // Bitcode that is made in two parts has other names inside, and an exporter's symbols derive
     // from its bitcode.
     let is_exported = planner.config.export && plain.goal == Goal::Bitcode;

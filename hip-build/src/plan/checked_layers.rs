@@ -24,7 +24,7 @@ pub struct PlannedLayer<'a> {
     pub step: StepId,
     pub includes: &'a [Include],
     /// The same system headers for an earlier arch, whose IR is compared on behalf of both.
-    pub twin: Option<StepId>,
+    pub checked_by: Option<StepId>,
 }
 
 impl PlannedLayer<'_> {
@@ -37,7 +37,7 @@ impl PlannedLayer<'_> {
     ) -> LayerUse {
         let enclosing = layers::enclosing(includes, self.includes, flag_words);
         LayerUse {
-            twin: self.twin,
+            checked_by: self.checked_by,
             ..header_steps::use_of(planner, self.step, enclosing)
         }
     }
@@ -50,7 +50,7 @@ pub struct Request<'r, 'a> {
     pub users: &'r [&'a [Include]],
     pub cut: Cut,
     pub below: Option<PlannedLayer<'a>>,
-    pub twin: Option<StepId>,
+    pub checked_by: Option<StepId>,
 }
 
 pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> PlannedLayer<'a> {
@@ -64,7 +64,7 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
     let mut below = None;
     if let Some(layer) = request.below {
         after.push(layer.step);
-        after.extend(layer.twin);
+        after.extend(layer.checked_by);
         below = Some(layer.for_user(planner, includes, &user.flag_words));
     }
     let header = |text: String| HeaderStep {
@@ -103,7 +103,7 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
             compiler: compiler.clone(),
             includes: text,
             args: args_to_use(Value::Output.into()),
-            has_twin: request.twin.is_some() || is_host_system_layer,
+            is_checked_elsewhere: request.checked_by.is_some() || is_host_system_layer,
         }),
     }));
     // A named header can hide an error, and whether it does must not depend on earlier builds.
@@ -114,7 +114,7 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
     PlannedLayer {
         step: header_steps::add_layer(planner, step, args),
         includes,
-        twin: request.twin,
+        checked_by: request.checked_by,
     }
 }
 

@@ -86,7 +86,7 @@ impl HeaderStep<'_> {
         let graph = &planner.graph;
         let user = &graph.steps[self.user.step];
         let mut command = self.compiler.with([generated_header(planner, self.text)]);
-        let mut identity = command.words("");
+        let mut identity = command.words_without_output();
         identity.push(planner.capabilities.identity.to_string());
         let mut implicit_inputs = planner.implicit_compile_inputs();
         for &before in &self.after {
@@ -133,6 +133,6 @@ pub fn use_of(planner: &Planner<'_>, layer: StepId, enclosing: Vec<Enclosing>) -
         args: planner.notes.pch_args[&layer].clone(),
         users: 0,
         enclosing,
-        twin: None,
+        checked_by: None,
     }
 }

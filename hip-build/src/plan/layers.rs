@@ -29,7 +29,7 @@ pub struct Cut {
     pub kind: Kind,
 }
 
-/// Stands for the first `length` includes.
+/// A hash of the first `length` includes.
 pub fn prefix(includes: &[Include], length: usize) -> Digest {
     length
         .checked_sub(1)
@@ -160,7 +160,10 @@ pub fn enclosing(user: &[Include], layer: &[Include], flag_words: &[String]) -> 
             Some(in_layer) => in_layer.first_nested != include.first_nested,
             None => include.first_nested < layer.len(),
         };
-        if let (true, Some(file)) = (differs, &include.header.file) {
+        if !differs {
+            continue;
+        }
+        if let Some(file) = &include.header.file {
             let guard = include.header.guard();
             found.push(Enclosing {
                 path: file.path.clone(),

@@ -2,7 +2,7 @@
 //!
 //! A precompiled header needs more. A plain compile reaches the package's headers by relative
 //! paths, and a layer by absolute ones, which would show in `__FILE__` and in debug information. So
-//! the package's folder is mapped away, and each of the user's maps of a relative path gets a twin
+//! the package's folder is mapped away, and each of the user's maps of a relative path gets a copy
 //! for the absolute one.
 
 use camino::Utf8Path;
@@ -82,7 +82,7 @@ pub fn for_layer(flags: &[Flag], package: &Package) -> Vec<Arg> {
 }
 
 /// A user's map that would give a layer's files other names than a plain compile gives them,
-/// whatever twins it had.
+/// whatever absolute copies it had.
 pub fn conflicting_flag<'a>(flags: &'a [Flag], package: &Package) -> Option<&'a Flag> {
     let inside = format!("{}/", package.dir);
     let names_package = |flag: &Flag| {
@@ -94,8 +94,8 @@ pub fn conflicting_flag<'a>(flags: &'a [Flag], package: &Package) -> Option<&'a 
         let Some(map) = MAP_OPTIONS.iter().find_map(|it| flag.other_value(it)) else {
             return false;
         };
-        // If a plain compile has absolute names too, the twin would map those as well.
-        let has_wrong_twin = Utf8Path::new(map).is_relative() && flags.iter().any(names_package);
-        map.starts_with('=') || map.starts_with(&inside) || has_wrong_twin
+        // If a plain compile has absolute names too, the copy would map those as well.
+        let has_wrong_copy = Utf8Path::new(map).is_relative() && flags.iter().any(names_package);
+        map.starts_with('=') || map.starts_with(&inside) || has_wrong_copy
     })
 }

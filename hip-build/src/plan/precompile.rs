@@ -86,7 +86,7 @@ fn give_action(
     let step = &mut planner.graph.steps[candidate.step];
     for (_, layer) in stack {
         step.speedups.push(layer.step);
-        step.speedups.extend(layer.twin);
+        step.speedups.extend(layer.checked_by);
         action.layers.push(layer);
     }
     step.action = Some(Arc::new(action));
@@ -140,7 +140,7 @@ fn plan_layer<'a>(
         return PlannedLayer {
             step: toolchain_layers::plan(planner, user, has_runtime, &mut shared.families),
             includes,
-            twin: None,
+            checked_by: None,
         };
     }
     let prefix = layers::prefix(includes, cut.length);
@@ -151,30 +151,30 @@ fn plan_layer<'a>(
         users: &users,
         cut,
         below,
-        twin: None,
+        checked_by: None,
     };
     if cut.kind != Kind::System || user.arch.is_none() {
         return checked_layers::plan(planner, &request);
     }
     let key = (user.flag_kinds(), prefix);
-    request.twin = shared.system_layers.get(&key).copied();
+    request.checked_by = shared.system_layers.get(&key).copied();
     let layer = checked_layers::plan(planner, &request);
     shared.system_layers.entry(key).or_insert(layer.step);
     layer
 }
 
-/// Gives each of the host's layers its device twin, and drops those that have none.
+/// Gives each of the host's layers the device layer that checks it, and drops those that have none.
 fn pair_with_device_layers(candidates: &[Candidate<'_>], stacks: &mut [Stack]) {
     let key = |user: &Candidate<'_>, cut: &Cut| {
         let prefix = layers::prefix(&user.leading.includes, cut.length);
         (user.source, prefix)
     };
-    let mut twins = HashMap::new();
+    let mut checkers = HashMap::new();
     for (user, stack) in candidates.iter().zip(&*stacks) {
         if user.arch.is_some() {
             for (cut, layer) in stack {
-                let compared = layer.twin.unwrap_or(layer.step);
-                twins.entry(key(user, cut)).or_insert(compared);
+                let compared = layer.checked_by.unwrap_or(layer.step);
+                checkers.entry(key(user, cut)).or_insert(compared);
             }
         }
     }
@@ -184,8 +184,8 @@ fn pair_with_device_layers(candidates: &[Candidate<'_>], stacks: &mut [Stack]) {
                 if cut.kind == Kind::Toolchain {
                     return true;
                 }
-                layer.twin = twins.get(&key(user, cut)).copied();
-                layer.twin.is_some()
+                layer.checked_by = checkers.get(&key(user, cut)).copied();
+                layer.checked_by.is_some()
             });
         }
     }

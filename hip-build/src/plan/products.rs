@@ -189,7 +189,7 @@ fn exporter(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Exporter {
     let mut exporter = Exporter {
         planned: Export {
             package: config.package.name.clone(),
-            include: config.offered_include(),
+            include: config.offered_include.clone(),
             libraries: planner.capabilities.libraries.clone(),
             ..Export::default()
         },

@@ -43,7 +43,7 @@ fn add(planner: &Planner<'_>, driver: &mut DriverPlan, id: StepId, mut job: Job)
 
 fn compile_job(planner: &Planner<'_>, step: StepId) -> Job {
     Job {
-        command: planner.driver_commands[&step].words(""),
+        command: planner.driver_commands[&step].words_without_output(),
         ..Job::default()
     }
 }
@@ -92,7 +92,7 @@ fn driver_link(planner: &Planner<'_>, arch: &TargetId, link: &DeviceLink) -> Res
         triple.push('-');
     }
     Ok(Job {
-        command: command.words(""),
+        command: command.words_without_output(),
         bundle_entries: vec![format!("host-{host}"), format!("hip-{triple}-{arch}")],
         ..Job::default()
     })
@@ -110,7 +110,7 @@ fn lld_link(planner: &Planner<'_>, arch: &TargetId, link: &DeviceLink) -> Job {
         }
     }
     Job {
-        command: command.words(""),
+        command: command.words_without_output(),
         last_words: line.end.clone(),
         ..Job::default()
     }

@@ -69,7 +69,7 @@ fn aligned_bytes(file: &str) -> String {
 /// Its output is the bundle.
 #[derive(Debug)]
 pub struct WriteModule {
-    /// They have one image.
+    /// A module has exactly one image.
     pub parts: Arc<Parts>,
     pub files: ModuleFiles,
     /// If there are bindings, their step writes the Rust file.

@@ -3,24 +3,34 @@
 use super::slow_paths;
 use crate::base::words;
 use crate::exec::{Event, Report};
+use crate::graph::command::Arg;
 use crate::graph::{Graph, Step, StepId};
 use crate::plan::Plan;
 use crate::protocol::journal::{Journal, SavedStep};
-use crate::protocol::progress::Progress;
+use crate::protocol::progress::{self, Progress};
 use crate::protocol::step::Role;
 use crate::toolchain::flags;
 
-pub fn progress(graph: &Graph, event: Event<'_>) -> Progress {
-    match event {
-        Event::Started(step) => Progress::Started {
+/// How many steps the live progress counts. Like the summary after it, it leaves out built-in ones.
+pub fn progress_total(graph: &Graph) -> usize {
+    graph.steps.iter().filter(|step| !is_built_in(step)).count()
+}
+
+pub fn send_progress(sender: &mut progress::Sender, graph: &Graph, event: Event<'_>) {
+    let (Event::Started(step) | Event::Finished(step, _)) = event;
+    if is_built_in(&graph.steps[step]) {
+        return;
+    }
+    sender.send(|| match event {
+        Event::Started(_) => Progress::Started {
             step,
             title: graph.steps[step].title(),
         },
-        Event::Finished(step, report) => Progress::Finished {
+        Event::Finished(_, report) => Progress::Finished {
             step,
             outcome: report.outcome.clone(),
         },
-    }
+    });
 }
 
 /// A header's check runs a command too, but only hip-build can judge what that prints.
@@ -76,7 +86,7 @@ fn saved_step(plan: &Plan, id: StepId, report: &Report, index_of: &[usize]) -> S
     if let Some(pch) = report.speedup {
         saved.pch = Some(index_of[pch]);
         let args = plan.notes.pch_args.get(&pch).into_iter().flatten();
-        saved.pch_arguments = args.map(|arg| arg.word("")).collect();
+        saved.pch_arguments = args.map(Arg::word_without_output).collect();
     }
     saved
 }

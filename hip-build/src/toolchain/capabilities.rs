@@ -21,9 +21,9 @@ pub struct Capabilities {
     pub compiler: CompilerProbe,
     pub quirks: Quirks,
     pub environment: CompilerEnvironment,
-    /// Stands for the tools and the environment.
+    /// A hash of the tools and the environment.
     pub identity: Digest,
-    /// Stands for hip-build itself.
+    /// Identifies the hip-build that is running.
     pub script_identity: Digest,
     pub runtime_version: Version,
     /// Set if the unit has OpenMP sources.

@@ -50,7 +50,7 @@ fn search_option(list: SearchList) -> &'static str {
 
 /// The flag as a user would write it.
 pub fn words(flag: &Flag) -> Vec<String> {
-    args(flag).iter().map(|arg| arg.word("")).collect()
+    args(flag).iter().map(Arg::word_without_output).collect()
 }
 
 /// The arguments for those of `flags` that a compile takes.
@@ -68,9 +68,8 @@ pub fn mentions(flag: &Flag, text: &str) -> bool {
 }
 
 /// The first flag that has no kind of its own, and has a word that starts with one of `prefixes`.
-/// Those are separated by spaces.
-pub fn find_other<'a>(flags: &'a [Flag], prefixes: &str) -> Option<&'a Flag> {
-    let is_listed = |word: &String| prefixes.split_whitespace().any(|it| word.starts_with(it));
+pub fn find_other<'a>(flags: &'a [Flag], prefixes: &[&str]) -> Option<&'a Flag> {
+    let is_listed = |word: &String| prefixes.iter().any(|it| word.starts_with(it));
     flags
         .iter()
         .find(|flag| flag.other_words().iter().any(is_listed))
@@ -81,6 +80,8 @@ pub fn find_other<'a>(flags: &'a [Flag], prefixes: &str) -> Option<&'a Flag> {
 /// This is a guess from the flag's last word, for flags whose meaning is not known here.
 pub fn file_named_by(flag: &Flag, package_dir: &Utf8Path) -> Option<Utf8PathBuf> {
     let word = match &flag.kind {
+        // A file in place of a folder is a header map.
+        Kind::SearchDir(_, dir) => return Some(package_dir.join(dir)).filter(|it| it.is_file()),
         Kind::Other(words) => words.last()?,
         Kind::Llvm(option) | Kind::Linker(option) | Kind::LinkerLlvm(option) => option,
         _ => return None,
@@ -132,6 +133,15 @@ mod tests {
         let config = resolve(&dir, "archs = ['gfx90a']", &[("HIPFLAGS", &line)]).unwrap();
         let spelled: Vec<String> = config.flags.iter().flat_map(words).collect();
         assert_eq!(spelled.join(" "), line);
+    }
+
+    #[test]
+    fn a_header_map_is_an_input_however_it_is_spelled() {
+        let dir = folder_with(&["src/a.hip", "x.hmap"]);
+        let flags = "-I x.hmap -Ix.hmap -iquote x.hmap -isystem x.hmap -idirafter x.hmap -Isrc";
+        let config = resolve(&dir, "archs = ['gfx90a']", &[("HIPFLAGS", flags)]).unwrap();
+        let named = config.flags.iter().filter_map(|it| file_named_by(it, &dir));
+        assert_eq!(named.collect::<Vec<_>>(), vec![dir.join("x.hmap"); 5]);
     }
 
     #[test]

@@ -42,7 +42,7 @@ impl CompilerEnvironment {
     }
 }
 
-/// Stands for the tools, the device libraries and the environment.
+/// A hash of the tools, the device libraries and the environment.
 pub fn of_compiler(
     probe: &CompilerProbe,
     environment: &CompilerEnvironment,
@@ -75,7 +75,7 @@ pub fn of_compiler(
     Digest::of_list(facts)
 }
 
-/// Stands for the hip-build that is running, which is the tool of the built-in steps. Its version
+/// Identifies the hip-build that is running, which is the tool of the built-in steps. Its version
 /// would not do, since a path or git dependency changes without one.
 pub fn of_build_script() -> Digest {
     let script = std::env::current_exe().and_then(std::fs::metadata);

@@ -188,7 +188,7 @@ mod tests {
     #[test]
     fn a_link_is_cut_around_its_output_and_input() {
         let line = line("gfx90a").unwrap();
-        let start = line.start.words("").join(" ");
+        let start = line.start.words_without_output().join(" ");
         assert_eq!(start, "lld -flavor gnu --lto-partitions=4");
         assert_eq!(line.end, ["-end"]);
         assert_eq!(line.assembler_options, ["-mrelax-all"]);

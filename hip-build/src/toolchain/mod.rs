@@ -106,7 +106,7 @@ impl ToolchainDetails {
         Self {
             chosen_by: toolchain.chosen_by.clone(),
             device_libs: toolchain.device_libs.clone(),
-            command: toolchain.command().words(""),
+            command: toolchain.command().words_without_output(),
         }
     }
 }

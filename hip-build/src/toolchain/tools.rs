@@ -95,7 +95,7 @@ mod tests {
             let words = words::split(line).unwrap();
             let command = command_from_words(&words);
             assert_eq!(command.tool.fixed_args.len(), fixed);
-            assert_eq!(command.words(""), words);
+            assert_eq!(command.words_without_output(), words);
         }
     }
 }

@@ -108,3 +108,38 @@ fn only_thin_lto_keeps_its_cache_folder() {
         assert_eq!(plan.graph.steps[LINK_GFX90A].action.is_some(), unused == 0);
     }
 }
+
+#[test]
+fn an_openmp_source_gives_each_side_its_own_optimisation() {
+    for source in ["src/offload.c", "src/offload.cpp"] {
+        let plan = plan(
+            &format!("{ONE_SOURCE} \n openmp-sources = ['{source}']"),
+            19,
+        );
+        let compile = HOST + 1;
+        assert_eq!(steps_with(&plan, "-Xarch_host -O0"), [compile]);
+        assert_eq!(steps_with(&plan, "-Xarch_device -O3"), [compile]);
+        assert_eq!(steps_with(&plan, "-Xarch_host -O3"), [0; 0]);
+    }
+}
+
+#[test]
+fn the_reference_link_suits_each_versions_bundler() {
+    let link = |llvm| {
+        let mut jobs = plan(&format!("{ONE_SOURCE} \n rdc = true"), llvm)
+            .reference
+            .jobs;
+        jobs.retain(|(step, _)| *step == LINK_GFX90A);
+        jobs.remove(0).1
+    };
+    for (llvm, names_host, entry) in [
+        (15, true, "hip-amdgcn-amd-amdhsa-gfx90a"),
+        (19, false, "hip-amdgcn-amd-amdhsa-gfx90a"),
+        (20, false, "hip-amdgcn-amd-amdhsa--gfx90a"),
+    ] {
+        let job = link(llvm);
+        let has_target = job.command.iter().any(|it| it.starts_with("--target="));
+        assert_eq!((has_target, &*job.bundle_entries[1]), (names_host, entry));
+    }
+    assert_eq!(link(22).command[0], "lld");
+}

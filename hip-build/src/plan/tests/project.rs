@@ -12,7 +12,7 @@ const SOURCE: &str = "#include <hip/hip_runtime.h>\n#include \"common.h\"\nint x
 const HEADER: &str = "#pragma once\n#include <vector>\n";
 
 pub fn try_plan(table: &str, variables: &[(&str, &str)], llvm: u32) -> Result<Plan> {
-    let dir = folder_with(&["src/offload.cpp", "inc/extra.h"]);
+    let dir = folder_with(&["src/offload.cpp", "src/offload.c", "inc/extra.h"]);
     for (name, text) in [("a.hip", SOURCE), ("b.hip", SOURCE), ("common.h", HEADER)] {
         fsutil::write(&dir.join("src").join(name), text.as_bytes())?;
     }

@@ -202,12 +202,12 @@ fn a_launcher_or_an_unsafe_flag_rules_precompiling_out_and_is_named() {
 }
 
 #[test]
-fn built_in_steps_have_no_command_and_stay_out_of_the_cache() {
+fn the_products_steps_have_no_command_and_stay_out_of_the_cache() {
     let plan = plan("archs = ['gfx90a'] \n bindings = true", 22);
     for step in &plan.graph.steps {
-        let is_built_in = matches!(step.role, Role::Verify | Role::Bindings | Role::Archive);
-        assert_eq!(step.command.is_none(), is_built_in, "{}", step.title());
-        assert_eq!(step.reuse == Reuse::ThisOutDir, is_built_in);
+        let makes_product = matches!(step.role, Role::Verify | Role::Bindings | Role::Archive);
+        assert_eq!(step.command.is_none(), makes_product, "{}", step.title());
+        assert_eq!(step.reuse == Reuse::ThisOutDir, makes_product);
     }
 }
 

@@ -179,7 +179,7 @@ impl BackEnd {
         checkpoint
     }
 
-    /// Stands for the project's files in which a pragma could turn a back end's message on or off.
+    /// A hash of the project's files in which a pragma could turn a back end's message on or off.
     fn diagnostic_pragmas(&self, front: &Front, dir: &Utf8Path) -> Digest {
         let mut digests = String::new();
         for header in &front.headers {

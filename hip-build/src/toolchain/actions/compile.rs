@@ -18,12 +18,13 @@ pub struct Compile {
     /// The best first.
     pub layers: Vec<LayerUse>,
     pub missed: Vec<Missed>,
-    /// The headers under `precompile`. They decide which errors can be hidden.
+    /// The headers under `precompile`. They are in the key, because precompiling one can drop an
+    /// error that clang defers, as in an inline device function.
     pub named: Vec<String>,
 }
 
 /// The compile and its link as two commands. When a link follows, the driver starts a second
-/// process for the compiler. Told to stop before the link, it compiles in its own.
+/// process for the compiler. With `-S` it runs the compiler in its own process, which is quicker.
 #[derive(Debug)]
 pub struct InProcess {
     pub compile: Command,

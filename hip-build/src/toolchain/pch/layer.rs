@@ -53,7 +53,7 @@ pub struct Comparison {
     pub args: Vec<Arg>,
     /// These are system headers whose IR is compared by another pass's layer, so only pushed macros
     /// are left to check.
-    pub has_twin: bool,
+    pub is_checked_elsewhere: bool,
 }
 
 impl Action for Layer {
@@ -62,7 +62,7 @@ impl Action for Layer {
             return String::new();
         };
         let enclosing = self.below.as_ref().map(|below| &below.enclosing);
-        format!("{} {enclosing:?}", comparison.has_twin)
+        format!("{} {enclosing:?}", comparison.is_checked_elsewhere)
     }
 
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
@@ -110,7 +110,7 @@ impl Layer {
         probe: &Probe,
     ) -> Result<Work> {
         let mut work = self.precompile(job, below)?;
-        let has_nothing_to_compare = comparison.has_twin && probe.has_nothing_to_pop();
+        let has_nothing_to_compare = comparison.is_checked_elsewhere && probe.has_nothing_to_pop();
         if work.failure.is_some() || work.obstacle.is_some() || has_nothing_to_compare {
             return Ok(work);
         }

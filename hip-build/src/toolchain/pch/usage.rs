@@ -26,7 +26,7 @@ pub struct LayerUse {
     pub enclosing: Vec<Enclosing>,
     /// The same headers in a device pass. If that layer is refused, so is this one. Only a device
     /// pass shows whether host code uses a device variable, and the answer holds for every pass.
-    pub twin: Option<StepId>,
+    pub checked_by: Option<StepId>,
 }
 
 /// A project header that is open around some of a layer's headers, either in the layer or in its
@@ -63,11 +63,11 @@ pub fn choose<'a>(job: &dyn Job, layers: &'a [LayerUse]) -> Choice<'a> {
     let mut obstacles = Vec::new();
     for layer in layers {
         let own = job.prerequisite(layer.step);
-        let twin = job.prerequisite(layer.twin.unwrap_or(layer.step));
-        let (Some(own), Some(twin)) = (own, twin) else {
+        let checked_by = job.prerequisite(layer.checked_by.unwrap_or(layer.step));
+        let (Some(own), Some(checked_by)) = (own, checked_by) else {
             continue;
         };
-        match layer.usable(twin, own) {
+        match layer.usable(checked_by, own) {
             Ok(built) => {
                 choice.layer = Some(layer);
                 choice.log = built.log.clone();
@@ -88,10 +88,10 @@ pub fn choose<'a>(job: &dyn Job, layers: &'a [LayerUse]) -> Choice<'a> {
 impl LayerUse {
     fn usable<'p>(
         &self,
-        twin: &Prerequisite,
+        checked_by: &Prerequisite,
         own: &'p Prerequisite,
     ) -> Result<&'p Built, Obstacle> {
-        self.built(twin)?;
+        self.built(checked_by)?;
         let built = self.built(own)?;
         match self.conflict(built) {
             Some(obstacle) => Err(obstacle),
