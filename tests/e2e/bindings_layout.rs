@@ -96,17 +96,15 @@ fn a_headers_static_kernel_in_a_namespace_is_bound_once_with_a_warning(hip: Hip)
         p.app.source(name, &source);
     }
     p.app.source("c", "#include \"fill.h\"");
-    let gpu = repository().join("examples/saxpy/src/gpu.rs");
-    let main = format!(
-        r#"#[path = {gpu:?}] #[allow(dead_code)] mod gpu;
-        mod kernels {{ include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }}
-        fn main() {{
+    let main = r#"#[allow(dead_code)] mod gpu;
+        mod kernels { include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }
+        fn main() {
             let out = gpu::Buffer::new(&[0]).unwrap();
-            unsafe {{ kernels::ns::fill(kernels::Launch::new(1, 1), out.address()).unwrap() }};
-            println!("{{}}", out.to_vec().unwrap()[0]);
-        }}"#
-    );
-    p.app.write("src/main.rs", &main);
+            unsafe { kernels::ns::fill(kernels::Launch::new(1, 1), out.address()).unwrap() };
+            println!("{}", out.to_vec().unwrap()[0]);
+        }"#;
+    let gpu = include_str!("../../templates/common/src/gpu.rs");
+    p.app.write("src/main.rs", main).write("src/gpu.rs", gpu);
     let messages = p.cargo("build").messages();
     assert!(messages.contains("own copy of `fill`"), "{messages}");
     assert_eq!(p.printed_on("gfx90a"), [7]);

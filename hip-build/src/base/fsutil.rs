@@ -11,6 +11,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::error::{Error, IoContext, Result};
 use crate::base::os;
 
+const SCRATCH_PREFIX: &str = "tmp-";
+
 pub fn utf8(path: &Path) -> Result<&Utf8Path> {
     Utf8Path::from_path(path).ok_or_else(|| {
         Error::new(format!("the path {} is not valid UTF-8", path.display())).help("rename it")
@@ -71,7 +73,9 @@ pub fn scratch_beside(path: &Utf8Path) -> Utf8PathBuf {
     let process = std::process::id();
     let count = COUNT.fetch_add(1, Ordering::Relaxed);
     let extension = path.extension().unwrap_or("tmp");
-    path.with_file_name(format!("tmp-{process}-{nanos}-{count}.{extension}"))
+    path.with_file_name(format!(
+        "{SCRATCH_PREFIX}{process}-{nanos}-{count}.{extension}"
+    ))
 }
 
 pub fn write(path: &Utf8Path, bytes: &[u8]) -> Result<()> {
@@ -126,5 +130,5 @@ pub fn prune(dir: &Utf8Path, keep: impl Fn(&Utf8Path) -> bool) {
 /// Whether [`scratch_beside`] gave this name.
 pub fn is_scratch(path: &Utf8Path) -> bool {
     path.file_name()
-        .is_some_and(|name| name.starts_with("tmp-"))
+        .is_some_and(|name| name.starts_with(SCRATCH_PREFIX))
 }

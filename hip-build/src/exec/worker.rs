@@ -175,9 +175,18 @@ impl Worker<'_> {
     }
 }
 
+fn command_of(step: &Step) -> Result<&Command> {
+    let missing = || Error::new("a bug in hip-build: the step has no command");
+    step.command.as_ref().ok_or_else(missing)
+}
+
 impl Job for Worker<'_> {
     fn dir(&self) -> &Utf8Path {
         &self.shared.roots.dir
+    }
+
+    fn command(&self) -> Result<&Command> {
+        command_of(self.step)
     }
 
     fn output(&self) -> &Utf8Path {
@@ -200,9 +209,7 @@ impl Job for Worker<'_> {
     }
 
     fn run_plainly(&mut self) -> Result<Work> {
-        let Some(command) = &self.step.command else {
-            return Err(Error::new("a bug in hip-build: the step has no command"));
-        };
+        let command = command_of(self.step)?;
         let mut work = Work::from(self.run(command)?);
         if let (None, Some(format)) = (&work.failure, command.depfile_format()) {
             work.files_found = self.read_depfile(format)?;

@@ -46,6 +46,9 @@ pub trait Job {
     /// Where commands run.
     fn dir(&self) -> &Utf8Path;
 
+    /// The step's own command.
+    fn command(&self) -> Result<&Command>;
+
     /// A scratch file, which becomes the step's output.
     fn output(&self) -> &Utf8Path;
 
@@ -66,6 +69,14 @@ pub trait Job {
     /// A step that this one waited for. `None` if it was skipped, or if it is an on-demand step
     /// whose inputs changed while it ran.
     fn prerequisite(&self, id: StepId) -> Option<&Prerequisite>;
+
+    /// The same, but also `None` if that step failed or was refused.
+    fn built(&self, id: StepId) -> Option<&Built> {
+        match self.prerequisite(id)? {
+            Prerequisite::Built(built) => Some(built),
+            _ => None,
+        }
+    }
 
     /// Whether the build has already failed, whatever becomes of this step.
     fn build_has_failed(&self) -> bool;
@@ -168,15 +179,6 @@ pub enum Prerequisite {
     Built(Built),
     Refused(Obstacle),
     Failed { failure: Failure, log: String },
-}
-
-impl Prerequisite {
-    pub fn built(&self) -> Option<&Built> {
-        match self {
-            Self::Built(built) => Some(built),
-            _ => None,
-        }
-    }
 }
 
 #[derive(Debug)]

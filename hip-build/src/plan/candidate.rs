@@ -72,8 +72,7 @@ pub struct PlainCompile<'a> {
     pub arch: Option<&'a TargetId>,
     pub flags: &'a [Flag],
     pub goal: Goal,
-    pub command: Command,
-    /// `command` without the arguments that say how far to go and where to write.
+    /// Its command, without the arguments that say how far to go and where to write.
     pub up_to_source: Command,
 }
 
@@ -129,7 +128,6 @@ pub fn consider<'a>(planner: &mut Planner<'a>, plain: PlainCompile<'_>) -> Optio
         action: Compile {
             in_process: in_process(planner, &plain),
             back_end: back_end(planner, &plain),
-            command: plain.command,
             layers: Vec::new(),
             missed: Vec::new(),
             named: named.map(|it| config.package.label(&it.value)).collect(),

@@ -77,11 +77,10 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
     };
 
     let twice = check::included_twice(&text, &included_again(request, includes));
-    let (mut step, preprocess) = header(twice).preprocess(planner, "check");
+    let mut step = header(twice).preprocess(planner, "check");
     let named = planner.config.precompile_headers.iter();
     step.role = Role::Check;
     step.action = Some(Arc::new(PchCheck {
-        preprocess,
         below: below.clone(),
         system_dirs: planner.system_dirs(),
         named: named.map(|header| header.value.clone()).collect(),
@@ -89,13 +88,12 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
     }));
     let check = planner.graph.add(step);
 
-    let (mut step, command) = header(text.clone()).precompile(planner);
+    let mut step = header(text.clone()).precompile(planner);
     let args_to_use = |file: Arg| [maps.clone(), pch::include_pch(file)].concat();
     let is_host_system_layer = cut.kind == Kind::System && user.arch.is_none();
     step.implicit_inputs.push(planner.graph.output_of(check));
     step.action = Some(Arc::new(Layer {
         label: label.to_owned(),
-        command,
         below,
         system_dirs: planner.system_dirs(),
         safety: Safety::Compared(Comparison {

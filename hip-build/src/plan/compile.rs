@@ -253,7 +253,7 @@ impl Passes<'_, '_> {
             list_headers.args(tools::depfile());
             step.action = Some(Arc::new(LaunchedCompile { list_headers }));
         }
-        step.command = Some(command.clone());
+        step.command = Some(command);
         let id = self.planner.graph.add(step);
         self.planner.driver_commands.insert(id, driver_command);
 
@@ -263,7 +263,6 @@ impl Passes<'_, '_> {
             arch: request.arch,
             flags: request.flags,
             goal: request.goal,
-            command,
             up_to_source,
         };
         self.candidates

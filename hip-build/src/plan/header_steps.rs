@@ -66,8 +66,8 @@ pub fn preprocess_args() -> Vec<Arg> {
 }
 
 impl HeaderStep<'_> {
-    /// The step that precompiles the header, and its command. It has no action yet.
-    pub fn precompile(self, planner: &Planner<'_>) -> (Step, Command) {
+    /// The step that precompiles the header. It has no action yet.
+    pub fn precompile(self, planner: &Planner<'_>) -> Step {
         // The executor decides when it is stale. With timestamps, clang would refuse it as soon as
         // a header was touched.
         let mut args = vec![Arg::from("-S")];
@@ -77,12 +77,12 @@ impl HeaderStep<'_> {
         self.step(planner, args, "pch")
     }
 
-    /// The step that preprocesses the header, and its command. It has no action yet.
-    pub fn preprocess(self, planner: &Planner<'_>, extension: &str) -> (Step, Command) {
+    /// The step that preprocesses the header. It has no action yet.
+    pub fn preprocess(self, planner: &Planner<'_>, extension: &str) -> Step {
         self.step(planner, preprocess_args(), extension)
     }
 
-    fn step(self, planner: &Planner<'_>, last_args: Vec<Arg>, extension: &str) -> (Step, Command) {
+    fn step(self, planner: &Planner<'_>, last_args: Vec<Arg>, extension: &str) -> Step {
         let graph = &planner.graph;
         let user = &graph.steps[self.user.step];
         let mut command = self.compiler.with([generated_header(planner, self.text)]);
@@ -103,18 +103,17 @@ impl HeaderStep<'_> {
         }
         command.args(last_args);
         let name = format!("{}.{extension}", Digest::of_list(identity));
-        let step = Step {
+        Step {
             role: Role::Precompile,
             subject: Subject::Headers(self.subject.to_owned()),
             pass: user.pass.clone(),
-            command: Some(command.clone()),
+            command: Some(command),
             implicit_inputs,
             output: graph.on_demand_dir.join(name),
             need: IF_IT_PAYS,
             reuse: Reuse::InPlace,
             ..Step::default()
-        };
-        (step, command)
+        }
     }
 }
 

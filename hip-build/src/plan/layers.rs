@@ -37,6 +37,11 @@ pub fn prefix(includes: &[Include], length: usize) -> Digest {
         .unwrap_or_default()
 }
 
+pub fn starts_with_runtime(includes: &[Include]) -> bool {
+    let first = includes.first();
+    first.is_some_and(|first| first.header.name == HIP_RUNTIME)
+}
+
 /// Counts how many sources start with each run of includes.
 pub struct Census<'a> {
     users: HashMap<Digest, usize>,
@@ -74,9 +79,7 @@ impl<'a> Census<'a> {
 
     /// The layers that one source can use, the shortest first.
     pub fn cuts(&self, includes: &[Include]) -> Vec<Cut> {
-        let first = includes.first();
-        let has_runtime = first.is_some_and(|first| first.header.name == HIP_RUNTIME);
-        let base = if has_runtime { 1 } else { 0 };
+        let base = if starts_with_runtime(includes) { 1 } else { 0 };
         let usable = includes
             .iter()
             .take_while(|include| include.header.can_be_spelled())

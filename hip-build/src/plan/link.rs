@@ -54,7 +54,7 @@ pub fn plan(
         role: Role::Link,
         subject: Subject::Unit(planner.config.name.clone()),
         pass: Pass::Device(arch.to_string()),
-        command: Some(command.clone()),
+        command: Some(command),
         implicit_inputs: planner.flag_files(),
         output: planner.output(None, &arch.to_string(), "co"),
         threads: own_partitions.or(line.partitions).unwrap_or(0),
@@ -64,7 +64,6 @@ pub fn plan(
         planner.uses_thin_lto_dir = true;
         let dir = planner.in_unit_dir(THIN_LTO_DIR);
         step.action = Some(Arc::new(ThinLink {
-            command,
             cache_dir: dir.join(as_file_name(&arch.to_string())),
             input_count: link.bitcode.len() + link.imported_bitcode.len(),
         }));

@@ -136,9 +136,8 @@ fn plan_layer<'a>(
 ) -> PlannedLayer<'a> {
     let includes = &user.leading.includes[..cut.length];
     if cut.kind == Kind::Toolchain {
-        let has_runtime = !includes.is_empty();
         return PlannedLayer {
-            step: toolchain_layers::plan(planner, user, has_runtime, &mut shared.families),
+            step: toolchain_layers::plan(planner, user, &mut shared.families),
             includes,
             checked_by: None,
         };

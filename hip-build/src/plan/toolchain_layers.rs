@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::candidate::Candidate;
 use super::header_steps::{self, FOR_ANY_USER, HeaderStep, Owner};
+use super::layers;
 use super::planner::Planner;
 use crate::config::flags::Kind;
 use crate::config::target_id::TargetId;
-use crate::graph::command::Command;
 use crate::graph::{Step, StepId};
 use crate::toolchain::pch::layer::{Layer, Safety};
 use crate::toolchain::pch::shared_root::{ArchLayer, Summary};
@@ -51,9 +51,7 @@ impl Families {
             let Some(arch) = &candidate.arch else {
                 continue;
             };
-            let first = candidate.leading.includes.first();
-            let has_runtime = first.is_some_and(|first| first.header.name == HIP_RUNTIME);
-            let family = families.of(candidate, has_runtime);
+            let family = families.of(candidate);
             if !family.archs.contains(arch) {
                 family.archs.push(arch.clone());
             }
@@ -61,26 +59,22 @@ impl Families {
         families
     }
 
-    fn of(&mut self, user: &Candidate<'_>, has_runtime: bool) -> &mut Family {
+    fn of(&mut self, user: &Candidate<'_>) -> &mut Family {
+        let has_runtime = layers::starts_with_runtime(&user.leading.includes);
         self.0.entry((user.flag_kinds(), has_runtime)).or_default()
     }
 }
 
 /// The lowest layer for a compile: what clang includes in every HIP source, and
 /// `<hip/hip_runtime.h>` if the source starts with it.
-pub fn plan(
-    planner: &mut Planner<'_>,
-    user: &Candidate<'_>,
-    has_runtime: bool,
-    families: &mut Families,
-) -> StepId {
-    let (subject, whole, part) = if has_runtime {
+pub fn plan(planner: &mut Planner<'_>, user: &Candidate<'_>, families: &mut Families) -> StepId {
+    let (subject, whole, part) = if layers::starts_with_runtime(&user.leading.includes) {
         let name = HIP_RUNTIME.trim_matches(['<', '>']);
         (name, format!("#include {HIP_RUNTIME}\n"), SHARED_PART)
     } else {
         (CLANGS_HEADERS, String::new(), "")
     };
-    let family = families.of(user, has_runtime);
+    let family = families.of(user);
     if user.arch.is_none() || family.archs.len() < 2 {
         return unshared_layer(planner, user, subject, &whole);
     }
@@ -91,9 +85,8 @@ pub fn plan(
         pch: unshared_layer(planner, user, SHARED_HEADERS, part),
         summary,
     });
-    let (mut step, command) = precompile(planner, user, subject, &whole, vec![root.pch, summary]);
+    let mut step = precompile(planner, user, subject, &whole, vec![root.pch, summary]);
     step.action = Some(Arc::new(ArchLayer {
-        command,
         root: root.pch,
         summary,
         is_first_arch: first_summary.is_none(),
@@ -115,14 +108,13 @@ fn unshared_layer(
     if header_steps::makes_bitcode(planner, user) && !text.is_empty() {
         below = Some(unshared_layer(planner, user, CLANGS_HEADERS, ""));
     }
-    let (mut step, command) = precompile(planner, user, subject, text, Vec::from_iter(below));
+    let mut step = precompile(planner, user, subject, text, Vec::from_iter(below));
     let is_same = |other: &Step| other.output.as_str() == step.output.as_str();
     if let Some(already_planned) = planner.graph.steps.iter().position(is_same) {
         return already_planned;
     }
     step.action = Some(Arc::new(Layer {
         label: subject.to_owned(),
-        command,
         below: below.map(|below| header_steps::use_of(planner, below, Vec::new())),
         system_dirs: planner.system_dirs(),
         safety: Safety::SystemHeadersOnly,
@@ -146,7 +138,7 @@ fn precompile(
     subject: &str,
     text: &str,
     after: Vec<StepId>,
-) -> (Step, Command) {
+) -> Step {
     // Most of what is left of a small compile is instantiating the standard library's templates.
     // Doing it early could pick other overloads for a project's templates, so only these get it.
     let compiler = header_steps::compiler(planner, user, &["-fpch-instantiate-templates".into()]);
@@ -180,7 +172,7 @@ fn summary(
         after: Vec::from_iter(first),
         owner: Owner::Everyone,
     };
-    let (mut step, _) = header.preprocess(planner, "macros");
+    let mut step = header.preprocess(planner, "macros");
     let mut list_whole = None;
     if first.is_none() && !part.is_empty() {
         let whole = header_steps::generated_header(planner, whole.to_owned());

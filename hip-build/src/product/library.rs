@@ -95,7 +95,11 @@ impl Archive {
 
 impl Action for Archive {
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
-        let id = self.unit_id(|input| input.built(job).map(|it| it.digest).unwrap_or_default());
+        let id = self.unit_id(|input| {
+            job.built(input.step)
+                .map(|it| it.digest)
+                .unwrap_or_default()
+        });
         let mut bound = self.bind_to_images(&id)?;
         let is_kernel = |name: &str| bound.code_objects.iter().any(|code| code.has_kernel(name));
         let renames = isolate_symbols::apply(&mut bound.objects, &id, &self.inherited(), is_kernel);

@@ -7,7 +7,6 @@ use crate::base::error::{Error, Result};
 use crate::config::package::Package;
 use crate::config::settings::Output;
 use crate::config::target_id::TargetId;
-use crate::graph::action::{Built, Job};
 use crate::graph::{Graph, StepId};
 use crate::object::bundle;
 use crate::object::code_object::CodeObject;
@@ -29,11 +28,6 @@ impl Artifact {
             path: graph.steps[step].output.clone(),
             title: graph.steps[step].title(),
         }
-    }
-
-    /// `None` if its step was allowed to fail, and did.
-    pub fn built<'j>(&self, job: &'j dyn Job) -> Option<&'j Built> {
-        job.prerequisite(self.step)?.built()
     }
 
     pub fn file_name(&self) -> &str {

@@ -153,7 +153,7 @@ impl Verify {
 
 impl HostCheck {
     fn host_code_differs(&self, job: &dyn Job) -> Result<bool> {
-        if self.again.built(job).is_none() {
+        if job.built(self.again.step).is_none() {
             return Ok(true);
         }
         let again = self.again.read_host_object()?;

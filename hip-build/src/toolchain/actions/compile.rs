@@ -10,8 +10,6 @@ use crate::toolchain::pch::usage::{self, Choice, LayerUse};
 
 #[derive(Debug)]
 pub struct Compile {
-    /// The plain command.
-    pub command: Command,
     pub in_process: Option<InProcess>,
     /// Set if the output may be taken from an earlier compile whose front end gave the same IR.
     pub back_end: Option<BackEnd>,
@@ -70,7 +68,7 @@ impl Compile {
         let mut work = match &self.back_end {
             Some(back_end) => {
                 let has_best_layer = choice.layer.is_some() && choice.obstacle.is_none();
-                let command = self.command.with(choice.args());
+                let command = job.command()?.with(choice.args());
                 back_end.run(job, &command, has_best_layer, &whole)?
             }
             None => whole(job)?.into(),
@@ -86,7 +84,7 @@ impl Compile {
 
     fn compile_whole(&self, job: &mut dyn Job, layer_args: &[Arg]) -> Result<Exit> {
         let Some(InProcess { compile, link }) = &self.in_process else {
-            return job.run(&self.command.with(layer_args));
+            return job.run(&job.command()?.with(layer_args));
         };
         let compiled = job.run(&compile.with(layer_args))?;
         if compiled.failure.is_some() {

@@ -11,7 +11,6 @@ use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::fsutil;
 use crate::graph::action::{Action, Job, Work};
-use crate::graph::command::Command;
 
 const DIGESTS: &str = "digests";
 /// For each file in the link. The older versions serve when an edit is undone.
@@ -19,8 +18,6 @@ const VERSIONS_KEPT: usize = 3;
 
 #[derive(Debug)]
 pub struct ThinLink {
-    /// The plain command.
-    pub command: Command,
     pub cache_dir: Utf8PathBuf,
     pub input_count: usize,
 }
@@ -34,7 +31,7 @@ impl Action for ThinLink {
         fsutil::prune(&self.cache_dir, |path| known.contains(&entry(key, path)));
 
         let option = format!("--thinlto-cache-dir={}", self.cache_dir);
-        let exit = job.run(&self.command.with([option]))?;
+        let exit = job.run(&job.command()?.with([option]))?;
         if exit.failure.is_some() {
             return job.run_plainly();
         }

@@ -12,17 +12,16 @@ use super::usage::{self, LayerUse};
 use crate::base::error::{Error, Result};
 use crate::base::{fsutil, table};
 use crate::graph::action::{Action, Built, Exit, Job, Work};
-use crate::graph::command::{Command, DepfileFormat};
+use crate::graph::command::DepfileFormat;
 use crate::protocol::step::Obstacle;
 use crate::toolchain::log;
 
 /// The output lists the headers that push a macro, which the second check has to know.
 const FORMAT: &str = "hip-build header check 1";
 
+/// Its step's command preprocesses the text of [`included_twice`], and writes a depfile.
 #[derive(Debug)]
 pub struct PchCheck {
-    /// Preprocesses the text of [`included_twice`] to the step's output, and writes a depfile.
-    pub preprocess: Command,
     /// The headers of this layer have been checked already.
     pub below: Option<LayerUse>,
     pub system_dirs: Vec<Utf8PathBuf>,
@@ -48,7 +47,7 @@ impl Action for PchCheck {
     }
 
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
-        let exit = job.run(&self.preprocess)?;
+        let exit = job.run(&job.command()?.clone())?;
         let mut work = refusal_or_headers(job, exit)?;
         if work.failure.is_some() || work.obstacle.is_some() {
             return Ok(work);
@@ -84,7 +83,7 @@ impl PchCheck {
         job: &dyn Job,
     ) -> Result<Vec<&'h String>, Obstacle> {
         let below = usage::choose(job, self.below.as_slice()).layer;
-        let below = below.and_then(|below| job.prerequisite(below.step)?.built());
+        let below = below.and_then(|below| job.built(below.step));
         let checked = below.iter().flat_map(|below| &below.files_read);
         let checked: HashSet<&str> = checked.map(|path| path.as_str()).collect();
         let mut pushers = Vec::new();

@@ -20,12 +20,12 @@ const MOST_IR_BYTES: u64 = 16 << 20;
 const PROBE_SUFFIX: &str = ".probe";
 const IR_SUFFIX: &str = ".ll";
 
+/// Its step's command precompiles the headers. The arguments that name the layer below are added to
+/// it.
 #[derive(Debug)]
 pub struct Layer {
     /// The last of its headers, for messages.
     pub label: String,
-    /// Precompiles the headers. The arguments that name the layer below are added to it.
-    pub command: Command,
     pub below: Option<LayerUse>,
     pub system_dirs: Vec<Utf8PathBuf>,
     pub safety: Safety,
@@ -95,7 +95,7 @@ impl Action for Layer {
 
 impl Layer {
     fn precompile(&self, job: &mut dyn Job, below: &Choice<'_>) -> Result<Work> {
-        let exit = job.run(&self.command.with(below.args()))?;
+        let exit = job.run(&job.command()?.with(below.args()))?;
         let mut work = check::refusal_or_headers(job, exit)?;
         work.log.insert_str(0, &below.log);
         work.speedup = below.layer.map(|layer| layer.step);

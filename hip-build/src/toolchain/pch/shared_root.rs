@@ -14,7 +14,7 @@ use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::{fsutil, search};
 use crate::graph::StepId;
-use crate::graph::action::{Action, Built, Job, Work};
+use crate::graph::action::{Action, Job, Work};
 use crate::graph::command::{Command, DepfileFormat};
 use crate::protocol::step::Obstacle;
 use crate::toolchain::tools;
@@ -60,7 +60,7 @@ impl Action for Summary {
                 work.obstacle = Some(not_shared("HIP's headers", &reason));
             }
             let mut header = None;
-            if let Some(first) = built(job, first) {
+            if let Some(first) = job.built(first) {
                 header = corrections(&fsutil::read_text(&first.output)?, &text);
             }
             match header {
@@ -74,10 +74,6 @@ impl Action for Summary {
         fsutil::write(job.output(), text.as_bytes())?;
         Ok(work)
     }
-}
-
-fn built(job: &dyn Job, step: StepId) -> Option<&Built> {
-    job.prerequisite(step)?.built()
 }
 
 fn not_shared(place: &str, reason: &str) -> Obstacle {
@@ -183,11 +179,9 @@ fn history<'a>(macros: &'a str, name: &str) -> Vec<&'a str> {
     directives
 }
 
-/// One arch's layer of HIP's own headers.
+/// One arch's layer of HIP's own headers. Its step's command precompiles them with no root.
 #[derive(Debug)]
 pub struct ArchLayer {
-    /// Precompiles them with no root.
-    pub command: Command,
     pub root: StepId,
     /// This arch's `Summary`.
     pub summary: StepId,
@@ -211,10 +205,12 @@ impl Action for ArchLayer {
 impl ArchLayer {
     /// `None` if the root cannot be used, or the compiler fails on it.
     fn run_on_root(&self, job: &mut dyn Job) -> Result<Option<Work>> {
-        let (Some(root), Some(summary)) = (built(job, self.root), built(job, self.summary)) else {
+        let (Some(root), Some(summary)) = (job.built(self.root), job.built(self.summary)) else {
             return Ok(None);
         };
-        let mut command = self.command.with(super::include_pch(root.output.as_str()));
+        let mut command = job
+            .command()?
+            .with(super::include_pch(root.output.as_str()));
         if !self.is_first_arch {
             // clang would refuse a header that was precompiled for another arch. The step's key
             // covers every flag, so nothing else is lost by turning its validation off.
