@@ -163,6 +163,9 @@ impl Build {
         exclude => exclude;
         /// Adds a C or C++ source, or a pattern, to compile for OpenMP target offload.
         openmp_source => openmp_sources;
+        /// Adds a file, a folder or a pattern that compiles read in a way that no tool reports. A
+        /// change to it compiles the unit again.
+        extra_input => extra_inputs;
         /// Adds a GPU architecture, such as `gfx90a` or `gfx942:xnack-`. `HIP_OFFLOAD_ARCH`
         /// replaces these.
         arch => archs;
@@ -399,6 +402,7 @@ mod tests {
             "sources = ['x']" => glob("x"),
             "exclude = ['x']" => exclude("x"),
             "openmp-sources = ['x']" => openmp_source("x"),
+            "extra-inputs = ['x']" => extra_input("x"),
             "archs = ['x']" => arch("x"),
             "optional-archs = ['x']" => optional_arch("x"),
             "supported-archs = ['x']" => supported_arch("x"),

@@ -34,6 +34,7 @@ const UNIT_KEYS: &[Key<Settings>] = &[
     ("sources", Custom(merge_sources)),
     ("exclude", List(|s| &mut s.exclude)),
     ("openmp-sources", List(|s| &mut s.openmp_sources)),
+    ("extra-inputs", List(|s| &mut s.extra_inputs)),
     ("archs", List(|s| &mut s.archs)),
     ("optional-archs", List(|s| &mut s.optional_archs)),
     ("supported-archs", List(|s| &mut s.supported_archs)),

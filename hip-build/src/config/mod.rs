@@ -7,6 +7,7 @@ pub mod archs;
 pub mod cache;
 mod combinations;
 pub mod export;
+mod extra_inputs;
 mod flag_parser;
 pub mod flags;
 pub mod gpus;
@@ -20,6 +21,7 @@ mod overrides;
 pub mod package;
 mod resolve;
 mod resolved;
+mod selector;
 mod setting_flags;
 #[warn(missing_docs)]
 pub mod settings;

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::flag_parser::Sorted;
 use super::flags::{Flag, Scope};
 use super::package::Package;
+use super::selector::{PATHS_ARE_RELATIVE, Selector, has_wildcard};
 use super::settings::{Given, OverrideSettings};
-use super::sources::{Selector, Source, has_wildcard};
+use super::sources::Source;
 use super::target_id::{TargetId, split_lists};
 use crate::base::error::{Error, Result};
 
@@ -106,7 +107,7 @@ fn matching_labels(
         let selector = Selector::new(pattern, package)?;
         let mut has_match = false;
         for source in sources {
-            if selector.matches(&source.path) {
+            if selector.covers(&source.path) {
                 labels.insert(source.label.clone());
                 has_match = true;
             }
@@ -118,7 +119,7 @@ fn matching_labels(
             ))
             .at(&pattern.origin)
             .at(&given.origin)
-            .help("paths are relative to the folder that holds Cargo.toml"));
+            .help(PATHS_ARE_RELATIVE));
         }
     }
     Ok(Some(labels))

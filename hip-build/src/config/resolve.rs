@@ -14,7 +14,9 @@ use super::package::Package;
 use super::resolved::Config;
 use super::settings::{Given, Output, Settings, origin_if};
 use super::sources::{self, Language, Source};
-use super::{combinations, imports, include, named_headers, setting_flags, variables};
+use super::{
+    combinations, extra_inputs, imports, include, named_headers, setting_flags, variables,
+};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 
@@ -45,7 +47,10 @@ impl Config {
         flags.append(&mut sorted.flags);
         warnings.append(&mut sorted.warnings);
 
-        let found = sources::discover(settings, package, warnings)?;
+        let mut found = sources::discover(settings, package, warnings)?;
+        let searched_dirs = &mut found.searched_dirs;
+        let extra_inputs =
+            extra_inputs::find(&settings.extra_inputs, package, searched_dirs, warnings)?;
         let requested_archs = archs::choose(settings, &arch_flags, env, warnings)?;
         let mut overrides = Vec::new();
         for given in &settings.overrides {
@@ -74,6 +79,7 @@ impl Config {
             rdc: uses_rdc(rdc, settings, &found.sources),
             offered_include: include::offered(settings, &include, &found.sources),
             sources: found.sources,
+            extra_inputs,
             searched_dirs: found.searched_dirs,
             requested_archs,
             output,

@@ -18,6 +18,8 @@ pub struct Config {
     pub package: Package,
     /// HIP sources by label, then OpenMP sources in the order given.
     pub sources: Vec<Source>,
+    /// Files that compiles read though no tool reports them. Absolute and sorted.
+    pub extra_inputs: Vec<Utf8PathBuf>,
     /// Where a new file could join the unit. A folder here may not exist yet.
     pub searched_dirs: BTreeSet<Utf8PathBuf>,
     /// Sorted. It includes optional archs that the compiler may not know.

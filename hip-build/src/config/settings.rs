@@ -110,6 +110,7 @@ pub struct Settings {
     pub keep_default_sources: bool,
     pub exclude: Vec<Given>,
     pub openmp_sources: Vec<Given>,
+    pub extra_inputs: Vec<Given>,
     pub archs: Vec<Given>,
     pub optional_archs: Vec<Given>,
     pub supported_archs: Vec<Given>,

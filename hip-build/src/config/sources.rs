@@ -2,24 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use camino::{Utf8Path, Utf8PathBuf};
-use glob::{MatchOptions, Pattern};
+use camino::Utf8PathBuf;
 
 use super::package::Package;
+use super::selector::{self, PATHS_ARE_RELATIVE, Selector};
 use super::settings::{Given, Origin, Settings};
-use crate::base::error::{Error, IoContext, Result};
+use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 
 pub const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 /// What a folder stands for in a list of sources.
 const FOLDER_PATTERN: &str = "**/*.hip";
-
-/// A wildcard never matches a leading dot, which keeps out editors' lock files and macOS's `._*`.
-const OPTIONS: MatchOptions = MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -90,9 +83,7 @@ pub fn discover(
     if sources.is_empty() {
         return Err(no_sources(package, &unmatched));
     }
-    for Given { value, origin } in unmatched {
-        warnings.push(format!("`{value}` ({origin}) matches no file"));
-    }
+    warnings.extend(unmatched.iter().map(selector::matches_no_file));
     Ok(Found {
         sources,
         searched_dirs: search.searched_dirs,
@@ -107,73 +98,6 @@ fn no_sources(package: &Package, unmatched: &[Given]) -> Error {
     error.help(
         "put .hip files under kernels/ or src/, or list them in `sources`, and check `exclude`",
     )
-}
-
-pub fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '?', '['])
-}
-
-/// A file, a folder, or a pattern.
-pub struct Selector {
-    /// The path up to its first component with a wildcard.
-    base: Utf8PathBuf,
-    /// The rest of the path, if there is any.
-    pattern: Option<Pattern>,
-}
-
-impl Selector {
-    pub fn new(given: &Given, package: &Package) -> Result<Self> {
-        let whole = package.resolve(&given.value);
-        let literal = |base| Self {
-            base,
-            pattern: None,
-        };
-        if whole.exists() {
-            return Ok(literal(whole));
-        }
-        // The names of these two folders are text, even when they hold `[` or `*`.
-        let root = [&package.out_dir, &package.dir]
-            .into_iter()
-            .find(|root| whole.starts_with(root));
-        let mut base = root.cloned().unwrap_or_default();
-        let mut rest = Vec::new();
-        for part in whole.iter().skip(base.iter().count()) {
-            if rest.is_empty() && !has_wildcard(part) {
-                base.push(part);
-            } else {
-                rest.push(part);
-            }
-        }
-        if rest.is_empty() {
-            return Ok(literal(base));
-        }
-        let pattern = Pattern::new(&rest.join("/")).map_err(|error| {
-            let message = format!("`{}` is not a valid pattern: {}", given.value, error.msg);
-            Error::new(message).at(&given.origin)
-        })?;
-        Ok(Self {
-            base,
-            pattern: Some(pattern),
-        })
-    }
-
-    pub fn matches(&self, path: &Utf8Path) -> bool {
-        let Ok(rest) = path.strip_prefix(&self.base) else {
-            return false;
-        };
-        match &self.pattern {
-            Some(pattern) => pattern.matches_with(rest.as_str(), OPTIONS),
-            None => true,
-        }
-    }
-
-    /// How many levels below `base` a match can be.
-    fn depth(&self) -> usize {
-        match self.pattern.as_ref().map(Pattern::as_str) {
-            Some(pattern) if !pattern.contains("**") => pattern.split('/').count(),
-            _ => usize::MAX,
-        }
-    }
 }
 
 struct Search<'a> {
@@ -205,20 +129,15 @@ impl<'a> Search<'a> {
 
     /// Adds a file, unless it is excluded or was added before.
     fn add_file(&mut self, path: Utf8PathBuf, given: &Given) -> Result<()> {
-        if self.exclude.iter().any(|selector| selector.matches(&path)) {
+        if self.exclude.iter().any(|selector| selector.covers(&path)) {
             return Ok(());
         }
         if !path.is_file() {
             return Err(Error::new(format!("the source {path} does not exist"))
                 .at(&given.origin)
-                .help("paths are relative to the folder that holds Cargo.toml"));
+                .help(PATHS_ARE_RELATIVE));
         }
-        if path.as_str().contains(['\n', '\r', '\\']) {
-            return Err(Error::new(format!(
-                "cannot track {path:?}: its path has a line break or a backslash"
-            ))
-            .help("rename it"));
-        }
+        selector::check_trackable(&path)?;
         if self.seen.insert(fsutil::canonical(&path)) {
             self.paths.push(path);
         }
@@ -228,19 +147,12 @@ impl<'a> Search<'a> {
     /// Adds a file, the `.hip` files under a folder, or the files that match a pattern.
     fn add_matches(&mut self, given: &Given) -> Result<()> {
         let mut selector = Selector::new(given, self.package)?;
-        if selector.pattern.is_none() {
-            if !selector.base.is_dir() {
-                return self.add_file(selector.base, given);
-            }
-            selector.pattern = Pattern::new(FOLDER_PATTERN).ok();
+        if selector.is_one_file() {
+            return self.add_file(selector.base, given);
         }
-        self.searched_dirs.insert(selector.base.clone());
-        let mut paths = Vec::new();
-        if selector.base.is_dir() {
-            let mut visited = BTreeSet::new();
-            self.walk(&selector.base, selector.depth(), &mut visited, &mut paths)?;
-        }
-        paths.retain(|path| selector.matches(path));
+        selector.narrow_folder(FOLDER_PATTERN);
+        let paths = selector.matching_files(self.package)?;
+        self.searched_dirs.insert(selector.base);
         if paths.is_empty() {
             self.unmatched.push(given.clone());
         }
@@ -249,51 +161,12 @@ impl<'a> Search<'a> {
         }
         Ok(())
     }
-
-    /// Lists the files up to `depth` levels below `dir`. `visited` stops a circle of links.
-    fn walk(
-        &self,
-        dir: &Utf8Path,
-        depth: usize,
-        visited: &mut BTreeSet<Utf8PathBuf>,
-        files: &mut Vec<Utf8PathBuf>,
-    ) -> Result<()> {
-        if !visited.insert(fsutil::canonical(dir)) {
-            return Ok(());
-        }
-        let mut entries = Vec::new();
-        for entry in dir.read_dir().cannot("list", dir)? {
-            let path = entry.cannot("list", dir)?.path();
-            match fsutil::utf8(&path) {
-                Ok(path) => entries.push(path.to_owned()),
-                Err(error) if path.extension().is_some_and(|extension| extension == "hip") => {
-                    return Err(error);
-                }
-                Err(_) => {}
-            }
-        }
-        // Real names first, so that a link to a sibling does not take its place.
-        entries.sort_by_cached_key(|path| (path.is_symlink(), path.clone()));
-        for path in entries {
-            let is_hidden = path.file_name().is_some_and(|name| name.starts_with('.'));
-            if path.is_file() {
-                files.push(path);
-            } else if depth > 1 && path.is_dir() && !is_hidden && !self.is_build_tree(&path) {
-                self.walk(&path, depth - 1, visited, files)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn is_build_tree(&self, dir: &Utf8Path) -> bool {
-        self.package.out_dir.starts_with(dir)
-            || dir == self.package.work_dir()
-            || dir.join("CACHEDIR.TAG").exists()
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use camino::Utf8Path;
+
     use super::*;
     use crate::base::env::Env;
     use crate::base::os;
@@ -362,6 +235,10 @@ mod tests {
             ("src/a.hip", "src/old/b.hip src/older.hip"),
             ("src/old", "src/a.hip src/older.hip"),
             ("**/[ab].hip", "src/older.hip"),
+            ("**/old", "src/a.hip src/older.hip"),
+            ("*/old/", "src/a.hip src/older.hip"),
+            ("src/old*", "src/a.hip"),
+            ("src/*", "src/old/b.hip"),
         ] {
             assert_eq!(labels(&dir, &format!("exclude = ['{entry}']")), expected);
         }
@@ -416,10 +293,8 @@ mod tests {
         let table = "sources = ['src/a.hip', 'new/*.hip']";
         let found = find(&dir, table, &mut warnings).unwrap();
         assert_eq!(found.searched_dirs, [dir.join("new")].into());
-        assert_eq!(
-            warnings,
-            ["`new/*.hip` (Cargo.toml:2:25, package.metadata.hip.sources) matches no file"]
-        );
+        let start = "`new/*.hip` (Cargo.toml:2:25, package.metadata.hip.sources) matches no file";
+        assert!(matches!(&warnings[..], [only] if only.starts_with(start)));
     }
 
     #[test]
