@@ -4,13 +4,14 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::panic::Location;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::cargo::directives::Directives;
 use crate::config::package::Package;
-use crate::config::settings::{Given, Lto, Origin, Output, OverrideSettings, Settings};
+use crate::config::settings::{Given, Lto, Origin, Output, OverrideSettings, Rank, Settings};
 use crate::config::{self, manifest};
 use crate::pipeline::Unit;
 use crate::toolchain::Toolchain;
@@ -23,7 +24,9 @@ const DEFAULT_NAME: &str = "kernels";
 /// The line of the build script that made the call.
 #[track_caller]
 fn caller(method: &str) -> Origin {
-    Origin::new(format_args!("{}, {method}", Location::caller()))
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let rank = Rank::Call(CALLS.fetch_add(1, Ordering::Relaxed));
+    Origin::ranked(format_args!("{}, {method}", Location::caller()), rank)
 }
 
 /// Methods that add one word to a list.
@@ -41,7 +44,7 @@ macro_rules! adders {
 
 /// Methods that call an adder for each item.
 macro_rules! repeaters {
-    ($($method:ident => $adder:ident;)*) => {$(
+    ($($method:ident => $adder:ident, $key:literal;)*) => {$(
         #[doc = concat!(
             "Calls [`", stringify!($adder), "`](Self::", stringify!($adder), ") for each item."
         )]
@@ -50,6 +53,11 @@ macro_rules! repeaters {
             &mut self,
             values: impl IntoIterator<Item = impl AsRef<OsStr>>,
         ) -> &mut Self {
+            let mut values = values.into_iter().peekable();
+            if values.peek().is_none() {
+                let key = caller(stringify!($method)).gives($key.to_owned());
+                self.settings.empty_lists.push(key);
+            }
             for value in values {
                 self.$adder(value);
             }
@@ -87,7 +95,7 @@ macro_rules! tuning_methods {
         }
 
         repeaters! {
-            flags => flag;
+            flags => flag, "flags";
         }
 
         /// Defines a macro, with a value or with `None`.
@@ -139,8 +147,7 @@ impl Build {
     }
 
     /// A unit with the settings in `[package.metadata.hip]`. Further calls add to its lists and
-    /// replace the values of its keys. A flag in the manifest, such as `-fgpu-rdc`, still wins over
-    /// the method that means the same.
+    /// replace its values, whether a key gave those or a flag such as `-fgpu-rdc`.
     pub fn from_manifest() -> Self {
         match Package::manifest_path(&Env::of_process()).and_then(|path| manifest::read(&path)) {
             Ok(settings) => Self {
@@ -197,9 +204,9 @@ impl Build {
     }
 
     repeaters! {
-        files => file;
-        archs => arch;
-        includes => include;
+        files => file, "sources";
+        archs => arch, "archs";
+        includes => include, "include";
     }
 
     tuning_methods!();
@@ -372,6 +379,7 @@ mod tests {
     use super::*;
     use crate::base::testing::folder_with;
     use crate::config::{Config, keys, testing};
+    use crate::toolchain::flags;
 
     /// A key with a value, and the call that must mean the same.
     struct Example<B> {
@@ -533,8 +541,22 @@ mod tests {
     }
 
     fn resolve(build: &Build, variables: &[(&str, &str)]) -> Config {
-        let dir = folder_with(&["src/a.hip", "vendor/b.cu"]);
-        testing::resolve_settings(&dir, &build.settings, variables, &mut Vec::new()).unwrap()
+        let (config, warnings) = try_resolve(build, variables);
+        assert_eq!(warnings, [""; 0]);
+        config.unwrap()
+    }
+
+    fn try_resolve(build: &Build, variables: &[(&str, &str)]) -> (Result<Config>, Vec<String>) {
+        let dir = folder_with(&["src/a.hip", "src/a.h", "vendor/b.cu", "vendor/c.cu"]);
+        let variables = [&[("HSA_OVERRIDE_GFX_VERSION", "9.0.10")], variables].concat();
+        let mut warnings = Vec::new();
+        let config = testing::resolve_settings(&dir, &build.settings, &variables, &mut warnings);
+        (config, warnings)
+    }
+
+    fn labels(build: &Build) -> Vec<String> {
+        let sources = resolve(build, &[]).sources.into_iter();
+        sources.map(|source| source.label).collect()
     }
 
     fn archs(config: &Config) -> Vec<String> {
@@ -566,12 +588,72 @@ mod tests {
 
     #[test]
     fn a_file_joins_the_default_sources_only_after_from_manifest() {
-        let labels = |mut build: Build| -> Vec<String> {
-            let config = resolve(build.arch("gfx90a").file("vendor/b.cu"), &[]);
-            let sources = config.sources.into_iter();
-            sources.map(|source| source.label).collect()
+        let both = ["src/a.hip", "vendor/b.cu"];
+        assert_eq!(labels(starting_from("").file("vendor/b.cu")), both);
+        assert_eq!(labels(starting_from("").files([""; 0])), both[..1]);
+        assert_eq!(labels(Build::new().file("vendor/b.cu")), both[1..]);
+        assert_eq!(labels(Build::new().openmp_source("vendor/b.cu")), both[1..]);
+        assert_eq!(labels(&Build::new()), both[..1]);
+
+        let error = try_resolve(Build::new().files([""; 0]), &[]).0.err();
+        let text = error.unwrap().to_string();
+        assert!(text.contains(", files: the list is empty"), "{text}");
+    }
+
+    #[test]
+    fn files_and_patterns_keep_the_order_of_their_calls() {
+        let mut build = Build::new();
+        build.file("vendor/c.cu").glob("src").file("vendor/b.cu");
+        assert_eq!(labels(&build), ["vendor/c.cu", "src/a.hip", "vendor/b.cu"]);
+    }
+
+    #[test]
+    fn a_call_replaces_what_an_earlier_flag_gave() {
+        let table = "flags = ['-fgpu-rdc', '--offload-compress', '-std=c++20', '-O1', '-g', \
+                     '-DN=1', '-mcode-object-version=4']";
+        let mut build = starting_from(table);
+        build.rdc(false).compress(false).std("c++23").opt_level(2);
+        build.debug(false).define("N", "2").code_object_version(5);
+        let config = resolve(&build, &[]);
+        assert!(!config.rdc && config.compress.is_none());
+        let words = |arch| {
+            let flags = config.flags.iter().filter(|flag| flag.reaches(arch));
+            flags.flat_map(flags::words).collect::<Vec<_>>().join(" ")
         };
-        assert_eq!(labels(starting_from("")), ["src/a.hip", "vendor/b.cu"]);
-        assert_eq!(labels(Build::new()), ["vendor/b.cu"]);
+        let device = words(Some(&config.requested_archs[0].id));
+        assert_eq!(device, "-mcode-object-version=5 -std=c++23 -O2 -DN=2");
+        assert_eq!(words(None), "-std=c++23 -DN=2 -O1 -g");
+
+        assert!(!resolve(Build::new().flag("-fgpu-rdc").rdc(false), &[]).rdc);
+        assert!(resolve(Build::new().rdc(false).flag("-fgpu-rdc"), &[]).rdc);
+    }
+
+    #[test]
+    fn a_call_that_takes_back_an_earlier_setting_is_quiet() {
+        let table = "sources = ['src', 'vendor/b.cu']\nprecompile = ['src/a.h']\n\
+                     optional-archs = ['gfx942']\nhost-flags = ['-g']\ndefines = { N = 1 }";
+        let mut build = starting_from(table);
+        build.exclude("vendor").precompile(false).arch("gfx942");
+        build.output(Output::Module).define("N", "2");
+        assert_eq!(labels(&build), ["src/a.hip"]);
+    }
+
+    #[test]
+    fn a_call_that_an_earlier_setting_defeats_is_named() {
+        for (build, phrase) in [
+            (
+                starting_from("exclude = ['vendor']").file("vendor/b.cu"),
+                "adds no source",
+            ),
+            (
+                starting_from("precompile = false").precompile_header("src/a.h"),
+                "is not precompiled",
+            ),
+            (Build::new().archs([""; 0]), "is empty"),
+        ] {
+            let (config, warnings) = try_resolve(build, &[]);
+            assert!(config.is_ok() && warnings.len() == 1, "{warnings:?}");
+            assert!(warnings[0].contains(phrase) && warnings[0].contains(file!()));
+        }
     }
 }

@@ -39,12 +39,13 @@ pub fn choose(
     env: &Env,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Arch>> {
-    let mut required = from_environment(flags, env)?;
+    let mut required = from_environment(flags, env, warnings)?;
     let mut optional = Vec::new();
     if required.is_empty() {
         required = split_lists(&settings.archs);
         required.extend(split_lists(&flags.project));
         optional = split_lists(&settings.optional_archs);
+        warn_if_also_required(&optional, &required, warnings);
     }
     if required.is_empty() && optional.is_empty() {
         required.push(Origin::new("this machine's GPUs").gives(NATIVE.into()));
@@ -64,6 +65,9 @@ pub fn choose(
             archs.push(arch);
         }
     }
+    if archs.is_empty() {
+        return Err(none_given());
+    }
     // The sort is stable, so an arch that is in both lists stays required.
     archs.sort_by(|a, b| a.id.cmp(&b.id));
     archs.dedup_by(|a, b| a.id == b.id);
@@ -73,17 +77,42 @@ pub fn choose(
 }
 
 /// The names that replace the project's, or none if the environment gives none.
-fn from_environment(flags: &ArchFlags, env: &Env) -> Result<Vec<Given>> {
+fn from_environment(
+    flags: &ArchFlags,
+    env: &Env,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Given>> {
     let mut lists = Vec::new();
     // Every variable is read, so that cargo watches them all.
     for variable in VARIABLES {
         if let Some(list) = env.get(variable)? {
-            lists.push(split_lists(&[Origin::new(variable).gives(list)]));
+            let names = split_lists(&[Origin::new(variable).gives(list.clone())]);
+            if names.is_empty() {
+                warnings.push(format!(
+                    "{variable} is `{list}`, which names no arch: fill it, or unset it"
+                ));
+            }
+            lists.push(names);
         }
     }
     lists.push(split_lists(&flags.environment));
     let first = lists.into_iter().find(|names| !names.is_empty());
     Ok(first.unwrap_or_default())
+}
+
+fn warn_if_also_required(optional: &[Given], required: &[Given], warnings: &mut Vec<String>) {
+    for Given { value, origin } in optional {
+        let mut same = required.iter().rev();
+        let Some(other) = same.find(|name| name.value.eq_ignore_ascii_case(value)) else {
+            continue;
+        };
+        if !other.origin.outranks(origin) {
+            warnings.push(format!(
+                "`{value}` ({origin}) is not optional, since it is also required ({}): remove one",
+                other.origin
+            ));
+        }
+    }
 }
 
 /// The arch that a name stands for, as a required one. `native` may stand for several, or none.
@@ -166,6 +195,7 @@ fn check_features(archs: &[Arch]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::testing::{assert_warns, warnings};
 
     fn list(text: &str) -> Vec<Given> {
         vec![Origin::new("test").gives(text.to_owned())]
@@ -214,6 +244,16 @@ mod tests {
         assert_eq!(chosen(&settings, &[]).unwrap(), "gfx90a");
         let error = chosen(&settings, &[("GPU_TARGETS", "gfx1100")]).unwrap_err();
         assert!(error.to_string().contains("does not support gfx1100"));
+    }
+
+    #[test]
+    fn an_arch_in_both_lists_or_a_variable_with_none_is_named() {
+        let table = "archs = ['gfx90a']\noptional-archs = ['GFX90A', 'gfx942']";
+        assert_warns(table, "`GFX90A` (Cargo.toml:3:19");
+        let [warning] = &warnings("", &[("GPU_TARGETS", ";")])[..] else {
+            panic!("not one warning");
+        };
+        assert!(warning.starts_with("GPU_TARGETS is `;`, which names no arch"));
     }
 
     #[test]

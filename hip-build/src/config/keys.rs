@@ -83,6 +83,7 @@ const TUNING_KEYS: &[Key<Tuning>] = &[
 
 /// Reads a table of a unit's keys into `settings`.
 pub fn merge_unit(table: &Entry<'_>, settings: &mut Settings) -> Result<()> {
+    settings.empty_lists.extend(empty_lists(table)?);
     merge_table(table, UNIT_KEYS, settings, |s| &mut s.tuning)
 }
 
@@ -106,6 +107,12 @@ fn merge_table<S>(
         }
     }
     Ok(())
+}
+
+fn empty_lists(table: &Entry<'_>) -> Result<Vec<Given>> {
+    let entries = table.entries()?.into_iter().filter(Entry::is_empty_list);
+    let keys = entries.map(|entry| entry.origin().gives(entry.key.to_owned()));
+    Ok(keys.collect())
 }
 
 fn field_of<'a, S>(wanted: &str, keys: &'a [Key<S>]) -> Option<&'a Field<S>> {
@@ -175,6 +182,7 @@ fn merge_precompile(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
 fn merge_overrides(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
     for table in entry.items("a list of tables, written [[package.metadata.hip.override]]")? {
         let mut new = OverrideSettings::new(table.origin());
+        new.empty_lists = empty_lists(&table)?;
         merge_table(&table, OVERRIDE_KEYS, &mut new, |s| &mut s.tuning)?;
         settings.overrides.push(new);
     }

@@ -71,6 +71,11 @@ impl<'a> Entry<'a> {
         self.value.get_ref().is_array()
     }
 
+    pub fn is_empty_list(&self) -> bool {
+        let list = self.value.get_ref().as_array();
+        list.is_some_and(|items| items.is_empty())
+    }
+
     /// The items of a list. `what` describes the list, for the error.
     pub fn items(&self, what: &str) -> Result<Vec<Entry<'a>>> {
         let Some(array) = self.value.get_ref().as_array() else {

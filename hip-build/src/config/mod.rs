@@ -1,8 +1,10 @@
 //! Joins the builder, the manifest and the environment into a [`Config`], which never changes.
 //!
 //! The builder, and `manifest` with its table of `keys`, fill in `settings`. `resolve` adds the
-//! environment, decides what wins, and has `combinations` check the result.
+//! environment, has `overruled` decide what wins, and has the result checked: `combinations` for
+//! errors, `ineffective` and `arch_patterns` for warnings.
 
+mod arch_patterns;
 pub mod archs;
 pub mod cache;
 mod combinations;
@@ -13,11 +15,13 @@ pub mod flags;
 pub mod gpus;
 mod imports;
 mod include;
+mod ineffective;
 pub mod keys;
 pub mod manifest;
 mod manifest_entry;
 mod named_headers;
 mod overrides;
+mod overruled;
 pub mod package;
 mod resolve;
 mod resolved;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::flag_parser::Sorted;
 use super::flags::{Flag, Scope};
+use super::overruled;
 use super::package::Package;
 use super::selector::{PATHS_ARE_RELATIVE, Selector, has_wildcard};
 use super::settings::{Given, OverrideSettings};
@@ -40,6 +41,7 @@ impl Override {
         if !archs.is_empty() {
             refuse_host_flags(&sorted.flags)?;
         }
+        overruled::settle_override(&mut sorted.flags, warnings);
         Ok(Self {
             files: matching_labels(given, sources, package)?,
             archs,

@@ -82,6 +82,23 @@ impl Package {
         }
     }
 
+    /// With `crt-static`, rustc would link a program that needs shared libraries and has no loader.
+    pub fn check_can_link_shared_libraries(&self, env: &Env) -> Result<()> {
+        let features = env.undeclared("CARGO_CFG_TARGET_FEATURE")?;
+        if !features.is_some_and(|list| list.split(',').any(|name| name == "crt-static")) {
+            return Ok(());
+        }
+        let message = "the HIP runtime is a shared library, which a program built with \
+                       `crt-static` cannot load";
+        Err(Error::new(message)
+            .at(format_args!("the target features of {}", self.target))
+            .help(
+                "take `+crt-static` out of RUSTFLAGS or .cargo/config.toml, or add \
+                 `-C target-feature=-crt-static`",
+            )
+            .help("or use `output = \"module\"` without `bindings`, which links nothing"))
+    }
+
     pub fn roots(&self) -> Roots {
         Roots {
             dir: self.dir.clone(),

@@ -1,7 +1,8 @@
 //! Makes a [`Config`]. This file decides which setting, flag or variable wins, except for the
 //! list of archs, which `archs` chooses.
 //!
-//! From weakest to strongest: keys, the project's flags, the environment's flags, overrides.
+//! From weakest to strongest: the manifest's keys, its flags, each call of the builder, the
+//! environment's flags, overrides.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -14,9 +15,8 @@ use super::package::Package;
 use super::resolved::Config;
 use super::settings::{Given, Output, Settings, origin_if};
 use super::sources::{self, Language, Source};
-use super::{
-    combinations, extra_inputs, imports, include, named_headers, setting_flags, variables,
-};
+use super::{arch_patterns, combinations, extra_inputs, imports, include, ineffective};
+use super::{named_headers, overruled, setting_flags, variables};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 
@@ -46,6 +46,7 @@ impl Config {
         let (mut sorted, arch_flags) = sort_flags(settings, &environment_flags, &package.dir)?;
         flags.append(&mut sorted.flags);
         warnings.append(&mut sorted.warnings);
+        overruled::settle_unit(&mut flags, settings, warnings);
 
         let mut found = sources::discover(settings, package, warnings)?;
         let searched_dirs = &mut found.searched_dirs;
@@ -57,9 +58,13 @@ impl Config {
             overrides.push(Override::resolve(given, &found.sources, package, warnings)?);
         }
 
-        let rdc = sorted.rdc.or(settings.rdc.clone());
-        let compress = sorted.compress.or(settings.compress.clone());
+        let rdc = overruled::settle_switch("rdc", &settings.rdc, sorted.rdc, warnings);
+        let compress =
+            overruled::settle_switch("compress", &settings.compress, sorted.compress, warnings);
         let output = settings.output();
+        if output == Output::Static || is_on(&settings.bindings) {
+            package.check_can_link_shared_libraries(env)?;
+        }
         let cxx_library = match output {
             Output::Static => env.get("CXXSTDLIB")?,
             Output::Module => None,
@@ -76,7 +81,7 @@ impl Config {
         let mut config = Self {
             name: name.to_owned(),
             package: package.clone(),
-            rdc: uses_rdc(rdc, settings, &found.sources),
+            rdc: uses_rdc(&rdc, settings, &found.sources),
             offered_include: include::offered(settings, &include, &found.sources),
             sources: found.sources,
             extra_inputs,
@@ -104,6 +109,8 @@ impl Config {
         };
         config.precompile_headers = named_headers::find(&settings.precompile_headers, &config)?;
         combinations::check(&config, settings)?;
+        ineffective::warn(&config, settings, &rdc, warnings);
+        arch_patterns::warn(&config, settings, &arch_flags.project, warnings);
         Ok(config)
     }
 }
@@ -138,7 +145,7 @@ fn is_on(setting: &Option<Given<bool>>) -> bool {
     origin_if(setting, true).is_some()
 }
 
-fn uses_rdc(requested: Option<Given<bool>>, settings: &Settings, sources: &[Source]) -> bool {
+fn uses_rdc(requested: &Option<Given<bool>>, settings: &Settings, sources: &[Source]) -> bool {
     let hip_sources = sources
         .iter()
         .filter(|source| source.language == Language::Hip);
@@ -319,6 +326,17 @@ mod tests {
             let text = error.to_string();
             assert!(text.contains(name) && text.contains("help: "), "{text}");
         }
+    }
+
+    #[test]
+    fn a_static_c_runtime_suits_only_a_unit_that_links_nothing() {
+        let features = |list| [("CARGO_CFG_TARGET_FEATURE", list)];
+        for table in ["", "output = 'module'\nbindings = true"] {
+            let error = try_config(table, &features("crt-static,fxsr")).err();
+            assert!(error.unwrap().to_string().contains("`crt-static`"));
+            config(table, &features("fxsr"));
+        }
+        config("output = 'module'", &features("crt-static,fxsr"));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use super::sources::{Language, Source};
 pub struct Config {
     pub name: String,
     pub package: Package,
-    /// HIP sources by label, then OpenMP sources in the order given.
+    /// HIP sources, then OpenMP sources, each in the order given. They are linked in this order.
     pub sources: Vec<Source>,
     /// Files that compiles read though no tool reports them. Absolute and sorted.
     pub extra_inputs: Vec<Utf8PathBuf>,

@@ -42,12 +42,14 @@ pub struct Selector {
     pub base: Utf8PathBuf,
     /// The rest of the path, if there is any.
     pattern: Option<Pattern>,
+    is_one_file: bool,
 }
 
 impl Selector {
     pub fn new(given: &Given, package: &Package) -> Result<Self> {
         let whole = package.resolve(&given.value);
-        let literal = |base| Self {
+        let literal = |base: Utf8PathBuf| Self {
+            is_one_file: !base.is_dir(),
             base,
             pattern: None,
         };
@@ -79,12 +81,22 @@ impl Selector {
         Ok(Self {
             base,
             pattern: Some(pattern),
+            is_one_file: false,
         })
+    }
+
+    /// A path that is never read as a folder or a pattern.
+    pub fn file(path: Utf8PathBuf) -> Self {
+        Self {
+            base: path,
+            pattern: None,
+            is_one_file: true,
+        }
     }
 
     /// Whether it is neither a pattern nor a folder. The file need not exist.
     pub fn is_one_file(&self) -> bool {
-        self.pattern.is_none() && !self.base.is_dir()
+        self.is_one_file
     }
 
     /// Makes a plain folder stand for the files in it that match `pattern`.

@@ -4,13 +4,45 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// A setting may overrule one of a lower rank on purpose. Two of one rank should agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    Manifest,
+    /// Each call of the builder has a higher number than those before it.
+    Call(u64),
+    /// A variable with a higher number wins.
+    Variable(usize),
+}
+
 /// Where a setting was given: a line of Cargo.toml or build.rs, or a variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin(Arc<str>);
+#[derive(Clone, PartialEq, Eq)]
+pub struct Origin {
+    place: Arc<str>,
+    rank: Rank,
+}
 
 impl Origin {
+    /// It has the lowest rank.
     pub fn new(place: impl fmt::Display) -> Self {
-        Self(place.to_string().into())
+        Self::ranked(place, Rank::Manifest)
+    }
+
+    pub(crate) fn ranked(place: impl fmt::Display, rank: Rank) -> Self {
+        let place = place.to_string().into();
+        Self { place, rank }
+    }
+
+    pub(crate) fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    pub(crate) fn outranks(&self, other: &Self) -> bool {
+        self.rank > other.rank
+    }
+
+    /// Whether it is the manifest or the builder. A variable serves every unit of a build.
+    pub(crate) fn is_project(&self) -> bool {
+        !matches!(self.rank, Rank::Variable(_))
     }
 
     /// Pairs a value with this origin.
@@ -24,7 +56,14 @@ impl Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.place)
+    }
+}
+
+// Without the rank, whose numbers depend on what else the script has called.
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.place, f)
     }
 }
 
@@ -84,6 +123,8 @@ pub struct OverrideSettings {
     pub files: Vec<Given>,
     pub archs: Vec<Given>,
     pub tuning: Tuning,
+    /// The keys that were given an empty list.
+    pub empty_lists: Vec<Given>,
 }
 
 impl OverrideSettings {
@@ -93,12 +134,13 @@ impl OverrideSettings {
             files: Vec::new(),
             archs: Vec::new(),
             tuning: Tuning::default(),
+            empty_lists: Vec::new(),
         }
     }
 }
 
 /// A unit's settings. Most fields are named for their keys, which docs/settings.md explains. `None`
-/// or an empty list means that the key was not given.
+/// means that the key was not given.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub name: Option<Given>,
@@ -139,9 +181,17 @@ pub struct Settings {
     pub import: Vec<Given>,
     pub arch_specific: Vec<Given>,
     pub overrides: Vec<OverrideSettings>,
+    /// The keys that were given an empty list.
+    pub empty_lists: Vec<Given>,
 }
 
 impl Settings {
+    /// Where the list of sources was given as empty, if it was.
+    pub fn empty_sources(&self) -> Option<&Origin> {
+        let list = self.empty_lists.iter().find(|key| key.value == "sources")?;
+        Some(&list.origin)
+    }
+
     pub fn output(&self) -> Output {
         self.output
             .as_ref()

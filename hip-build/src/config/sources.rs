@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::package::Package;
 use super::selector::{self, PATHS_ARE_RELATIVE, Selector};
@@ -30,7 +30,7 @@ pub struct Source {
 }
 
 pub struct Found {
-    /// HIP sources by label, then OpenMP sources in the order given.
+    /// HIP sources, then OpenMP sources, each in the order given. One entry's matches are sorted.
     pub sources: Vec<Source>,
     /// Where a new file could join the unit. A folder here may not exist yet.
     pub searched_dirs: BTreeSet<Utf8PathBuf>,
@@ -44,35 +44,31 @@ pub fn discover(
     let mut search = Search::new(settings, package)?;
     // A file belongs to the first list that has it, so a HIP pattern cannot take an OpenMP source.
     for given in &settings.openmp_sources {
-        search.add_matches(given)?;
+        search.add_entry(given, Selector::new(given, package)?)?;
     }
-    let openmp_paths = std::mem::take(&mut search.paths);
-    for given in &settings.files {
-        search.add_file(package.resolve(&given.value), given)?;
-    }
-    for given in &settings.globs {
-        search.add_matches(given)?;
-    }
-    // Taken now, because a default pattern that matches nothing is no mistake.
-    let unmatched = std::mem::take(&mut search.unmatched);
-    if settings.keep_default_sources || (settings.files.is_empty() && settings.globs.is_empty()) {
+    search.openmp_paths = std::mem::take(&mut search.paths);
+    if has_default_sources(settings) {
         let origin = Origin::new("the default sources");
         for folder in DEFAULT_FOLDERS {
-            search.add_matches(&origin.gives(format!("{folder}/{FOLDER_PATTERN}")))?;
+            let given = origin.gives(format!("{folder}/{FOLDER_PATTERN}"));
+            let paths = search.list(Selector::new(&given, package)?)?;
+            search.add_files(paths, &given)?;
         }
     }
+    for (given, selector) in hip_entries(settings, package)? {
+        search.add_entry(given, selector)?;
+    }
 
-    let source = |path: Utf8PathBuf, language| Source {
-        label: package.label(&path),
-        path,
+    let source = |path: &Utf8PathBuf, language| Source {
+        label: package.label(path),
+        path: path.clone(),
         language,
     };
     let mut sources = Vec::new();
-    for path in search.paths {
+    for path in &search.paths {
         sources.push(source(path, Language::Hip));
     }
-    sources.sort_by(|a, b| a.label.cmp(&b.label));
-    for path in openmp_paths {
+    for path in &search.openmp_paths {
         let language = match path.extension() {
             Some("c") => Language::OpenMpC,
             _ => Language::OpenMpCxx,
@@ -81,17 +77,53 @@ pub fn discover(
     }
 
     if sources.is_empty() {
-        return Err(no_sources(package, &unmatched));
+        warnings.append(&mut search.warnings);
+        return Err(no_sources(settings, package, &search.unmatched));
     }
-    warnings.extend(unmatched.iter().map(selector::matches_no_file));
+    warnings.extend(search.unmatched.iter().map(selector::matches_no_file));
+    warnings.append(&mut search.warnings);
+    for exclusion in search.exclusions.iter().filter(|it| !it.was_used) {
+        let Given { value, origin } = exclusion.given;
+        warnings.push(format!(
+            "`{value}` ({origin}) matches no source, so it leaves nothing out: correct it or \
+             remove it; {PATHS_ARE_RELATIVE}"
+        ));
+    }
     Ok(Found {
         sources,
         searched_dirs: search.searched_dirs,
     })
 }
 
-fn no_sources(package: &Package, unmatched: &[Given]) -> Error {
+fn has_default_sources(settings: &Settings) -> bool {
+    let lists = [&settings.files, &settings.globs, &settings.openmp_sources];
+    let names_none = lists.iter().all(|list| list.is_empty()) && settings.empty_sources().is_none();
+    settings.keep_default_sources || names_none
+}
+
+/// In the order given, which is the order of their static initialisers.
+fn hip_entries<'a>(
+    settings: &'a Settings,
+    package: &Package,
+) -> Result<Vec<(&'a Given, Selector)>> {
+    let mut entries = Vec::new();
+    for given in &settings.globs {
+        entries.push((given, Selector::new(given, package)?));
+    }
+    for given in &settings.files {
+        entries.push((given, Selector::file(package.resolve(&given.value))));
+    }
+    entries.sort_by_key(|(given, _)| given.origin.rank());
+    Ok(entries)
+}
+
+fn no_sources(settings: &Settings, package: &Package, unmatched: &[Given]) -> Error {
     let mut error = Error::new(format!("no HIP sources found in {}", package.dir));
+    if let (false, Some(origin)) = (settings.keep_default_sources, settings.empty_sources()) {
+        return error
+            .at(format_args!("{origin}: the list is empty"))
+            .help("list the sources, or give no list for every .hip file under kernels/ and src/");
+    }
     for Given { value, origin } in unmatched {
         error = error.at(format_args!("{origin}: `{value}` matches nothing"));
     }
@@ -100,78 +132,133 @@ fn no_sources(package: &Package, unmatched: &[Given]) -> Error {
     )
 }
 
+/// An entry of `exclude`.
+struct Exclusion<'a> {
+    given: &'a Given,
+    selector: Selector,
+    was_used: bool,
+}
+
 struct Search<'a> {
     package: &'a Package,
-    exclude: Vec<Selector>,
+    exclusions: Vec<Exclusion<'a>>,
     paths: Vec<Utf8PathBuf>,
+    openmp_paths: Vec<Utf8PathBuf>,
     /// Every file added so far, with links resolved.
     seen: BTreeSet<Utf8PathBuf>,
     searched_dirs: BTreeSet<Utf8PathBuf>,
     /// The patterns that matched no file.
     unmatched: Vec<Given>,
+    warnings: Vec<String>,
 }
 
 impl<'a> Search<'a> {
-    fn new(settings: &Settings, package: &'a Package) -> Result<Self> {
-        let mut exclude = Vec::new();
+    fn new(settings: &'a Settings, package: &'a Package) -> Result<Self> {
+        let mut exclusions = Vec::new();
         for given in &settings.exclude {
-            exclude.push(Selector::new(given, package)?);
+            exclusions.push(Exclusion {
+                given,
+                selector: Selector::new(given, package)?,
+                was_used: false,
+            });
         }
         Ok(Self {
             package,
-            exclude,
+            exclusions,
             paths: Vec::new(),
+            openmp_paths: Vec::new(),
             seen: BTreeSet::new(),
             searched_dirs: BTreeSet::new(),
             unmatched: Vec::new(),
+            warnings: Vec::new(),
         })
     }
 
-    /// Adds a file, unless it is excluded or was added before.
-    fn add_file(&mut self, path: Utf8PathBuf, given: &Given) -> Result<()> {
-        if self.exclude.iter().any(|selector| selector.covers(&path)) {
-            return Ok(());
+    /// Adds what an entry stands for, and notes if that is nothing.
+    fn add_entry(&mut self, given: &Given, selector: Selector) -> Result<()> {
+        let Given { value, origin } = given;
+        if selector.is_one_file() && self.openmp_paths.contains(&selector.base) {
+            self.warnings.push(format!(
+                "`{value}` ({origin}) is not compiled as HIP, since `openmp-sources` has it too: \
+                 keep it in one list"
+            ));
         }
-        if !path.is_file() {
-            return Err(Error::new(format!("the source {path} does not exist"))
-                .at(&given.origin)
-                .help(PATHS_ARE_RELATIVE));
+        let paths = self.list(selector)?;
+        if paths.is_empty() {
+            self.unmatched.push(given.clone());
         }
-        selector::check_trackable(&path)?;
-        if self.seen.insert(fsutil::canonical(&path)) {
-            self.paths.push(path);
+        let excluded_at: Option<Vec<_>> = paths.iter().map(|it| self.excluded_at(it)).collect();
+        // A later call may take back what was listed before it.
+        if let Some(exclude) = excluded_at.iter().flatten().find(|it| !it.outranks(origin)) {
+            let warning = format!(
+                "`{value}` ({origin}) adds no source, since `exclude` ({exclude}) wins: narrow \
+                 that, or remove this"
+            );
+            self.warnings.push(warning);
         }
-        Ok(())
+        self.add_files(paths, given)
     }
 
-    /// Adds a file, the `.hip` files under a folder, or the files that match a pattern.
-    fn add_matches(&mut self, given: &Given) -> Result<()> {
-        let mut selector = Selector::new(given, self.package)?;
+    /// A file, the `.hip` files under a folder, or the files that match a pattern.
+    fn list(&mut self, mut selector: Selector) -> Result<Vec<Utf8PathBuf>> {
         if selector.is_one_file() {
-            return self.add_file(selector.base, given);
+            return Ok(vec![selector.base]);
         }
         selector.narrow_folder(FOLDER_PATTERN);
         let paths = selector.matching_files(self.package)?;
         self.searched_dirs.insert(selector.base);
-        if paths.is_empty() {
-            self.unmatched.push(given.clone());
-        }
+        Ok(paths)
+    }
+
+    /// The place of the last entry of `exclude` that covers the file.
+    fn excluded_at(&self, path: &Utf8Path) -> Option<&'a Origin> {
+        let mut exclusions = self.exclusions.iter().rev();
+        let last = exclusions.find(|it| it.selector.covers(path))?;
+        Some(&last.given.origin)
+    }
+
+    /// Adds the files in the order of their names, unless they are excluded or were added before.
+    fn add_files(&mut self, paths: Vec<Utf8PathBuf>, given: &Given) -> Result<()> {
+        let first_new = self.paths.len();
         for path in paths {
-            self.add_file(path, given)?;
+            if self.exclude(&path) {
+                continue;
+            }
+            if !path.is_file() {
+                return Err(Error::new(format!("the source {path} does not exist"))
+                    .at(&given.origin)
+                    .help(PATHS_ARE_RELATIVE));
+            }
+            selector::check_trackable(&path)?;
+            if self.seen.insert(fsutil::canonical(&path)) {
+                self.paths.push(path);
+            }
         }
+        self.paths[first_new..].sort_by_cached_key(|path| self.package.label(path));
         Ok(())
+    }
+
+    /// Returns whether the file is excluded, and marks each entry that does so as used.
+    fn exclude(&mut self, path: &Utf8Path) -> bool {
+        let mut is_excluded = false;
+        for exclusion in &mut self.exclusions {
+            if exclusion.selector.covers(path) {
+                exclusion.was_used = true;
+                is_excluded = true;
+            }
+        }
+        is_excluded
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use camino::Utf8Path;
-
     use super::*;
     use crate::base::env::Env;
     use crate::base::os;
     use crate::base::testing::folder_with;
     use crate::config::manifest;
+    use crate::config::testing::{assert_quiet, assert_warns};
 
     fn find(dir: &Utf8Path, table: &str, warnings: &mut Vec<String>) -> Result<Found> {
         let env = Env::from_pairs([
@@ -242,6 +329,45 @@ mod tests {
         ] {
             assert_eq!(labels(&dir, &format!("exclude = ['{entry}']")), expected);
         }
+    }
+
+    #[test]
+    fn entries_keep_their_order_and_the_matches_of_each_are_sorted() {
+        let dir = folder_with(&["k/a.hip", "k/a/b.hip", "k/m.hip", "k/z.hip", "b.hip"]);
+        let table = "sources = ['k/z.hip', 'k', 'b.hip', 'k/a.hip']";
+        let expected = "k/z.hip k/a.hip k/a/b.hip k/m.hip b.hip";
+        assert_eq!(labels(&dir, table), expected);
+    }
+
+    #[test]
+    fn an_entry_with_no_effect_is_named() {
+        for (table, start) in [
+            ("exclude = ['**/old']", "`**/old` (Cargo.toml:2:12"),
+            ("exclude = ['a.hip']", "`a.hip` (Cargo.toml:2:12"),
+            ("openmp-sources = ['src/*.c']", "`src/*.c` (Cargo.toml:2:19"),
+            (
+                "sources = ['src/a.hip', 'src/b.*']\nexclude = ['*/b.hip']",
+                "`src/b.*` (Cargo.toml:2:25",
+            ),
+            (
+                "sources = ['src/a.hip', 'src/b.hip']\nopenmp-sources = ['src/b.hip']",
+                "`src/b.hip` (Cargo.toml:2:25",
+            ),
+        ] {
+            assert_warns(table, start);
+        }
+        assert_quiet("sources = ['src']\nexclude = ['src/b.hip', '**/b.*']");
+    }
+
+    #[test]
+    fn an_empty_list_is_not_the_default() {
+        let dir = folder_with(&["src/a.hip", "b.c"]);
+        let text = error(&dir, "sources = []");
+        assert!(text.contains("Cargo.toml:2:11, package.metadata.hip.sources: the list is empty"));
+        assert_eq!(
+            labels(&dir, "sources = []\nopenmp-sources = ['b.c']"),
+            "b.c"
+        );
     }
 
     #[test]

@@ -8,6 +8,8 @@ use crate::base::error::{Error, Result};
 
 /// The settings that may follow a processor's name.
 const FEATURES: [&str; 2] = ["sramecc", "xnack"];
+const HOW_TO_WRITE_FEATURES: &str =
+    "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+";
 /// The start of a product's name, and its processor. These are for suggestions only.
 const PRODUCTS: [(&str, &str); 10] = [
     ("mi50", "gfx906"),
@@ -48,12 +50,7 @@ impl TargetId {
                 Some(name) if FEATURES.contains(&name) && !features.contains_key(name) => {
                     features.insert(name.to_owned(), part.ends_with('+'));
                 }
-                _ => {
-                    return Err(invalid(
-                        "the features are sramecc and xnack, each once and with a sign: \
-                         gfx90a:xnack+",
-                    ));
-                }
+                _ => return Err(invalid(HOW_TO_WRITE_FEATURES)),
             }
         }
         Ok(Self {
@@ -107,6 +104,28 @@ fn is_processor_name(word: &str) -> bool {
     rest.starts_with(|c: char| c.is_ascii_digit())
         && rest.ends_with(|c: char| c.is_ascii_alphanumeric())
         && rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
+/// The cure for a pattern that [`TargetId::matches`] would refuse for every ID.
+pub fn pattern_problem(pattern: &str) -> Option<String> {
+    let pattern = pattern.to_ascii_lowercase();
+    let mut parts = pattern.split(':');
+    let processor = parts.next().unwrap_or_default();
+    if let Err(error) = glob::Pattern::new(processor) {
+        return Some(format!("{}; write a pattern such as gfx9*", error.msg));
+    }
+    let could_be_processor = match processor.split_once(['*', '?', '[']) {
+        Some((start, _)) => "gfx".starts_with(start) || is_processor_name(&format!("{start}0")),
+        None => is_processor_name(processor),
+    };
+    if !could_be_processor {
+        return Some(suggestion(processor));
+    }
+    let is_feature = |part: &str| {
+        let name = part.strip_suffix(['+', '-']);
+        name.is_some_and(|name| FEATURES.contains(&name))
+    };
+    (!parts.all(is_feature)).then(|| HOW_TO_WRITE_FEATURES.to_owned())
 }
 
 /// The cure for a word that is not a processor's name.

@@ -8,6 +8,7 @@ use super::resolved::Config;
 use super::settings::Settings;
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::base::testing::folder_with;
 
 /// Resolves the text of a `[package.metadata.hip]` table for the package "app" in `dir`, whose
 /// sources must exist. `variables` add to cargo's, or replace them.
@@ -47,4 +48,32 @@ pub fn resolve_settings(
     ];
     let env = Env::from_pairs(from_cargo.iter().chain(variables).copied());
     Config::resolve(settings, "kernels", &Package::read(&env)?, &env, warnings)
+}
+
+/// The warnings for a table, in a package with `src/a.hip` and `src/b.hip`, on a machine that has a
+/// gfx90a.
+#[track_caller]
+pub fn warnings(manifest_table: &str, variables: &[(&str, &str)]) -> Vec<String> {
+    let dir = folder_with(&["src/a.hip", "src/b.hip"]);
+    let variables = [&[("HSA_OVERRIDE_GFX_VERSION", "9.0.10")], variables].concat();
+    let mut warnings = Vec::new();
+    resolve_with_warnings(&dir, manifest_table, &variables, &mut warnings).unwrap();
+    warnings
+}
+
+/// Returns the table's only warning, which must name a line of the manifest.
+#[track_caller]
+pub fn assert_warns(manifest_table: &str, start: &str) -> String {
+    let mut all = warnings(manifest_table, &[]);
+    let is_right = |text: &str| text.starts_with(start) && text.contains("(Cargo.toml:");
+    assert!(
+        all.len() == 1 && is_right(&all[0]),
+        "{manifest_table}: {all:?}"
+    );
+    all.remove(0)
+}
+
+#[track_caller]
+pub fn assert_quiet(manifest_table: &str) {
+    assert_eq!(warnings(manifest_table, &[]), [""; 0], "{manifest_table}");
 }

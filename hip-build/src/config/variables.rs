@@ -1,6 +1,6 @@
 //! The environment variables that skip a build, add flags to it or wrap its compiles.
 
-use super::settings::{Given, Origin};
+use super::settings::{Given, Origin, Rank};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::words;
@@ -21,8 +21,8 @@ pub fn skip_requested(env: &Env) -> Result<bool> {
 /// The words of the flag variables, in order.
 pub fn flags(env: &Env) -> Result<Vec<Given>> {
     let mut flags = Vec::new();
-    for name in FLAG_VARIABLES {
-        let origin = Origin::new(name);
+    for (index, name) in FLAG_VARIABLES.into_iter().enumerate() {
+        let origin = Origin::ranked(name, Rank::Variable(index));
         for word in split_variable(env, name)? {
             flags.push(origin.gives(word));
         }
