@@ -27,7 +27,7 @@ pub struct Options {
 enum Action {
     /// Show its place, size and limit
     Show,
-    /// Remove all that it holds
+    /// Remove the files that builds put there
     #[value(alias = "clean")]
     Clear,
 }

@@ -17,6 +17,11 @@ fn two_sources(p: &mut Project, settings: &str) {
     );
 }
 
+fn files_in(p: &Project, dir: &str) -> Vec<String> {
+    let list = p.command("find").args([dir, "-type", "f"]).ok();
+    list.lines().map(str::to_owned).collect()
+}
+
 on!(profiles_features_clippy_and_going_back_reuse_results: hip7);
 fn profiles_features_clippy_and_going_back_reuse_results(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
@@ -69,8 +74,11 @@ fn profiles_features_clippy_and_going_back_reuse_results(hip: Hip) {
     }
 
     assert!(p.cargo("hip cache").ok().contains("hip-cache\nfiles "));
+    let photo = "../target/hip-cache/v1/objects/photo.jpg";
+    p.app.write(photo, "mine");
     p.cargo("hip cache clear").ok();
     assert!(p.cargo("hip cache").ok().contains("files      0\n"));
+    assert_eq!(files_in(&p, "../target/hip-cache"), [photo]);
 }
 
 on!(an_edit_that_leaves_the_bitcode_alone_runs_no_link: hip7);
@@ -128,7 +136,11 @@ on!(the_size_limit_evicts_precompiled_headers_too: hip7);
 fn the_size_limit_evicts_precompiled_headers_too(hip: Hip) {
     let mut p = Project::new(hip).with_own_cache();
     two_sources(p.set("HIP_BUILD_CACHE_SIZE", "1M"), "");
+    let photo = "../target/hip-cache/v1/objects/photo.jpg";
+    p.seed_target();
+    p.app.write_with_old_time(photo, "mine");
     assert_eq!(p.results(), [1, 2]);
+    assert_eq!(p.app.read(photo), "mine");
     assert!(p.journal().steps.iter().any(|step| step.pch.is_some()) && p.find("*.pch").is_empty());
     let size = p
         .command("du")

@@ -126,9 +126,3 @@ pub fn prune(dir: &Utf8Path, keep: impl Fn(&Utf8Path) -> bool) {
         let _ = fs::remove_file(path);
     }
 }
-
-/// Whether [`scratch_beside`] gave this name.
-pub fn is_scratch(path: &Utf8Path) -> bool {
-    path.file_name()
-        .is_some_and(|name| name.starts_with(SCRATCH_PREFIX))
-}

@@ -2,16 +2,19 @@
 //!
 //! Every file appears by rename and is checked when it is read, so builds share the cache without
 //! locks. Nothing that goes wrong here fails a build: the step runs instead.
+//!
+//! Its folders may hold other things too. It counts and removes only plain files with its own names.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::cache_names;
 use super::disk::Disk;
 use super::record::Record;
 use crate::base::digest::Digest;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::{fsutil, table};
 use crate::protocol::layout::CACHE_LAYOUT;
 
@@ -165,12 +168,19 @@ impl Cache {
 
     fn count_bytes(&self, bytes: u64) {
         let line = format!("{bytes}\n");
-        self.disk.append(&self.path(TALLY_FILE), line.as_bytes());
+        if let Some(path) = self.tally_file() {
+            self.disk.append(&path, line.as_bytes());
+        }
+    }
+
+    /// `None` if a link has taken its name.
+    fn tally_file(&self) -> Option<Utf8PathBuf> {
+        Some(self.path(TALLY_FILE)).filter(|path| !self.disk.is_link(path))
     }
 
     /// `None` if the tally is missing, damaged or due to be shortened.
     fn tally(&self) -> Option<u64> {
-        let text = String::from_utf8(self.disk.read(&self.path(TALLY_FILE)).ok()?).ok()?;
+        let text = String::from_utf8(self.disk.read(&self.tally_file()?).ok()?).ok()?;
         if text.len() >= LONGEST_TALLY {
             return None;
         }
@@ -178,12 +188,30 @@ impl Cache {
             .try_fold(0u64, |sum, line| sum.checked_add(line.parse().ok()?))
     }
 
+    /// The folders of the keys that have records.
+    fn key_dirs(&self) -> Vec<Utf8PathBuf> {
+        let mut dirs = self.disk.children(&self.path(RECORDS_DIR));
+        dirs.retain(|dir| has_name(dir, cache_names::is_digest) && !self.disk.is_link(dir));
+        dirs
+    }
+
+    /// The files that the cache wrote, except for the tally.
     pub fn entries(&self) -> Vec<Entry> {
-        let mut dirs = vec![self.path(OBJECTS_DIR), self.in_place_dir()];
-        dirs.extend(self.disk.children(&self.path(RECORDS_DIR)));
+        let mut entries = self.entries_in(&self.in_place_dir(), cache_names::is_in_place_output);
+        for dir in self.key_dirs().iter().chain([&self.path(OBJECTS_DIR)]) {
+            entries.extend(self.entries_in(dir, cache_names::is_digest));
+        }
+        entries
+    }
+
+    fn entries_in(&self, dir: &Utf8Path, is_own: fn(&str) -> bool) -> Vec<Entry> {
         let mut entries = Vec::new();
-        for path in dirs.iter().flat_map(|dir| self.disk.children(dir)) {
-            if let Some(info) = self.disk.stat(&path) {
+        for path in self.disk.children(dir) {
+            let has_own_name = has_name(&path, is_own) || has_name(&path, cache_names::is_scratch);
+            if !has_own_name || self.disk.is_link(&path) {
+                continue;
+            }
+            if let Some(info) = self.disk.stat(&path).filter(|info| info.is_file) {
                 entries.push(Entry {
                     path,
                     size: info.stamp.size,
@@ -210,7 +238,9 @@ impl Cache {
             }
         }
         let line = format!("{size}\n");
-        let _ = self.disk.write(&self.path(TALLY_FILE), line.as_bytes());
+        if let Some(path) = self.tally_file() {
+            let _ = self.disk.write(&path, line.as_bytes());
+        }
     }
 
     /// Among entries used in the same minute, the in-place ones go first, from the largest down.
@@ -229,7 +259,7 @@ impl Cache {
     /// Returns whether the entry was removed.
     fn evict(&self, entry: &Entry) -> bool {
         let is_recent = self.disk.now() - entry.last_used < TOUCH_INTERVAL_NANOS;
-        let is_being_written = is_recent && fsutil::is_scratch(&entry.path);
+        let is_being_written = is_recent && has_name(&entry.path, cache_names::is_scratch);
         if is_being_written || !self.disk.remove_file(&entry.path) {
             return false;
         }
@@ -242,20 +272,113 @@ impl Cache {
         true
     }
 
-    /// Removes only what hip-build put there, since the folder may hold other things too.
-    pub fn clear(&self) -> std::io::Result<()> {
-        for name in [RECORDS_DIR, OBJECTS_DIR, IN_PLACE_DIR] {
-            self.disk.remove_tree(&self.path(name))?;
+    /// Removes the cache's own files, and the folders that this leaves empty.
+    pub fn clear(&self) -> Result<()> {
+        if let Some(tally) = self.tally_file() {
+            self.disk.remove_file(&tally);
         }
-        self.disk.remove_file(&self.path(TALLY_FILE));
+        for Entry { path, .. } in self.entries() {
+            // Another build may have removed it first.
+            if !self.disk.remove_file(&path) && self.disk.stat(&path).is_some() {
+                return Err(Error::new(format!("cannot remove {path}"))
+                    .help("check that you may write to its folder"));
+            }
+        }
+        let dirs = [RECORDS_DIR, OBJECTS_DIR, IN_PLACE_DIR].map(|name| self.path(name));
+        for dir in self.key_dirs().iter().chain(&dirs) {
+            self.disk.remove_dir_if_empty(dir);
+        }
         Ok(())
     }
+}
+
+fn has_name(path: &Utf8Path, is_right: fn(&str) -> bool) -> bool {
+    path.file_name().is_some_and(is_right)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::os;
+    use crate::base::testing::folder_with;
+    use crate::exec::disk::RealDisk;
     use crate::exec::fakes::FakeDisk;
+
+    const DIGEST: &str = "0123456789abcdef0123456789abcdef";
+    const OTHER_DIGEST: &str = "ffffffffffffffffffffffffffffffff";
+
+    /// Writes 100 bytes with an old time. `#` stands for a digest.
+    fn write_old(root: &Utf8Path, name: &str) -> Utf8PathBuf {
+        let path = root.join(name.replace('#', DIGEST));
+        fsutil::write(&path, &[b'x'; 100]).unwrap();
+        let file = std::fs::File::open(&path).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        path
+    }
+
+    #[test]
+    fn clearing_and_trimming_remove_only_the_caches_own_files() {
+        let clear: fn(&Cache) = |cache| cache.clear().unwrap();
+        for empty in [clear, Cache::trim] {
+            let root = folder_with(&[]);
+            let own = [
+                "v1/objects/#",
+                "v1/objects/tmp-1-2-3.tmp",
+                "v1/records/#/#",
+                "v1/precompiled/#.h",
+                "v1/precompiled/#.pch",
+                "v1/precompiled/tmp-1-2-3.pch.d",
+                "v1/precompiled/tmp-1-2-3-0a1b2c3d.pch.tmp",
+            ];
+            let foreign = [
+                "v1/objects/photo.jpg",
+                "v1/objects/tmp-2024-11-15.txt",
+                "v1/objects/mine/#",
+                "v1/objects/ffffffffffffffffffffffffffffff00/#",
+                "v1/records/mine/a.txt",
+                "v1/records/mine/#",
+                "v1/records/#/notes",
+                "v1/precompiled/mine.pch",
+                "v1/precompiled/#.jpg",
+                "elsewhere/#",
+            ];
+            let own = own.map(|name| write_old(&root, name));
+            let foreign = foreign.map(|name| write_old(&root, name));
+            let elsewhere = root.join("elsewhere");
+            let links = [
+                (format!("v1/records/{OTHER_DIGEST}"), elsewhere.clone()),
+                (format!("v1/objects/{OTHER_DIGEST}"), elsewhere.join(DIGEST)),
+                ("v1/usage".to_owned(), elsewhere.join(DIGEST)),
+            ];
+            for (link, target) in &links {
+                os::symlink(target, &root.join(link)).unwrap();
+            }
+
+            let cache = Cache::new(root.to_path_buf(), 0, Arc::new(RealDisk));
+            assert_eq!(cache.entries().len(), own.len());
+            cache.put_object(b"new").unwrap();
+            empty(&cache);
+            assert!(cache.entries().is_empty() && !own.iter().any(|path| path.exists()));
+            for path in foreign {
+                assert_eq!(fsutil::read(&path).unwrap().len(), 100, "{path}");
+            }
+            assert!(links.iter().all(|(link, _)| root.join(link).is_symlink()));
+        }
+    }
+
+    #[test]
+    fn other_files_do_not_count_even_in_a_folder_that_is_a_link() {
+        let root = folder_with(&["v1/readme"]);
+        let photo = write_old(&root, "big disk/photo.jpg");
+        os::symlink(&root.join("big disk"), &root.join("v1/objects")).unwrap();
+        let cache = Cache::new(root.to_path_buf(), 50, Arc::new(RealDisk));
+        cache.put_object(b"new").unwrap();
+        cache.trim();
+        assert!(cache.read(Digest::of(b"new")).is_some());
+        cache.clear().unwrap();
+        assert_eq!(fsutil::children(&root.join("big disk")), [photo]);
+        assert!(root.join("v1/objects").is_symlink());
+    }
 
     #[test]
     fn what_was_used_longest_ago_is_evicted_first() {

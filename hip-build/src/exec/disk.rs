@@ -26,6 +26,8 @@ pub trait Disk: Send + Sync {
     /// `None` if nothing is there.
     fn stat(&self, path: &Utf8Path) -> Option<FileInfo>;
 
+    fn is_link(&self, path: &Utf8Path) -> bool;
+
     fn digest(&self, path: &Utf8Path) -> Option<Digest>;
 
     fn read(&self, path: &Utf8Path) -> Result<Vec<u8>>;
@@ -69,6 +71,10 @@ impl Disk for RealDisk {
             stamp: os::stamp(&metadata),
             is_file: metadata.is_file(),
         })
+    }
+
+    fn is_link(&self, path: &Utf8Path) -> bool {
+        path.is_symlink()
     }
 
     fn digest(&self, path: &Utf8Path) -> Option<Digest> {

@@ -60,6 +60,10 @@ impl Disk for FakeDisk {
         })
     }
 
+    fn is_link(&self, _: &Utf8Path) -> bool {
+        false
+    }
+
     fn digest(&self, path: &Utf8Path) -> Option<Digest> {
         Some(Digest::of(&self.read(path).ok()?))
     }

@@ -4,6 +4,7 @@
 //! [`disk::Disk`], both of which the tests replace.
 
 pub mod cache;
+mod cache_names;
 mod demand;
 pub mod depfile;
 pub mod disk;
