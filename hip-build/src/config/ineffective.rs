@@ -2,10 +2,7 @@
 
 use super::flags::Scope;
 use super::resolved::Config;
-use super::selector::has_wildcard;
 use super::settings::{Given, Origin, Output, Settings, origin_if};
-
-const EVERY_ARCH: &str = "every arch is allowed";
 
 /// The lists that are not "none" when they are empty, and what they are then.
 const UNIT_LISTS: [(&str, &str); 3] = [
@@ -13,7 +10,7 @@ const UNIT_LISTS: [(&str, &str); 3] = [
         "archs",
         "the archs come from elsewhere, or are this machine's",
     ),
-    ("supported-archs", EVERY_ARCH),
+    ("supported-archs", "every arch is allowed"),
     ("precompile", "the default headers are still precompiled"),
 ];
 const OVERRIDE_LISTS: [(&str, &str); 2] = [
@@ -30,7 +27,7 @@ pub fn warn(
 ) {
     empty_lists(settings, warnings);
     blank_entries(settings, warnings);
-    odd_names(settings, warnings);
+    macro_names(settings, warnings);
 
     // What the environment or a later call has overruled is no mistake.
     let stands = |origin: &Origin, against: &Origin| !against.outranks(origin);
@@ -121,7 +118,7 @@ fn blank_entries(settings: &Settings, warnings: &mut Vec<String>) {
     }
 }
 
-fn odd_names(settings: &Settings, warnings: &mut Vec<String>) {
+fn macro_names(settings: &Settings, warnings: &mut Vec<String>) {
     let overrides = settings.overrides.iter().map(|entry| &entry.tuning);
     for tuning in overrides.chain([&settings.tuning]) {
         for Given { value, origin } in &tuning.defines {
@@ -132,13 +129,6 @@ fn odd_names(settings: &Settings, warnings: &mut Vec<String>) {
                     "`{name}` ({origin}) is not the name of a macro: remove the space"
                 ));
             }
-        }
-    }
-    for Given { value, origin } in &settings.arch_specific {
-        if has_wildcard(value) {
-            warnings.push(format!(
-                "`{value}` ({origin}) is not read as a pattern: list each kernel or variable"
-            ));
         }
     }
 }
@@ -171,7 +161,6 @@ mod tests {
             ("override = [{ archs = [''] }]", "`` (Cargo.toml:2:"),
             ("archs = [' , ']", "` , ` (Cargo.toml:2:"),
             ("defines = { 'A B' = 1 }", "`A B` (Cargo.toml:2:"),
-            ("arch-specific = ['fast_*']", "`fast_*` (Cargo.toml:2:"),
         ] {
             assert_warns(table, start);
         }

@@ -69,10 +69,6 @@ impl Config {
             Output::Static => env.get("CXXSTDLIB")?,
             Output::Module => None,
         };
-        let mut arch_specific = Vec::new();
-        for name in &settings.arch_specific {
-            arch_specific.push(name.value.clone());
-        }
         let cache_parent = match package.target_dir() {
             Some(dir) => dir.to_owned(),
             None => package.work_dir(),
@@ -102,7 +98,7 @@ impl Config {
             overrides,
             link_libs: settings.link_libs.clone(),
             cxx_library,
-            arch_specific,
+            arch_specific: settings.arch_specific.clone(),
             launcher: variables::launcher(env)?,
             response_files: response_files(settings, &environment_flags, &package.dir),
             cache: CacheSettings::locate(env, &cache_parent)?,

@@ -46,7 +46,7 @@ pub struct Config {
     pub link_libs: Vec<Given>,
     /// The C++ library that `CXXSTDLIB` names. A module links none.
     pub cxx_library: Option<String>,
-    pub arch_specific: Vec<String>,
+    pub arch_specific: Vec<Given>,
     /// A program, with its arguments, that wraps compile steps.
     pub launcher: Vec<String>,
     /// Files of flags that were read.

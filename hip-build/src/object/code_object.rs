@@ -50,6 +50,10 @@ impl CodeObject {
         self.exported.contains_key(name)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.exported.keys()
+    }
+
     pub fn size_of(&self, name: &str) -> Option<u64> {
         self.exported.get(name).copied()
     }

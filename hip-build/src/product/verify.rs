@@ -9,6 +9,7 @@ use super::parts::{Artifact, Image, Parts};
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::config::export::Export;
+use crate::config::settings::{Given, Output};
 use crate::graph::action::{Action, Job, Work};
 use crate::object::code_object::CodeObject;
 use crate::object::symbol_name::plain_name;
@@ -30,15 +31,19 @@ pub struct Verify {
 
 /// The names under `arch-specific`, which some archs may lack.
 #[derive(Clone, Debug)]
-pub struct ArchSpecific(pub Vec<String>);
+pub struct ArchSpecific(pub Vec<Given>);
 
 impl ArchSpecific {
     pub fn covers(&self, symbol: &str) -> bool {
-        self.0.iter().any(|entry| {
-            let plain = plain_name(symbol);
-            entry == symbol || *entry == plain || plain.ends_with(&format!("::{entry}"))
-        })
+        self.0
+            .iter()
+            .any(|entry| names_symbol(&entry.value, symbol))
     }
+}
+
+fn names_symbol(entry: &str, symbol: &str) -> bool {
+    let plain = plain_name(symbol);
+    entry == symbol || entry == plain || plain.ends_with(&format!("::{entry}"))
 }
 
 /// A host object compiled again with one arch's defines. If the two differ, host code depends on
@@ -65,12 +70,27 @@ impl Action for Verify {
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
         let mut work = Work::default();
         let mut newest = 0;
+        // A module registers nothing, so a name that it lacks may belong to an arch that is not built.
+        let mut unmatched = match self.parts.output {
+            Output::Static => self.arch_specific.0.clone(),
+            Output::Module => Vec::new(),
+        };
         for image in &self.parts.images {
             let code_objects = image.read_code_objects()?;
-            self.check_image(image, &code_objects)?;
+            let registered = self.check_image(image, &code_objects)?;
+            unmatched.retain(|entry| {
+                let defined = code_objects.iter().flat_map(CodeObject::names);
+                !(registered.iter().chain(defined)).any(|name| names_symbol(&entry.value, name))
+            });
             for code in &code_objects {
                 newest = newest.max(code.version);
             }
+        }
+        for Given { value, origin } in unmatched {
+            work.warnings.push(format!(
+                "`{value}` ({origin}) is not a kernel or variable of this unit: give its name \
+                 without parameters or wildcards, or remove it"
+            ));
         }
         let installed = self.runtime_version;
         if newest > NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES && installed < runtime::LOADS_CODE_OBJECT_V6
@@ -96,7 +116,9 @@ impl Action for Verify {
 }
 
 impl Verify {
-    fn check_image(&self, image: &Image, code_objects: &[CodeObject]) -> Result<()> {
+    /// Returns the names that host code registers.
+    fn check_image(&self, image: &Image, code_objects: &[CodeObject]) -> Result<Vec<String>> {
+        let mut registered = Vec::new();
         for source in &image.sources {
             let Some(object) = &source.host_object else {
                 continue;
@@ -107,11 +129,13 @@ impl Verify {
                 return Err(unregistered(&source.label));
             }
             self.check_names(&source.label, &object.registered, code_objects)?;
+            registered.extend_from_slice(&object.registered);
         }
         for import in &self.absorbed {
             self.check_names(&import.package, &import.registered, code_objects)?;
+            registered.extend_from_slice(&import.registered);
         }
-        Ok(())
+        Ok(registered)
     }
 
     /// `owner` is the source or the crate whose host code registers `names`.
