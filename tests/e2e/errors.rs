@@ -28,6 +28,9 @@ fn in_settings(hip: Hip) {
         "supported-archs = [\"gfx12*\"]",
         "sources = [\"gpu/*.hip\"]",
         "sources = [\"kernels/b.hip\"]",
+        "sources = []",
+        "exclude = [\"kernels/[a\"]",
+        "extra-inputs = [\"table.bin\"]",
         "flags = [\"-fno-such-flag\"]",
         "flags = [\"-o\", \"x\"]",
         "offload-linker = [\"-mllvm=-amdgpu-kernarg-preload-count=16\"]",
@@ -47,6 +50,57 @@ fn in_settings(hip: Hip) {
     insta::assert_snapshot!("settings", portable(&p, &all));
 }
 
+on!(settings_with_no_effect_are_warned_of: hip7);
+fn settings_with_no_effect_are_warned_of(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app.probe("a", "N").prints(&[], &["a"]).source("b", "");
+    p.app.settings(
+        "exclude = ['**/old']\n\
+         supported-archs = ['gfx9*', 'gfx1[01']\n\
+         defines = { N = 1 }\n\
+         flags = ['-DN=2']\n\
+         arch-specific = ['a_kernel', 'a_kernle']\n\
+         override = [{ files = [], archs = ['gfx1100'], defines = { N = 3 } }]",
+    );
+    let messages = p.cargo("build").messages();
+    let lines = messages
+        .lines()
+        .filter(|line| line.starts_with("warning: app"));
+    insta::assert_snapshot!("no_effect", lines.collect::<Vec<_>>().join("\n"));
+    assert_eq!(p.printed_on("gfx90a"), [2]);
+}
+
+on!(a_static_c_runtime_is_refused_unless_nothing_is_linked: hip7);
+fn a_static_c_runtime_is_refused_unless_nothing_is_linked(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.set("RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    // These flags would have hip-build compiled again, so the script calls a finished one.
+    let script = format!(
+        "fn main() {{ std::process::exit(\
+         std::process::Command::new({:?}).status().unwrap().code().unwrap()) }}",
+        built().join("build-script")
+    );
+    p.app
+        .write("build.rs", &script)
+        .write("kernels/a.hip", "__attribute__((device)) int counter = 1;");
+    let run_with = |settings: &str| {
+        let manifest = format!(
+            "[package]\nname = 'app'\nedition = '2021'\n[package.metadata.hip]\n\
+             archs = ['gfx90a']\nflags = ['-nogpuinc']\n{settings}"
+        );
+        p.app.write("Cargo.toml", &manifest);
+        let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+        p.cargo(&format!("run --target {target}"))
+    };
+    run_with("").fails_with(&["`crt-static`", "help: take"]);
+    p.app.write(
+        "src/main.rs",
+        r#"include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+        fn main() { print!("{}", BUNDLE.starts_with(b"__CLANG_OFFLOAD_BUNDLE__")); }"#,
+    );
+    assert_eq!(run_with("output = 'module'").ok(), "true");
+}
+
 on!(in_the_environment: hip6);
 fn in_the_environment(hip: Hip) {
     let p = Project::new(hip);
@@ -61,6 +115,7 @@ fn in_the_environment(hip: Hip) {
         ("HIPFLAGS", "-DA='b"),
         ("HIP_PLATFORM", "nvidia"),
         ("TARGET", "x86_64-pc-windows-msvc"),
+        ("CARGO_CFG_TARGET_FEATURE", "crt-static"),
         ("HIP_BUILD_CACHE", "cache"),
         ("HIP_BUILD_LAUNCHER", "no-such-cache"),
         ("HIP_BUILD_SKIP", "maybe"),

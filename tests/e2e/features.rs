@@ -280,3 +280,44 @@ fn cross_compiling_makes_every_member_for_the_target(hip: Hip) {
         .run()
         .fails_with(&["`b_kernel`", "is missing for gfx90a"]);
 }
+
+on!(static_initialisers_run_in_the_order_that_sources_are_listed: hip7);
+fn static_initialisers_run_in_the_order_that_sources_are_listed(hip: Hip) {
+    let mut p = Project::new(hip);
+    let appends = |digit| format!("inline int t; static int x = (t = t * 10 + {digit});\n");
+    p.app
+        .write("kernels/z.hip", &appends(1))
+        .write("kernels/m.hip", &appends(3))
+        .write(
+            "kernels/a.hip",
+            &(appends(2) + "extern \"C\" int order() { return t; }"),
+        )
+        .prints(&[], &["order"]);
+    for (sources, rdc, order) in [
+        ("'kernels/z.hip', 'kernels'", false, 123),
+        ("'kernels/[zm].hip', 'kernels/a.hip'", false, 312),
+        ("'kernels/z.hip', 'kernels'", true, 123),
+    ] {
+        p.app.settings(&format!(
+            "sources = [{sources}]\nrdc = {rdc}\nflags = ['-nogpuinc']"
+        ));
+        assert_eq!(p.results(), [order], "{sources}");
+    }
+}
+
+on!(a_call_replaces_a_flag_and_a_pattern_excludes_a_folder: hip7);
+fn a_call_replaces_a_flag_and_a_pattern_excludes_a_folder(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app
+        .settings("flags = ['-fgpu-rdc', '-DN=1', '-nogpuinc']\nexclude = ['**/old']")
+        .script(r#"Build::from_manifest().rdc(false).define("N", "2").compile("k");"#)
+        .write("kernels/sub/old/b.hip", "#error this is excluded")
+        .write(
+            "kernels/a.hip",
+            "#ifdef __CLANG_RDC__\n#error RDC is off\n#endif\nextern \"C\" int a() { return N; }",
+        )
+        .prints(&[], &["a"]);
+    let messages = p.cargo("build").messages();
+    assert!(!messages.contains("warning: app"), "{messages}");
+    assert_eq!(p.printed_on("gfx90a"), [2]);
+}
