@@ -20,6 +20,7 @@ use crate::exec::disk::RealDisk;
 use crate::exec::runner::ProcessRunner;
 use crate::exec::{Executor, Report, slots};
 use crate::plan::{self, Plan};
+use crate::product::public_files::PublicFiles;
 use crate::product::skipped;
 use crate::protocol::journal::Journal;
 use crate::protocol::layout;
@@ -28,6 +29,8 @@ use crate::report::{diagnostics, journal, reference};
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::find::Finder;
 use crate::toolchain::probe::CompilerProbe;
+use crate::toolchain::resolved::ResolvedPasses;
+use crate::toolchain::{Toolchain, identity, llvm_lists};
 
 /// In a unit's folder: what the executor remembers.
 const STATE_FILE: &str = "state";
@@ -56,6 +59,7 @@ pub struct Unit<'a> {
     directives: Directives,
     warnings: Vec<String>,
     watch: Watch,
+    public_files: PublicFiles,
     journal: Journal,
     progress: progress::Sender,
 }
@@ -64,10 +68,12 @@ impl<'a> Unit<'a> {
     pub fn new(name: &Given, env: &'a Env) -> Result<Self> {
         config::check_name(name)?;
         let package = Package::read(env)?;
+        let dir = layout::unit_dir(&package.out_dir, &name.value);
         Ok(Self {
             env,
             name: name.value.clone(),
-            dir: layout::unit_dir(&package.out_dir, &name.value),
+            public_files: PublicFiles::new(&package.out_dir, &dir),
+            dir,
             directives: Directives::default(),
             warnings: Vec::new(),
             watch: Watch::default(),
@@ -87,13 +93,22 @@ impl<'a> Unit<'a> {
     /// try again.
     pub fn build(mut self, settings: Result<&Settings>, goes_on_after_failure: bool) -> Result<()> {
         let mut script = SCRIPT.lock().unwrap_or_else(PoisonError::into_inner);
+        if script.started.is_none() {
+            self.public_files.set_others_aside();
+        }
+        self.public_files.bring_back();
         self.journal.script_started = *script.started.get_or_insert(self.journal.started);
         let Err(error) = settings.and_then(|settings| self.run(settings, &mut script)) else {
+            self.public_files.settle(true)?;
             self.finish()?;
             script.built.insert(self.dir);
             self.directives.print();
             return Ok(());
         };
+        // A second unit of the same name must leave the first one's files.
+        if !script.built.contains(&self.dir) {
+            let _ = self.public_files.settle(false);
+        }
         self.directives = Directives::default();
         let mut warnings = String::new();
         for warning in self.warnings.drain(..) {
@@ -119,8 +134,10 @@ impl<'a> Unit<'a> {
         if config::skip_requested(self.env)? {
             return self.skip(settings);
         }
-        let config = self.resolve(settings)?;
-        let capabilities = self.ask_toolchain(&config)?;
+        let mut config = self.resolve(settings)?;
+        let toolchain = self.find_toolchain()?;
+        config.llvm_lists = llvm_lists::among(&config, &toolchain)?;
+        let capabilities = self.ask_toolchain(&config, toolchain)?;
 
         let cache = config.cache.as_ref();
         let cache = cache.map(|it| Cache::new(it.root.clone(), it.limit, Arc::new(RealDisk)));
@@ -128,9 +145,15 @@ impl<'a> Unit<'a> {
         let warnings = &mut self.warnings;
         let plan = plan::plan(&config, &capabilities, pch_dir.as_deref(), warnings)?;
 
+        self.public_files.plan(&plan.public_files);
         let reports = self.execute(&plan, capabilities.sources_read_at, cache.as_ref())?;
         journal::add_steps(&mut self.journal, &plan, &reports);
-        diagnostics::conclude(&config, &plan.graph, &reports, &mut self.warnings)?;
+        diagnostics::conclude(&config, &plan.graph, &reports, &mut self.warnings).inspect_err(
+            |_| {
+                self.watch
+                    .files(capabilities.resolved.possible_inputs(&config))
+            },
+        )?;
         let reference = reference::describe(&config, &capabilities, &plan, &reports).encode();
         fsutil::write_if_changed(&self.dir.join(layout::REFERENCE_FILE), reference.as_bytes())?;
         self.journal.product = plan.product.path().clone();
@@ -147,7 +170,9 @@ impl<'a> Unit<'a> {
             let warning = format!("HIP_BUILD_SKIP is set, so `{name}` has no GPU code");
             self.warnings.push(warning);
         }
-        skipped::write(settings, &self.name, &self.package)
+        let written = skipped::write(settings, &self.name, &self.package)?;
+        self.public_files.plan(&written);
+        Ok(())
     }
 
     fn resolve(&mut self, settings: &Settings) -> Result<Config> {
@@ -162,8 +187,7 @@ impl<'a> Unit<'a> {
         config
     }
 
-    /// Each stage is watched before the next can fail, so that a repaired toolchain is noticed.
-    fn ask_toolchain(&mut self, config: &Config) -> Result<Capabilities> {
+    fn find_toolchain(&mut self) -> Result<Toolchain> {
         let mut finder = Finder::new(self.env, Some(self.package.work_dir()));
         let toolchain = finder.toolchain(&self.package.target);
         for attempt in &finder.tried {
@@ -171,11 +195,26 @@ impl<'a> Unit<'a> {
         }
         let toolchain = toolchain?;
         self.watch.installation(&toolchain);
-        let compiler = CompilerProbe::run(config, &toolchain, &mut self.warnings)?;
-        for tool in &compiler.tools {
-            self.watch.file(tool);
-        }
-        Capabilities::gather(config, toolchain, compiler, self.env, &mut self.warnings)
+        Ok(toolchain)
+    }
+
+    /// Each stage is watched before the next can fail, so that a repaired toolchain is noticed.
+    fn ask_toolchain(&mut self, config: &Config, toolchain: Toolchain) -> Result<Capabilities> {
+        let variables = identity::read_variables(self.env)?;
+        let (warnings, mut resolved) = (&mut self.warnings, ResolvedPasses::default());
+        let compiler = CompilerProbe::run(config, &toolchain, &mut resolved.config_files, warnings);
+        let compiler = compiler.and_then(|compiler| {
+            self.watch.files(&compiler.tools);
+            resolved.ask(config, &toolchain, &compiler, warnings)?;
+            Ok(compiler)
+        });
+        self.watch.files(&resolved.config_files.read);
+        self.watch.files(&resolved.config_files.looked_for);
+        let compiler =
+            compiler.inspect_err(|_| self.watch.files(resolved.possible_inputs(config)))?;
+        Capabilities::gather(
+            config, toolchain, compiler, resolved, variables, self.env, warnings,
+        )
     }
 
     fn execute(
@@ -200,11 +239,9 @@ impl<'a> Unit<'a> {
         };
         executor.remove_outdated(&plan.step_dirs, &plan.unused_dirs);
         let progress = &mut self.progress;
-        let execution =
+        let mut execution =
             executor.run(&mut |event| journal::send_progress(progress, graph, event))?;
-        for (path, exists) in execution.dependencies {
-            self.watch.known(path, exists);
-        }
+        self.watch.steps(&mut execution, &self.package);
         if let Some(problem) = execution.cache_problem {
             let warning = format!("not all results could be cached: {problem}");
             self.warnings.push(warning);
@@ -217,6 +254,9 @@ impl<'a> Unit<'a> {
         let directives = &mut self.directives;
         self.watch.file(&Package::manifest_path(self.env)?);
         self.watch.declare(&self.package, &self.dir, directives)?;
+        let until = self.journal.script_started;
+        self.watch
+            .warn_of_own_writes(&self.package, until, &mut self.warnings);
         directives.watch_variables(self.env)?;
         directives.warn(&self.warnings);
 

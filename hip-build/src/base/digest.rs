@@ -12,6 +12,8 @@ const READ_BUFFER_SIZE: usize = 64 << 10;
 pub struct Digest(u128);
 
 impl Digest {
+    pub const ZERO: Self = Self(0);
+
     pub fn of(bytes: &[u8]) -> Self {
         Self::truncate(blake3::hash(bytes))
     }

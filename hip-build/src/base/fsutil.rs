@@ -35,6 +35,32 @@ pub fn canonical(path: &Utf8Path) -> Utf8PathBuf {
     path.canonicalize_utf8().unwrap_or_else(|_| path.to_owned())
 }
 
+/// Where a path in `dir` leaves it through a link, if it does. Links beyond that are not followed.
+pub fn link_out_of(dir: &Utf8Path, path: &Utf8Path) -> Option<Utf8PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(below) = path.strip_prefix(dir) else {
+            return Some(path);
+        };
+        let mut at = dir.to_owned();
+        let mut parts = below.components();
+        let target = loop {
+            match parts.next()?.as_str() {
+                ".." if at == dir => return Some(canonical(&dir.join("..")).join(parts.as_path())),
+                ".." => _ = at.pop(),
+                name => at.push(name),
+            }
+            if let Ok(target) = at.read_link_utf8() {
+                at.pop();
+                break at.join(target);
+            }
+        };
+        path = normalize(&target.join(parts.as_path()));
+    }
+    None
+}
+
 pub fn is_executable(path: &Utf8Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && os::is_executable(&metadata))
 }

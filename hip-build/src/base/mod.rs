@@ -10,6 +10,7 @@ pub mod mangling;
 pub mod os;
 pub mod paths;
 pub mod process;
+pub mod response_file;
 pub mod search;
 pub mod table;
 #[cfg(test)]

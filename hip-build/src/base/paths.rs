@@ -78,10 +78,27 @@ pub fn prefix_of(name: &str) -> &str {
     &name[..name.rfind('/').map_or(0, |separator| separator + 1)]
 }
 
-/// For `a/b/c`, gives `a`, `a/b` and `a/b/c`.
-pub fn leading_parts(name: &str) -> impl Iterator<Item = &str> {
-    let separators = name.match_indices('/').map(|(at, _)| at);
-    separators.chain([name.len()]).map(|end| &name[..end])
+/// `prefix` is in the form that [`as_prefix`] gives. An absolute `name` stays as it is.
+pub fn join(prefix: &str, name: &str) -> String {
+    if name.starts_with('/') {
+        name.to_owned()
+    } else {
+        [prefix, name].concat()
+    }
+}
+
+/// For `a/b/c`, gives `a`, `a/b` and `a/b/c`, without those that are shorter than `shortest`.
+pub fn leading_parts(name: &str, shortest: usize) -> Vec<&str> {
+    let (bytes, mut parts) = (name.as_bytes(), Vec::new());
+    let mut end = shortest.max(1);
+    while end < bytes.len() {
+        if bytes[end] == b'/' {
+            parts.push(&name[..end]);
+        }
+        end += 1;
+    }
+    parts.push(name);
+    parts
 }
 
 /// Whether a portable name is relative to a folder, and so could be searched for.

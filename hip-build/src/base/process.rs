@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use camino::Utf8PathBuf;
 
 use crate::base::error::{IoContext, Result};
-use crate::base::{fsutil, os, words};
+use crate::base::{fsutil, os, response_file};
 
 /// The child runs on a job token of ours, so it must not take more from the jobserver.
 const JOBSERVER_VARIABLES: [&str; 3] = ["CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"];
@@ -77,7 +77,7 @@ pub fn run(invocation: &Invocation, group: Option<&os::Group>, until: Until) -> 
     let length: usize = invocation.args.iter().map(|arg| arg.len() + 1).sum();
     let is_long = length > LONGEST_COMMAND_LINE;
     if is_long {
-        let text = words::response_file(&invocation.args);
+        let text = response_file::text(&invocation.args);
         fsutil::write(&invocation.response_file, text.as_bytes())?;
         command.arg(format!("@{}", invocation.response_file));
     } else {

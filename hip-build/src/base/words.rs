@@ -1,11 +1,11 @@
-//! Shell quoting without a shell, for flag variables, response files and what `clang -###` prints.
+//! Shell quoting without a shell, for flag variables and what `clang -###` prints.
 
 /// The punctuation that a shell takes literally.
 const NEEDS_NO_QUOTES: &str = "-_=+:,./@%";
 
 /// Splits as a POSIX shell would, expanding nothing. `None` means an unclosed quote.
 ///
-/// The `shlex` crate would misread a file of flags: it keeps the carriage return of a CRLF line
+/// The `shlex` crate would misread flags from a file: it keeps the carriage return of a CRLF line
 /// end, makes an empty word of a `\` that continues a line, and takes `#` to start a comment.
 pub fn split(text: &str) -> Option<Vec<String>> {
     let mut words = Vec::new();
@@ -58,15 +58,6 @@ fn quote(word: &str) -> String {
     }
 }
 
-/// The text of an `@file` for clang or lld. Unlike a shell, they take a backslash as an escape
-/// inside both kinds of quotes.
-pub(crate) fn response_file(words: &[String]) -> String {
-    words
-        .iter()
-        .map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")))
-        .collect()
-}
-
 pub fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|word| (*word).to_owned()).collect()
 }
@@ -98,13 +89,12 @@ mod tests {
     }
 
     #[test]
-    fn split_undoes_both_kinds_of_quoting() {
+    fn split_undoes_join() {
         for_seeds(|rng| {
             let words: Vec<String> = (0..rng.usize(0..5))
                 .map(|_| text(rng, "a-= '\"\\$`\n\té"))
                 .collect();
             assert_eq!(split(&join(&words)).unwrap(), words);
-            assert_eq!(split(&response_file(&words)).unwrap(), words);
         });
     }
 }

@@ -17,11 +17,17 @@ use crate::base::os::{self, Stamp};
 use crate::base::{fsutil, paths};
 use crate::config::Config;
 use crate::config::package::Package;
+use crate::exec::{Execution, Found};
 use crate::protocol::layout::ABSENT_PATHS_DIR;
 use crate::toolchain::Toolchain;
 
 /// After the epoch. The folder of links gets this time, so that changing it triggers no rerun.
 const LONG_AGO: Duration = Duration::from_secs(86_400);
+
+/// In a unit's folder. Watching it has cargo run the script on every build.
+const NEVER_THERE: &str = "inputs-not-all-known";
+/// Beside `OUT_DIR`. Cargo touches it before it runs the script.
+const CARGOS_START_MARK: &str = "invoked.timestamp";
 
 /// The paths are strings, since comparing paths is slow in an unoptimised build script.
 #[derive(Default)]
@@ -30,10 +36,23 @@ pub struct Watch {
     absent: BTreeSet<String>,
     /// Folders that hold cargo's own output, which cargo cannot watch.
     unwatchable: Vec<Utf8PathBuf>,
+    /// Not all that the result depends on is known.
+    must_run_again: bool,
 }
 
 impl Watch {
-    pub fn known(&mut self, path: Utf8PathBuf, exists: bool) {
+    /// Watches what the steps read, and where they looked.
+    pub fn steps(&mut self, execution: &mut Execution, package: &Package) {
+        self.must_run_again |= execution.must_run_again;
+        for (path, found) in std::mem::take(&mut execution.dependencies) {
+            match found {
+                Found::Folder => self.folder(&path, package),
+                _ => self.known(path, found == Found::File),
+            }
+        }
+    }
+
+    fn known(&mut self, path: Utf8PathBuf, exists: bool) {
         if exists {
             self.present.insert(path.into_string());
         } else {
@@ -43,6 +62,13 @@ impl Watch {
 
     pub fn file(&mut self, path: &Utf8Path) {
         self.known(path.to_owned(), path.exists());
+    }
+
+    /// Watches the paths that are not folders, which cargo would search through.
+    pub fn files(&mut self, paths: impl IntoIterator<Item = impl AsRef<Utf8Path>>) {
+        for path in paths.into_iter().filter(|path| !path.as_ref().is_dir()) {
+            self.file(path.as_ref());
+        }
     }
 
     /// Watches all that is in a folder, except cargo's own output.
@@ -95,16 +121,39 @@ impl Watch {
         unit_dir: &Utf8Path,
         directives: &mut Directives,
     ) -> Result<()> {
-        // The script itself writes these, so watching them would rerun it for ever.
-        let is_outside_out_dir = |path: &String| !paths::is_inside(path, package.out_dir.as_str());
-        self.present.retain(is_outside_out_dir);
-        self.absent.retain(is_outside_out_dir);
+        for paths in [&mut self.present, &mut self.absent] {
+            leave_out_dir(paths, &package.out_dir);
+        }
+        if self.must_run_again {
+            directives.add("rerun-if-changed", unit_dir.join(NEVER_THERE))?;
+        }
         for path in &self.present {
             directives.add("rerun-if-changed", path)?;
         }
         let folder = unit_dir.join(ABSENT_PATHS_DIR);
         self.link_absent_paths(&folder)?;
         directives.add("rerun-if-changed", &folder)
+    }
+
+    /// Cargo takes a file that changed after it started the script for a reason to run it again.
+    pub fn warn_of_own_writes(&self, package: &Package, until: i64, warnings: &mut Vec<String>) {
+        let modified = |path: &Utf8Path| Some(os::stamp(&path.metadata().ok()?).modified);
+        let Some(started) = modified(&package.out_dir.with_file_name(CARGOS_START_MARK)) else {
+            return;
+        };
+        let mut paths = self.present.iter().map(Utf8Path::new);
+        let written = paths.find(|path| {
+            paths::is_inside(path.as_str(), package.dir.as_str())
+                && modified(path).is_some_and(|time| started < time && time <= until)
+                && path.is_file()
+        });
+        warnings.extend(written.map(|path| {
+            format!(
+                "{} was written while the build script ran, so cargo will run that again: if the \
+                 script writes it, write it to OUT_DIR, or only when its text changes",
+                package.label(path)
+            )
+        }));
     }
 
     fn link_absent_paths(&self, folder: &Utf8Path) -> Result<()> {
@@ -141,4 +190,18 @@ impl Watch {
         }
         stamps
     }
+}
+
+/// The script itself writes what is in `OUT_DIR`, so watching that would rerun it for ever. But a
+/// link there may lead to anyone's files.
+fn leave_out_dir(watched: &mut BTreeSet<String>, out_dir: &Utf8Path) {
+    let mut linked = Vec::new();
+    watched.retain(|path| {
+        let is_inside = paths::is_inside(path, out_dir.as_str());
+        if is_inside {
+            linked.extend(fsutil::link_out_of(out_dir, path.as_ref()));
+        }
+        !is_inside
+    });
+    watched.extend(linked.into_iter().map(Utf8PathBuf::into_string));
 }

@@ -7,7 +7,7 @@ use super::flags::{Flag, Kind, Scope, SearchList, WavefrontSize};
 use super::settings::{Given, Origin, Tuning};
 use super::target_id::TargetId;
 use crate::base::error::{Error, Result};
-use crate::base::{fsutil, words};
+use crate::base::response_file;
 
 /// Options whose value is the next word.
 const TAKE_A_VALUE: &str = "-D -U -I -include -imacros -isystem -iquote -idirafter -isysroot \
@@ -16,7 +16,12 @@ const TAKE_A_VALUE: &str = "-D -U -I -include -imacros -isystem -iquote -idiraft
 /// Options that would change what a step produces, or where.
 const RESERVED: &str = "-S -E -M -MM -MD -MMD -MP -MF -MT -MQ -o -x -emit-llvm -fsyntax-only \
     --cuda-device-only --cuda-host-only --offload-device-only --offload-host-only --genco \
-    --gpu-bundle-output -cuid -fuse-cuid --no-offload-arch -gsplit-dwarf";
+    --gpu-bundle-output -cuid -fuse-cuid --no-offload-arch --output --language --preprocess \
+    --assemble --precompile --dependencies --user-dependencies";
+/// The same, with a value joined to them.
+const RESERVED_PREFIXES: [&str; 6] = ["-o", "-x", "-MF", "-MT", "-MQ", "-MJ"];
+/// What `-Xarch_` may name besides a GPU. The driver knows whether it is the host.
+const CPU_ARCHS: &str = "x86_64 aarch64 arm64 ppc64le powerpc64le riscv64 loongarch64";
 const HOST_LINK_PREFIXES: [&str; 4] = ["-l", "-L", "-Wl,", "-Xlinker"];
 const OPT_LEVELS: [&str; 6] = ["0", "1", "2", "3", "s", "z"];
 
@@ -96,7 +101,8 @@ impl Sorted {
         Ok(())
     }
 
-    pub fn add_linker_options(&mut self, options: &[Given]) -> Result<()> {
+    pub fn add_linker_options(&mut self, options: &[Given], package_dir: &Utf8Path) -> Result<()> {
+        let options = expand_response_files(options, package_dir)?;
         let word = |option: &Given| Word::new(option, Scope::Device);
         self.push_linker(options.iter().map(word).collect())
     }
@@ -107,7 +113,7 @@ impl Sorted {
         let mut words = scoped_words(&list, scope)?.into_iter();
         while let Some(word) = words.next() {
             let mut separate_value = None;
-            if is_listed(TAKE_A_VALUE, &word.text) {
+            if is_listed(TAKE_A_VALUE, &word.text) || is_for_cpu(&word.text) {
                 separate_value = Some(value_after(&word, &mut words)?);
             }
             let (name, joined_value) = match word.text.split_once('=') {
@@ -125,10 +131,10 @@ impl Sorted {
                     linker_words.push(word);
                 }
                 ("--offload-arch" | "--cuda-gpu-arch" | "--amdgpu-target", Some(list)) => {
-                    self.archs.push(word.origin.gives(list));
+                    self.add_archs(list, &word);
                 }
-                ("-fgpu-rdc" | "-fno-gpu-rdc", None) => {
-                    self.rdc = Some(word.origin.gives(name == "-fgpu-rdc"));
+                ("-fgpu-rdc" | "-fcuda-rdc" | "-fno-gpu-rdc" | "-fno-cuda-rdc", None) => {
+                    self.rdc = Some(word.origin.gives(!name.starts_with("-fno-")));
                 }
                 ("--offload-compress" | "--no-offload-compress", None) => {
                     self.compress = Some(word.origin.gives(name == "--offload-compress"));
@@ -142,8 +148,22 @@ impl Sorted {
         self.push_linker(linker_words)
     }
 
+    fn add_archs(&mut self, list: String, option: &Word) {
+        if matches!(option.scope, Scope::Both | Scope::Device) {
+            return self.archs.push(option.origin.gives(list));
+        }
+        self.warnings.push(format!(
+            "`--offload-arch={list}` ({}) has no effect, since it is given to one pass only: list \
+             the arch under `archs`",
+            option.origin
+        ));
+    }
+
     fn push_compiler(&mut self, word: Word, separate_value: Option<String>) -> Result<()> {
-        refuse_unusable(&word)?;
+        refuse_unusable(&word.text, &word.origin)?;
+        if let Some(inner) = separate_value.as_ref().filter(|_| is_for_cpu(&word.text)) {
+            refuse_unusable(inner, &word.origin)?;
+        }
         let Word {
             text,
             scope,
@@ -233,13 +253,19 @@ fn compiler_kind(text: String, separate_value: Option<String>) -> Kind {
     }
 }
 
-fn refuse_unusable(word: &Word) -> Result<()> {
-    let text = &word.text;
+fn is_for_cpu(option: &str) -> bool {
+    let arch = option.strip_prefix("-Xarch_");
+    arch.is_some_and(|arch| is_listed(CPU_ARCHS, arch))
+}
+
+fn refuse_unusable(text: &str, origin: &Origin) -> Result<()> {
     let name = text.split('=').next().unwrap_or_default();
     let holds_its_value = name
         .split_once(' ')
         .is_some_and(|(option, _)| is_listed(TAKE_A_VALUE, option));
-    let (problem, cure) = if is_listed(RESERVED, name) {
+    let is_reserved = is_listed(RESERVED, name)
+        || RESERVED_PREFIXES.iter().any(|it| text.starts_with(it)) && !text.starts_with("-obj");
+    let (problem, cure) = if is_reserved {
         (
             "cannot be among the flags",
             "remove it: hip-build decides what each step produces (for --genco, use \
@@ -259,7 +285,7 @@ fn refuse_unusable(word: &Word) -> Result<()> {
         return Ok(());
     };
     let error = Error::new(format!("`{text}` {problem}"));
-    Err(error.at(&word.origin).help(cure))
+    Err(error.at(origin).help(cure))
 }
 
 fn value_after(option: &Word, rest: &mut impl Iterator<Item = Word>) -> Result<String> {
@@ -279,23 +305,9 @@ fn missing_value(option: &str, origin: &Origin) -> Error {
 fn expand_response_files(list: &[Given], package_dir: &Utf8Path) -> Result<Vec<Given>> {
     let mut expanded = Vec::new();
     for given in list {
-        let Some(file) = given.value.strip_prefix('@') else {
-            expanded.push(given.clone());
-            continue;
-        };
-        let text =
-            fsutil::read_text(&package_dir.join(file)).map_err(|error| error.at(&given.origin))?;
-        match words::split(&text) {
-            Some(words) if !words.iter().any(|word| word.starts_with('@')) => {
-                expanded.extend(words.into_iter().map(|word| given.origin.gives(word)));
-            }
-            _ => {
-                return Err(Error::new(format!(
-                    "{file} has an unclosed quote, or names another @file"
-                ))
-                .at(&given.origin));
-            }
-        }
+        let words = response_file::expand(&given.value, package_dir, &mut Vec::new());
+        let words = words.map_err(|error| error.at(&given.origin))?;
+        expanded.extend(words.into_iter().map(|word| given.origin.gives(word)));
     }
     Ok(expanded)
 }
@@ -306,7 +318,8 @@ fn scoped_words(list: &[Given], scope: &Scope) -> Result<Vec<Word>> {
     let mut list = list.iter().filter(|given| !given.value.is_empty());
     while let Some(given) = list.next() {
         let origin = given.origin.clone();
-        let Some(target) = given.value.strip_prefix("-Xarch_") else {
+        let target = given.value.strip_prefix("-Xarch_");
+        let Some(target) = target.filter(|_| !is_for_cpu(&given.value)) else {
             words.push(Word::new(given, scope.clone()));
             continue;
         };
@@ -339,6 +352,7 @@ fn scoped_words(list: &[Given], scope: &Scope) -> Result<Vec<Word>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::words;
 
     fn sort(line: &str) -> Result<Sorted> {
         let list: Vec<Given> = words::split(line)
@@ -424,6 +438,11 @@ mod tests {
             "-Xarch_host",
             "'-mllvm -a'",
             "-o x",
+            "-ofoo.o",
+            "--output=x",
+            "-MFx.d",
+            "-xc++",
+            "-Xarch_x86_64 -S",
             "-flto=thin",
             "-mllvm a=1",
             "@missing",
@@ -431,5 +450,7 @@ mod tests {
             assert!(sort(line).is_err(), "{line}");
         }
         assert!(sort("-lrocblas").unwrap().warnings[0].contains("link-libs"));
+        let sorted = sort("-Xarch_host --offload-arch=gfx1100").unwrap();
+        assert!(sorted.archs.is_empty() && sorted.warnings[0].contains("no effect"));
     }
 }

@@ -108,12 +108,16 @@ impl Flag {
         }
     }
 
-    /// The name of the macro that it defines.
-    pub fn define_name(&self) -> Option<&str> {
+    /// `NAME` or `NAME=VALUE`, if it defines a macro.
+    pub fn definition(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Define(definition) => definition.split(['=', '(']).next(),
+            Kind::Define(definition) => Some(definition),
             _ => None,
         }
+    }
+
+    pub fn define_name(&self) -> Option<&str> {
+        self.definition()?.split(['=', '(']).next()
     }
 
     /// The words of a [`Kind::Other`]. Any other flag has none.

@@ -4,6 +4,8 @@
 //! From weakest to strongest: the manifest's keys, its flags, each call of the builder, the
 //! environment's flags, overrides.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::archs::{self, Arch, ArchFlags};
@@ -19,6 +21,7 @@ use super::{arch_patterns, combinations, extra_inputs, imports, include, ineffec
 use super::{named_headers, overruled, setting_flags, variables};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
+use crate::base::response_file;
 
 /// A unit's name becomes part of file names, so few characters are allowed.
 pub fn check_name(name: &Given) -> Result<()> {
@@ -96,6 +99,7 @@ impl Config {
             imports,
             flags,
             overrides,
+            llvm_lists: BTreeSet::new(),
             link_libs: settings.link_libs.clone(),
             cxx_library,
             arch_specific: settings.arch_specific.clone(),
@@ -126,7 +130,7 @@ fn sort_flags(
 ) -> Result<(Sorted, ArchFlags)> {
     let mut sorted = Sorted::default();
     sorted.add_tuning(&settings.tuning, package_dir)?;
-    sorted.add_linker_options(&settings.offload_linker)?;
+    sorted.add_linker_options(&settings.offload_linker, package_dir)?;
     let project = std::mem::take(&mut sorted.archs);
     sorted.add(environment_flags, &Scope::Both, package_dir)?;
     let environment = std::mem::take(&mut sorted.archs);
@@ -155,7 +159,7 @@ fn uses_rdc(requested: &Option<Given<bool>>, settings: &Settings, sources: &[Sou
     }
 }
 
-/// The files that flags of the form `@FILE` name.
+/// The files that flags of the form `@FILE` lead to.
 fn response_files(
     settings: &Settings,
     environment_flags: &[Given],
@@ -166,13 +170,12 @@ fn response_files(
         lists.extend(entry.tuning.flag_lists());
     }
     lists.extend(settings.tuning.flag_lists());
-    lists.push(environment_flags);
+    lists.extend([environment_flags, &settings.offload_linker]);
 
     let mut files = Vec::new();
     for word in lists.into_iter().flatten() {
-        if let Some(name) = word.value.strip_prefix('@') {
-            files.push(package_dir.join(name));
-        }
+        // Any error was reported when the flags were sorted.
+        let _ = response_file::expand(&word.value, package_dir, &mut files);
     }
     files
 }

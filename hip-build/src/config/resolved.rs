@@ -43,6 +43,8 @@ pub struct Config {
     /// For every file, in the order clang gets them.
     pub flags: Vec<Flag>,
     pub overrides: Vec<Override>,
+    /// The LLVM options that may have several values. Only the compiler knows, so this starts empty.
+    pub llvm_lists: BTreeSet<String>,
     pub link_libs: Vec<Given>,
     /// The C++ library that `CXXSTDLIB` names. A module links none.
     pub cxx_library: Option<String>,

@@ -43,6 +43,7 @@ impl Executor<'_> {
         .run();
 
         let dependencies = freshness.dependencies();
+        let must_run_again = freshness.must_run_again;
         let cache_problem = freshness.cache_problem.take();
         let saved = match freshness.into_state() {
             Some(state) => self.disk.write(self.state_path, state.encode().as_bytes()),
@@ -60,20 +61,24 @@ impl Executor<'_> {
         Ok(Execution {
             reports,
             dependencies,
+            must_run_again,
             cache_problem,
         })
     }
 
-    /// Removes the files in `step_dirs` that no step makes, and all of `unused_dirs`.
+    /// Removes what no step makes from `step_dirs`, and all of `unused_dirs`.
     pub fn remove_outdated(&self, step_dirs: &[Utf8PathBuf], unused_dirs: &[Utf8PathBuf]) {
         let mut planned = HashSet::new();
         for step in &self.graph.steps {
             planned.insert(step.output.as_str());
+            if step.keeps_side_files {
+                planned.extend(step.output.parent().map(Utf8Path::as_str));
+            }
             planned.extend(step.generated().into_iter().map(|(path, _)| path.as_str()));
         }
         for path in step_dirs.iter().flat_map(|dir| self.disk.children(dir)) {
-            if !planned.contains(path.as_str()) {
-                self.disk.remove_file(&path);
+            if !planned.contains(path.as_str()) && !self.disk.remove_file(&path) {
+                let _ = self.disk.remove_tree(&path);
             }
         }
         for dir in unused_dirs {

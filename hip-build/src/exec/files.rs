@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::disk::Disk;
 use crate::base::digest::Digest;
 use crate::base::os::Stamp;
-use crate::base::paths::Roots;
+use crate::base::paths::{self, Roots};
 
 const SECOND_NANOS: i64 = 1_000_000_000;
 /// How far the kernel's file times can lag behind its clock.
@@ -15,9 +15,11 @@ const TICK_NANOS: i64 = 12_000_000;
 /// The same, for a file system that keeps whole seconds only.
 const COARSE_TICK_NANOS: i64 = 2 * SECOND_NANOS;
 
-/// `None` is a path where nothing is. A folder, or a file that cannot be read, has the default
-/// digest.
+/// `None` is a path where nothing is.
 pub type Content = Option<Digest>;
+
+/// The digest of a folder, or of a file that cannot be read.
+pub const NOT_A_FILE: Digest = Digest::ZERO;
 
 /// The stamp and the digest of each file, by its portable name.
 pub type KnownFiles = HashMap<String, (Stamp, Digest)>;
@@ -62,10 +64,14 @@ impl<'a> Files<'a> {
         self.roots.path(name)
     }
 
+    /// What the name of a file in `dir` starts with.
+    pub fn prefix(&self, dir: &Utf8Path) -> String {
+        self.name(&paths::as_prefix(dir.as_str()))
+    }
+
     /// Empty if the file cannot be read.
-    pub fn text(&self, name: &str) -> String {
-        let bytes = self.disk.read(&self.path(name)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).into_owned()
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        self.disk.read(&self.path(name)).unwrap_or_default()
     }
 
     pub fn content(&mut self, name: &str) -> Content {
@@ -85,8 +91,8 @@ impl<'a> Files<'a> {
         };
         let digest = match self.from_last_run.get(name) {
             Some(&(stamp, digest)) if stamp == info.stamp => digest,
-            _ if info.is_file => self.disk.digest(&path).unwrap_or_default(),
-            _ => Digest::default(),
+            _ if info.is_file => self.disk.digest(&path).unwrap_or(NOT_A_FILE),
+            _ => NOT_A_FILE,
         };
         if !predates(info.stamp, time) {
             self.recent.push(name.to_owned());

@@ -7,16 +7,18 @@ use camino::Utf8PathBuf;
 
 use super::cache::Cache;
 use super::disk::Disk;
-use super::files::Files;
-use super::inputs::{Collector, Searched};
+use super::files::{Files, NOT_A_FILE};
+use super::inputs::{Collector, Searched, SystemSets};
 use super::keys::Keys;
 use super::record::{InputSet, InputSets, Record};
+use super::results::Found;
 use super::state::State;
 use super::worker::{Assignment, Completed};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::graph::action::{Built, Failure, Prerequisite, Work};
-use crate::graph::{Graph, Reuse, Step, StepId};
+use crate::graph::{Graph, Need, Reuse, Step, StepId};
+use crate::protocol::step::Obstacle;
 
 /// `Restored` and `Stale` hold the reason why the last run's output would not do.
 pub enum Verdict {
@@ -33,9 +35,23 @@ struct Entry {
     previous: Option<Record>,
     /// Set once the step is fresh, restored or built.
     current: Option<Record>,
-    /// Such an output serves this build, but is not remembered.
-    inputs_changed_while_running: bool,
+    /// Its inputs changed while it ran, or are not all known. Such an output serves this build, but
+    /// is not remembered.
+    is_for_this_build_only: bool,
+    /// What it read before it failed.
+    sets_of_failure: Vec<Digest>,
     as_prerequisite: Option<Arc<Prerequisite>>,
+}
+
+/// What a step turned out to read.
+#[derive(Default)]
+struct Inputs {
+    sets: Vec<Digest>,
+    /// The set of `Work::files_opened`.
+    opened: Option<Digest>,
+    changed_while_running: bool,
+    /// A file in its depfile that does not exist.
+    missing: Option<String>,
 }
 
 pub struct Freshness<'a> {
@@ -51,6 +67,8 @@ pub struct Freshness<'a> {
     sets_in_cache: HashSet<Digest>,
     /// A step was not fresh, so the state has to be saved.
     dirty: bool,
+    /// A required step's inputs are not all known.
+    pub must_run_again: bool,
     /// The first thing that went wrong in writing to the cache.
     pub cache_problem: Option<String>,
 }
@@ -82,6 +100,7 @@ impl<'a> Freshness<'a> {
             changes: HashMap::new(),
             sets_in_cache: HashSet::new(),
             dirty: false,
+            must_run_again: false,
             cache_problem: None,
         }
     }
@@ -115,12 +134,9 @@ impl<'a> Freshness<'a> {
     /// The steps whose outputs it reads must have finished.
     pub fn check(&mut self, id: StepId) -> Verdict {
         let step = &self.graph.steps[id];
-        let mut outputs_read = Vec::new();
-        for before in step.after() {
-            let output = self.current(before).map(|record| record.output);
-            outputs_read.push(output.unwrap_or_default());
-        }
-        self.entries[id].keys = Keys::of(step, self.graph, &mut self.files, &outputs_read);
+        let record_of = |before: StepId| self.entries[before].current.as_ref();
+        let before: Vec<Option<&Record>> = step.after().into_iter().map(record_of).collect();
+        self.entries[id].keys = Keys::of(step, self.graph, &mut self.files, &before);
         let Some(reason) = self.why_stale(id) else {
             self.entries[id].current = self.previous(id).cloned();
             return Verdict::Fresh;
@@ -245,7 +261,7 @@ impl<'a> Freshness<'a> {
         };
         let mut refusal = None;
         if step.is_on_demand() {
-            if entry.inputs_changed_while_running {
+            if entry.is_for_this_build_only {
                 return None;
             }
             for name in self.sets.present(&record.sets) {
@@ -261,28 +277,47 @@ impl<'a> Freshness<'a> {
         self.entries[id].as_prerequisite.clone()
     }
 
-    /// The failure is only passed on to the steps that wait. The step is tried again next time.
-    pub fn record_failure(&mut self, id: StepId, failure: Failure, log: String) {
+    /// The step is tried again next time. What it read only says when cargo should try.
+    pub fn record_failure(&mut self, id: StepId, failure: Failure, completed: Completed) {
+        let (step, work) = (&self.graph.steps[id], completed.work);
+        if step.need == Need::Required {
+            self.entries[id].sets_of_failure =
+                self.collect_inputs(id, &work, completed.started).sets;
+            let may_pass = step.command.is_some() && !failure.is_ordinary();
+            self.must_run_again |= may_pass || work.untracked.is_some();
+        }
+        let log = work.log;
         self.entries[id].as_prerequisite = Some(Arc::new(Prerequisite::Failed { failure, log }));
     }
 
     pub fn record_success(&mut self, id: StepId, completed: Completed) {
         let step = &self.graph.steps[id];
-        let work = completed.work;
+        let mut work = completed.work;
         // The planner chose the speed-up from the source and its headers as they were then.
         let read_at = if work.speedup.is_some() && !step.is_on_demand() {
             self.planned_at
         } else {
             completed.started
         };
-        let (sets, inputs_changed) = self.collect_inputs(step, &work, read_at);
+        let inputs = self.collect_inputs(id, &work, read_at);
+        let mut refers_to = inputs.opened.filter(|_| step.command.is_some());
+        let untracked = work.untracked.or(inputs.missing.map(not_the_real_name));
+        if let Some(obstacle) = &untracked {
+            self.must_run_again |= step.need == Need::Required;
+            // Whatever reads the output runs again too.
+            refers_to = Some(Digest::of(&completed.started.to_le_bytes()));
+            let Obstacle { cure, .. } = obstacle;
+            let warning = format!("{obstacle}, so every build compiles it again: {cure}");
+            work.warnings.push(warning);
+        }
         let keys = self.entries[id].keys;
         let output = self.files.look_again(&self.output_name(id));
         let record = Record {
             command: keys.command,
             key: keys.whole,
-            sets,
+            sets: inputs.sets,
             output: output.unwrap_or_default(),
+            refers_to,
             log: work.log,
             warnings: work.warnings,
             millis: completed.millis,
@@ -290,57 +325,68 @@ impl<'a> Freshness<'a> {
             obstacle: work.obstacle,
             checkpoint: work.checkpoint,
         };
-        if !inputs_changed {
+        let is_for_this_build_only = inputs.changed_while_running || untracked.is_some();
+        if !is_for_this_build_only && work.other_outputs.is_empty() {
             if let Err(error) = self.store(step, &record) {
                 self.cache_problem.get_or_insert(error.to_string());
             }
         }
-        self.entries[id].inputs_changed_while_running = inputs_changed;
+        self.entries[id].is_for_this_build_only = is_for_this_build_only;
         self.entries[id].current = Some(record);
     }
 
-    /// Returns the sets of files that the step turned out to read, and whether any of its inputs
-    /// has changed since `read_at`.
-    fn collect_inputs(&mut self, step: &Step, work: &Work, read_at: i64) -> (Vec<Digest>, bool) {
+    fn collect_inputs(&mut self, id: StepId, work: &Work, read_at: i64) -> Inputs {
+        let step = &self.graph.steps[id];
+        let mut inputs = Inputs::default();
         let mut changed = false;
         for before in step.after() {
-            changed |= self.entries[before].inputs_changed_while_running;
+            changed |= self.entries[before].is_for_this_build_only;
         }
         for name in self.known_names(step) {
             changed |= !self.files.is_unchanged_since(&name, read_at);
         }
-
-        let mut sets = Vec::new();
         if step.source().is_some() || !work.files_found.is_empty() {
-            let searched = self.searched(step, work, read_at);
+            let searched = self.searched(id, work, read_at);
             let collected = self
                 .collector
                 .collect(searched, &mut self.files, &mut self.sets);
             changed |= collected.changed_while_running;
-            sets = collected.sets;
+            inputs.sets = collected.sets;
+            inputs.missing = collected.missing;
         }
 
-        let mut names = Vec::new();
-        for path in &work.files_opened {
-            let name = self.files.name(path.as_str());
-            if self.files.content(&name).is_some() {
-                changed |= !self.files.is_unchanged_since(&name, read_at);
+        let opened = self.names_of(&work.files_opened);
+        for name in &opened {
+            if self.files.content(name).is_some() {
+                changed |= !self.files.is_unchanged_since(name, read_at);
             }
-            names.push(name);
         }
-        for path in &work.other_outputs {
-            let name = self.files.name(path.as_str());
-            self.files.look_again(&name);
-            names.push(name);
+        let written = self.names_of(&work.other_outputs);
+        for name in &written {
+            self.files.look_again(name);
         }
-        if !names.is_empty() {
-            sets.push(self.sets.add(InputSet::of(&names, &mut self.files)));
+        inputs.opened = self.add_set(&opened);
+        inputs.sets.extend(inputs.opened);
+        inputs.sets.extend(self.add_set(&written));
+        inputs.changed_while_running = changed;
+        inputs
+    }
+
+    fn names_of(&self, paths: &[Utf8PathBuf]) -> Vec<String> {
+        let name = |path: &Utf8PathBuf| self.files.name(path.as_str());
+        paths.iter().map(name).collect()
+    }
+
+    fn add_set(&mut self, names: &[String]) -> Option<Digest> {
+        if names.is_empty() {
+            return None;
         }
-        (sets, changed)
+        Some(self.sets.add(InputSet::of(names, &mut self.files)))
     }
 
     /// What the step's tool read, and what its speed-up read on its behalf.
-    fn searched(&self, step: &Step, work: &Work, read_at: i64) -> Searched {
+    fn searched(&mut self, id: StepId, work: &Work, read_at: i64) -> Searched<'a> {
+        let step = &self.graph.steps[id];
         let mut files = Vec::new();
         for path in &work.files_found {
             if !path.starts_with(self.graph.on_demand_dir.as_str()) {
@@ -351,15 +397,14 @@ impl<'a> Freshness<'a> {
         if let Some(record) = work.speedup.and_then(|speedup| self.current(speedup)) {
             files.extend(self.sets.present(&record.sets));
         }
-        let mut dirs = Vec::new();
-        for dir in step.search_dirs() {
-            let dir: Utf8PathBuf = self.graph.roots.dir.join(dir).components().collect();
-            dirs.push(self.files.name(dir.as_str()));
-        }
+        let command = self.entries[id].keys.command;
+        let previous = self.previous(id).filter(|it| it.command == command);
+        let earlier = previous.and_then(|record| SystemSets::among(&record.sets));
         Searched {
             files,
-            dirs,
+            path: &step.search,
             read_at,
+            earlier: earlier.filter(|sets| self.change_in(sets.lookups).is_none()),
         }
     }
 
@@ -388,20 +433,26 @@ impl<'a> Freshness<'a> {
         cache.put_record(record)
     }
 
-    /// The paths that the outputs depend on, and whether each exists.
-    pub fn dependencies(&self) -> Vec<(Utf8PathBuf, bool)> {
+    /// The paths that the outputs or the failure depend on, and what is at each.
+    pub fn dependencies(&self) -> Vec<(Utf8PathBuf, Found)> {
         let mut used_sets = HashSet::new();
         let mut known = HashSet::new();
         for (step, entry) in self.graph.steps.iter().zip(&self.entries) {
             used_sets.extend(entry.current.iter().flat_map(|record| &record.sets));
+            used_sets.extend(&entry.sets_of_failure);
             known.extend(self.known_names(step));
         }
-        let mut names: HashSet<(&str, bool)> = HashSet::new();
-        names.extend(known.iter().map(|name| (name.as_str(), true)));
+        let mut names: HashMap<&str, Found> = HashMap::new();
+        names.extend(known.iter().map(|name| (name.as_str(), Found::File)));
         for (name, content) in used_sets.into_iter().flat_map(|set| &self.sets.0[set].0) {
-            names.insert((name, content.is_some()));
+            let found = match content {
+                None => Found::Nothing,
+                Some(NOT_A_FILE) => Found::Folder,
+                Some(_) => Found::File,
+            };
+            names.insert(name, found);
         }
-        let dependency = |(name, exists)| (self.files.path(name), exists);
+        let dependency = |(name, found)| (self.files.path(name), found);
         names.into_iter().map(dependency).collect()
     }
 
@@ -410,7 +461,7 @@ impl<'a> Freshness<'a> {
         let mut records = HashMap::new();
         for (step, entry) in self.graph.steps.iter().zip(self.entries) {
             // An old record is still true of its own inputs, and has the step's time and memory.
-            let record = if entry.inputs_changed_while_running {
+            let record = if entry.is_for_this_build_only {
                 entry.previous
             } else {
                 entry.current.or(entry.previous)
@@ -431,4 +482,12 @@ impl<'a> Freshness<'a> {
             records,
         })
     }
+}
+
+fn not_the_real_name(listed: String) -> Obstacle {
+    Obstacle::new(
+        listed,
+        "the compiler lists this as an input, and there is no such file",
+        "if its real name has a backslash, rename it",
+    )
 }

@@ -3,157 +3,222 @@
 //! A depfile lists only what the tool found. The step is also stale if a file appears where the
 //! tool would look first, so those paths are recorded too, as absent.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::files::Files;
+use super::files::{Content, Files, NOT_A_FILE};
 use super::record::{InputSet, InputSets};
 use crate::base::digest::Digest;
 use crate::base::paths;
-use crate::graph::SearchRules;
+use crate::graph::search::{Lookups, SearchPath, SearchRules};
 
 pub struct Collector<'a> {
     rules: &'a SearchRules,
     system_dirs: Vec<String>,
-    /// The absent paths that could hide system files, by the set of those files and the folders
-    /// searched before them. Nearly every source has the same.
-    shadow_sets: HashMap<(Digest, BTreeSet<String>), Digest>,
-    probed_names: HashMap<String, Vec<String>>,
+    /// What the system's files looked for, by the set of those files and the folders searched.
+    /// Nearly every source has the same.
+    system_lookups: HashMap<(Digest, Vec<String>), Digest>,
+    lookups: HashMap<String, Lookups>,
 }
 
-/// What one step read. All paths are portable names.
-pub struct Searched {
+/// What one step read.
+pub struct Searched<'s> {
+    /// Portable names.
     pub files: Vec<String>,
-    pub dirs: Vec<String>,
+    pub path: &'s SearchPath,
     /// The files must not have changed since this time.
     pub read_at: i64,
+    /// From the step's last run, if it had the same command and these sets are still true.
+    pub earlier: Option<SystemSets>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SystemSets {
+    pub files: Digest,
+    pub lookups: Digest,
+}
+
+impl SystemSets {
+    /// Picks them out of the sets of a step that had a depfile.
+    pub fn among(sets: &[Digest]) -> Option<Self> {
+        let [_own, files, lookups, ..] = *sets else {
+            return None;
+        };
+        Some(Self { files, lookups })
+    }
 }
 
 pub struct Collected {
     pub sets: Vec<Digest>,
     pub changed_while_running: bool,
+    /// A file in the list that does not exist.
+    pub missing: Option<String>,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(rules: &'a SearchRules, files: &Files<'_>) -> Self {
-        let mut system_dirs = Vec::new();
-        for dir in &rules.system_dirs {
-            system_dirs.push(paths::as_prefix(&files.name(dir.as_str())));
-        }
+        let system_dirs = rules.system_dirs.iter();
         Self {
             rules,
-            system_dirs,
-            shadow_sets: HashMap::new(),
-            probed_names: HashMap::new(),
+            system_dirs: system_dirs.map(|dir| files.prefix(dir)).collect(),
+            system_lookups: HashMap::new(),
+            lookups: HashMap::new(),
         }
     }
 
-    /// Makes three sets: the project's files with the absent paths that concern them, the system's
-    /// files, and the absent paths that could hide those.
+    /// Makes three sets: the project's files with the paths that they looked at, the system's
+    /// files, and the paths that those looked at.
     pub fn collect(
         &mut self,
-        searched: Searched,
+        searched: Searched<'_>,
         files: &mut Files<'_>,
         sets: &mut InputSets,
     ) -> Collected {
-        let mut names = searched.files;
+        let (mut names, read_at) = (searched.files, searched.read_at);
         names.sort_unstable();
         names.dedup();
-        let read_at = searched.read_at;
-        let any_changed = !names
-            .iter()
-            .all(|name| files.is_unchanged_since(name, read_at));
+        let (names, missing): (Vec<String>, Vec<String>) = names
+            .into_iter()
+            .partition(|name| files.content(name).is_some());
+        let any_changed = !names.iter().all(|it| files.is_unchanged_since(it, read_at));
         let (system, own): (Vec<String>, Vec<String>) = names
             .into_iter()
             .partition(|name| self.system_dirs.iter().any(|dir| name.starts_with(dir)));
-
-        let mut own_dirs = BTreeSet::new();
-        own_dirs.extend(searched.dirs.iter().map(|dir| paths::as_prefix(dir)));
-        if self.rules.searches_beside_readers {
-            own_dirs.extend(own.iter().map(|name| paths::prefix_of(name).to_owned()));
-        }
+        let dirs = searched.path.dirs.iter();
+        let dirs: Vec<String> = dirs.map(|dir| files.prefix(dir)).collect();
 
         let system_set = sets.add(InputSet::of(&system, files));
         let mut own_set = InputSet::of(&own, files);
-        let mut absent = AbsentPaths::new(files, read_at);
-        let shadow_key = (system_set, own_dirs.clone());
-        let shadow_set = *self.shadow_sets.entry(shadow_key).or_insert_with(|| {
-            absent.look_for(spellings(&system, &self.system_dirs), &own_dirs);
-            sets.add(absent.take())
+        let mut places = Places::new(files, &dirs, read_at);
+        let key = (system_set, dirs.clone());
+        let earlier = searched.earlier.filter(|it| it.files == system_set);
+        let known = self.system_lookups.get(&key).copied();
+        let system_lookups = known.or(earlier.map(|it| it.lookups)).unwrap_or_else(|| {
+            self.follow_lookups(&system, &[], &mut places);
+            sets.add(places.take())
         });
-        absent.look_for(spellings(&own, &own_dirs), &own_dirs);
-        if let Some(probed_names) = self.rules.probed_names {
-            for name in &own {
-                let probed = self.probed_names.entry(name.clone());
-                let probed = probed.or_insert_with(|| probed_names(&absent.files.text(name)));
-                let all_dirs = own_dirs.iter().chain(&self.system_dirs);
-                absent.look_for(probed.iter().map(String::as_str), all_dirs);
+        self.system_lookups.insert(key, system_lookups);
+
+        self.follow_lookups(&own, &system, &mut places);
+        for name in missing.iter().chain(&self.rules.tested_by_commands) {
+            places.test("", name);
+        }
+        for path in &searched.path.tried_first {
+            places.look_in("", path.as_str());
+        }
+        own_set.0.extend(places.take().0);
+        Collected {
+            sets: vec![sets.add(own_set), system_set, system_lookups],
+            changed_while_running: any_changed || places.one_appeared,
+            missing: missing.into_iter().next(),
+        }
+    }
+
+    /// Looks wherever the tool may have, to find `names` or on their behalf. `others` are the other
+    /// files that they could have included.
+    fn follow_lookups(&mut self, names: &[String], others: &[String], places: &mut Places<'_, '_>) {
+        let dirs = places.dirs;
+        for (index, spelling) in spellings(names, dirs) {
+            for earlier in &dirs[..index] {
+                places.look_in(earlier, spelling);
             }
         }
-        own_set.0.extend(absent.take().0);
-        Collected {
-            sets: vec![sets.add(own_set), system_set, shadow_set],
-            changed_while_running: any_changed || absent.one_appeared,
+        let Some(lookups_in) = self.rules.lookups_in else {
+            return;
+        };
+        let mut open_to_any_name = BTreeSet::new();
+        for name in names {
+            let lookups = self.lookups.entry(name.clone());
+            let lookups = lookups.or_insert_with(|| lookups_in(&places.files.bytes(name)));
+            let own_dir = paths::prefix_of(name);
+            for spelling in &lookups.beside {
+                places.look_in(own_dir, spelling);
+            }
+            for spelling in &lookups.tested {
+                places.test(own_dir, spelling);
+            }
+            if lookups.has_computed_name {
+                open_to_any_name.insert(own_dir);
+            }
+        }
+        for dir in open_to_any_name {
+            for (_, spelling) in [spellings(names, dirs), spellings(others, dirs)].concat() {
+                places.look_in(dir, spelling);
+            }
         }
     }
 }
 
-/// Each name by which a search of `dirs` could have found one of these files.
-fn spellings<'a>(
-    names: &'a [String],
-    dirs: impl IntoIterator<Item = &'a String> + Copy,
-) -> impl Iterator<Item = &'a str> {
-    let spellings = names.iter().flat_map(move |name| {
-        dirs.into_iter()
-            .filter_map(move |dir| name.strip_prefix(dir.as_str()))
-    });
-    spellings.filter(|spelling| paths::is_relative(spelling))
+/// Each name by which a search could have found one of these files, after its folder's index.
+fn spellings<'a>(names: &'a [String], dirs: &[String]) -> Vec<(usize, &'a str)> {
+    let mut found = Vec::new();
+    for (index, dir) in dirs.iter().enumerate() {
+        for name in names {
+            match name.strip_prefix(dir.as_str()) {
+                Some(rest) if !dir.is_empty() => found.push((index, rest.trim_start_matches('/'))),
+                Some(rest) if paths::is_relative(rest) => found.push((index, rest)),
+                _ => {}
+            }
+        }
+    }
+    found
 }
 
-struct AbsentPaths<'a, 'f> {
+/// The paths where a tool may have looked, and what is there.
+struct Places<'a, 'f> {
     files: &'a mut Files<'f>,
+    dirs: &'a [String],
     read_at: i64,
-    names: BTreeSet<String>,
+    seen: BTreeMap<String, Content>,
     /// A file that the tool may have looked for appeared while the step ran.
     one_appeared: bool,
 }
 
-impl<'a, 'f> AbsentPaths<'a, 'f> {
-    fn new(files: &'a mut Files<'f>, read_at: i64) -> Self {
+impl<'a, 'f> Places<'a, 'f> {
+    fn new(files: &'a mut Files<'f>, dirs: &'a [String], read_at: i64) -> Self {
         Self {
             files,
+            dirs,
             read_at,
-            names: BTreeSet::new(),
+            seen: BTreeMap::new(),
             one_appeared: false,
         }
     }
 
-    fn look_for<'s>(
-        &mut self,
-        spellings: impl Iterator<Item = &'s str>,
-        dirs: impl IntoIterator<Item = &'s String> + Clone,
-    ) {
-        for spelling in spellings {
-            for dir in dirs.clone() {
-                self.look_in(dir, spelling);
+    /// Also records the files that exist, since not every depfile lists one that was only tested
+    /// for.
+    fn test(&mut self, own_dir: &str, spelling: &str) {
+        for dir in self.dirs.iter().map(String::as_str).chain([own_dir]) {
+            if let Some(name) = self.look_in(dir, spelling) {
+                let content = self.files.content(&name);
+                self.seen.insert(name, content);
             }
         }
     }
 
-    /// Keeps the first missing part of the path, which stands for everything below it.
-    fn look_in(&mut self, dir: &str, spelling: &str) {
-        for part in paths::leading_parts(spelling) {
-            let name = [dir, part].concat();
-            if self.files.content(&name).is_none() {
-                self.names.insert(name);
-                return;
+    /// Returns the file's name if it exists. Otherwise records the first missing part of its path,
+    /// which stands for everything below it.
+    fn look_in(&mut self, dir: &str, spelling: &str) -> Option<String> {
+        let name = self.files.name(&paths::join(dir, spelling));
+        // The separator that ends `dir`.
+        let start = name.len().saturating_sub(spelling.len() + 1);
+        for part in paths::leading_parts(&name, start) {
+            if self.files.content(part).is_none() {
+                if !self.seen.contains_key(part) {
+                    self.seen.insert(part.to_owned(), None);
+                }
+                return None;
             }
         }
-        let name = [dir, spelling].concat();
+        // The tool passes over a folder, and a file may take its place.
+        if self.files.content(&name) == Some(NOT_A_FILE) {
+            self.seen.insert(name, Some(NOT_A_FILE));
+            return None;
+        }
         self.one_appeared |= !self.files.is_unchanged_since(&name, self.read_at);
+        Some(name)
     }
 
     fn take(&mut self) -> InputSet {
-        let names = std::mem::take(&mut self.names);
-        InputSet(names.into_iter().map(|name| (name, None)).collect())
+        InputSet(std::mem::take(&mut self.seen).into_iter().collect())
     }
 }

@@ -1,36 +1,45 @@
 //! The hashes that say whether two runs of a step are the same.
 
 use super::files::Files;
+use super::record::Record;
 use crate::base::digest::Digest;
 use crate::graph::{Graph, Reuse, Step};
 
 /// Goes up whenever an older hip-build could have recorded a wrong result for the same command.
-const KEY_VERSION: &str = "3";
+const KEY_VERSION: &str = "4";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Keys {
     /// A hash of the tools, the environment, the command and the action.
     pub command: Digest,
-    /// `command`, and the known inputs other than the source.
+    /// `command`, the known inputs other than the source, and what other steps' outputs refer to.
     pub without_source: Digest,
     /// `without_source`, the source, and the outputs of other steps that it reads.
     pub whole: Digest,
 }
 
 impl Keys {
-    /// `outputs_read` are the digests of the outputs of `step.after()`.
-    pub fn of(step: &Step, graph: &Graph, files: &mut Files<'_>, outputs_read: &[Digest]) -> Self {
+    /// `before` has the record of each of `step.after()`, unless that failed.
+    pub fn of(
+        step: &Step,
+        graph: &Graph,
+        files: &mut Files<'_>,
+        before: &[Option<&Record>],
+    ) -> Self {
         let mut content = |path: &str| files.content(&files.name(path)).unwrap_or_default();
         let command = command_digest(step, graph);
         let mut parts = vec![command];
         for path in step.inputs() {
             parts.push(content(path.as_str()));
         }
+        parts.extend(before.iter().flatten().filter_map(|it| it.refers_to));
         let without_source = combine(&parts);
 
         let mut parts = vec![without_source];
         parts.extend(step.source().map(|path| content(path.as_str())));
-        parts.extend_from_slice(outputs_read);
+        for record in before {
+            parts.push(record.map(|it| it.output).unwrap_or_default());
+        }
         Self {
             command,
             without_source,
@@ -62,6 +71,10 @@ fn command_digest(step: &Step, graph: &Graph) -> Digest {
                 add(&arg.portable_word(&portable_output, &graph.roots));
             }
         }
+    }
+    let searched = step.search.dirs.iter().map(|dir| dir.as_path());
+    for path in searched.chain(step.inputs()) {
+        add(&graph.roots.name(path.as_str()));
     }
     for (_, content) in step.generated() {
         add(content);

@@ -27,4 +27,4 @@ mod tests;
 mod worker;
 
 pub use executor::Executor;
-pub use results::{Event, Report};
+pub use results::{Event, Execution, Found, Report};

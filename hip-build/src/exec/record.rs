@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::files::{Content, Files};
+use super::files::{Content, Files, NOT_A_FILE};
 use crate::base::digest::Digest;
 use crate::base::table::{self, Writer};
 use crate::graph::action::Checkpoint;
@@ -20,6 +20,8 @@ pub struct Record {
     /// The [`InputSet`]s of the files that it turned out to read.
     pub sets: Vec<Digest>,
     pub output: Digest,
+    /// A hash of the files that the output refers to, and that its readers may open.
+    pub refers_to: Option<Digest>,
     pub log: String,
     pub warnings: Vec<String>,
     pub millis: u64,
@@ -36,6 +38,7 @@ impl Record {
             self.command.to_string(),
             self.key.to_string(),
             self.output.to_string(),
+            self.refers_to.map_or(String::new(), |it| it.to_string()),
             self.millis.to_string(),
             self.peak_memory.to_string(),
             self.log.clone(),
@@ -63,6 +66,7 @@ impl Record {
             command: Digest::parse(next()?)?,
             key: Digest::parse(next()?)?,
             output: Digest::parse(next()?)?,
+            refers_to: Digest::parse(next()?),
             millis: next()?.parse().ok()?,
             peak_memory: next()?.parse().ok()?,
             log: next()?.to_owned(),
@@ -151,7 +155,7 @@ impl InputSets {
     pub fn present(&self, ids: &[Digest]) -> Vec<String> {
         let mut names = Vec::new();
         for (name, content) in ids.iter().flat_map(|id| &self.0[id].0) {
-            if content.is_some() {
+            if content.is_some_and(|digest| digest != NOT_A_FILE) {
                 names.push(name.clone());
             }
         }

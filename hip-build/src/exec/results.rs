@@ -35,11 +35,20 @@ pub enum Event<'a> {
     Finished(StepId, &'a Report),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Found {
+    Nothing,
+    File,
+    Folder,
+}
+
 pub struct Execution {
     /// One for each step.
     pub reports: Vec<Report>,
-    /// The paths that the outputs depend on, and whether each exists.
-    pub dependencies: Vec<(Utf8PathBuf, bool)>,
+    /// The paths that the outputs or the failure depend on, and what is at each.
+    pub dependencies: Vec<(Utf8PathBuf, Found)>,
+    /// A step's result could change although none of those does.
+    pub must_run_again: bool,
     /// The first thing that went wrong in writing to the cache.
     pub cache_problem: Option<String>,
 }

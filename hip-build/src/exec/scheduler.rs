@@ -326,8 +326,7 @@ impl<'a, 'r> Scheduler<'a, 'r> {
         };
         report.log = completed.work.log.clone();
         report.failure = Some(failure.clone());
-        self.freshness
-            .record_failure(id, failure, completed.work.log);
+        self.freshness.record_failure(id, failure, completed);
         self.mark_done(id, Outcome::Failed);
 
         let step = &self.graph.steps[id];

@@ -14,7 +14,7 @@ use super::disk::Disk;
 use super::record::Record;
 use super::runner::Runner;
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, IoContext, Result};
 use crate::base::fsutil;
 use crate::base::paths::Roots;
 use crate::base::process::Until;
@@ -62,20 +62,26 @@ pub fn run(assignment: Assignment<'_>, shared: Shared<'_>) -> Completed {
     let started = shared.disk.now();
     let clock = Instant::now();
     let step = assignment.step;
+    // The output appears whole or not at all, even if a tool from a killed build still writes. But
+    // side files are named after the output, and it may hold their names.
+    let scratch = if step.keeps_side_files {
+        step.output.clone()
+    } else {
+        fsutil::scratch_beside(&step.output)
+    };
     let mut worker = Worker {
         step,
         assignment,
         shared,
-        // The output appears whole or not at all, even if a tool from a killed build still writes.
-        scratch: fsutil::scratch_beside(&step.output),
+        scratch,
         side_files: vec![DEPFILE_SUFFIX],
         peak_memory: 0,
     };
     let result = panic::catch_unwind(AssertUnwindSafe(|| worker.work()));
-    let work = result
+    let mut work = result
         .unwrap_or_else(|_| Err(Error::new("a bug in hip-build")))
         .unwrap_or_else(|error| Work::failed(Failure::Error(error)));
-    worker.remove_scratch_files();
+    worker.tidy_up(&mut work);
     if work.failure.is_some() && step.need == Need::Required {
         shared.build_failed.store(true, Ordering::Relaxed);
     }
@@ -101,6 +107,9 @@ impl Worker<'_> {
     fn work(&mut self) -> Result<Work> {
         let (step, disk) = (self.step, self.shared.disk);
         if let Some(dir) = step.output.parent() {
+            if step.keeps_side_files {
+                disk.remove_tree(dir).cannot("empty", dir)?;
+            }
             disk.create_dir(dir)?;
         }
         write_generated(step, disk)?;
@@ -122,14 +131,23 @@ impl Worker<'_> {
                 disk.write(&self.scratch, format!("refused: {obstacle}\n").as_bytes())?;
             }
         }
-        disk.rename(&self.scratch, &step.output)?;
+        if !step.keeps_side_files {
+            disk.rename(&self.scratch, &step.output)?;
+        }
         Ok(work)
     }
 
-    fn remove_scratch_files(&self) {
-        for suffix in [""].iter().chain(&self.side_files) {
-            let path = format!("{}{suffix}", self.scratch);
-            self.shared.disk.remove_file(path.as_ref());
+    /// Removes the scratch files, and adds those that are kept to `work`.
+    fn tidy_up(&self, work: &mut Work) {
+        let disk = self.shared.disk;
+        for suffix in &self.side_files {
+            disk.remove_file(format!("{}{suffix}", self.scratch).as_ref());
+        }
+        match self.scratch.parent() {
+            Some(dir) if self.step.keeps_side_files && work.failure.is_none() => {
+                work.other_outputs.extend(disk.children(dir));
+            }
+            _ => _ = disk.remove_file(&self.scratch),
         }
     }
 

@@ -97,6 +97,13 @@ pub enum Failure {
     Error(Error),
 }
 
+impl Failure {
+    /// Whether a tool ended as one does that has reported errors in its input.
+    pub fn is_ordinary(&self) -> bool {
+        matches!(self, Self::Exit(status) if status.code == Some(1))
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -132,11 +139,16 @@ pub struct Work {
     pub log: String,
     /// Its own messages for the user. They are repeated for as long as the step stays fresh.
     pub warnings: Vec<String>,
-    /// The files that its tool searched for and found, as the depfile lists them.
+    /// The files that its tool searched for and found, as the depfile lists them. After a failure,
+    /// also the names that it did not find.
     pub files_found: Vec<String>,
-    /// The files that the action itself opened, or tried to.
+    /// The other files that it opened, or tried to. A step that reads a command's output may open
+    /// them in its turn, so they join that step's key.
     pub files_opened: Vec<Utf8PathBuf>,
-    /// The files that it wrote beside its output. The step is stale if one changes.
+    /// Why those lists may be incomplete. Such a step runs in every build, and is never cached.
+    pub untracked: Option<Obstacle>,
+    /// The files that it wrote beside its output. The step is stale if one changes, and is not
+    /// cached.
     pub other_outputs: Vec<Utf8PathBuf>,
     /// The on-demand step that it used. It depends on all the files that that one read.
     pub speedup: Option<StepId>,

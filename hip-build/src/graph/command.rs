@@ -38,10 +38,9 @@ pub enum Value {
     Source(Utf8PathBuf),
     /// Another file that the tool reads.
     Input(Utf8PathBuf),
-    /// A file that the tool may search for. The depfile says which one it found.
-    SearchedFile(Utf8PathBuf),
-    /// A folder that the tool searches. A new file in it can hide one that the step read.
-    SearchDir(Utf8PathBuf),
+    /// A folder that the tool searches, or a file that it searches for. Only the name is in the
+    /// key. The depfile says what was found, and the step's `search` where else the tool looked.
+    Searched(Utf8PathBuf),
     /// Another step's output.
     OutputOf(StepId, Utf8PathBuf),
     /// A file with this text, which the executor writes before the step runs.
@@ -50,6 +49,9 @@ pub enum Value {
     Output,
     /// A scratch file whose name is the output's with this suffix. It is removed after the step.
     SideFile(&'static str),
+    /// A file or folder for the user, named in the same way. It is for a step that keeps its side
+    /// files.
+    KeptFile(&'static str),
     /// A side file in which the tool lists the files that it read.
     Depfile(DepfileFormat),
     /// `FROM=TO`, which has the tool write `TO` in its output for paths that start with `FROM`.
@@ -75,8 +77,7 @@ impl Value {
         match self {
             Self::Source(path)
             | Self::Input(path)
-            | Self::SearchedFile(path)
-            | Self::SearchDir(path)
+            | Self::Searched(path)
             | Self::OutputOf(_, path)
             | Self::Generated(path, _) => Some(path),
             _ => None,
@@ -131,12 +132,11 @@ impl Arg {
             Value::Text(text) => [prefix, text].concat(),
             Value::Source(path)
             | Value::Input(path)
-            | Value::SearchedFile(path)
-            | Value::SearchDir(path)
+            | Value::Searched(path)
             | Value::OutputOf(_, path)
             | Value::Generated(path, _) => [prefix, path.as_str()].concat(),
             Value::Output => [prefix, output].concat(),
-            Value::SideFile(suffix) => [prefix, output, suffix].concat(),
+            Value::SideFile(suffix) | Value::KeptFile(suffix) => [prefix, output, suffix].concat(),
             Value::Depfile(_) => [prefix, output, DEPFILE_SUFFIX].concat(),
             Value::PathMap(from, to) => [prefix, from, "=", to].concat(),
         }
@@ -265,7 +265,7 @@ mod tests {
             unset: &[],
         });
         command
-            .arg(Value::SearchDir(roots.out_dir.join("inc")).with_prefix("-I"))
+            .arg(Value::Searched(roots.out_dir.join("inc")).with_prefix("-I"))
             .arg(Value::PathMap(format!("{dir}/"), String::new()).with_prefix("-map="))
             .arg(Value::Source("a.c".into()))
             .arg(Value::Output.with_prefix("-o"))

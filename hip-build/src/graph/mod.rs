@@ -2,9 +2,10 @@
 
 pub mod action;
 pub mod command;
+pub mod search;
 mod step;
 mod steps;
 
 pub use command::StepId;
 pub use step::{Need, Reuse, Step, Subject};
-pub use steps::{Graph, SearchRules};
+pub use steps::Graph;

@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::action::Action;
 use super::command::{Command, StepId, Value};
+use super::search::SearchPath;
 use crate::protocol::step::{self, Pass, Role};
 
 /// What a step works on.
@@ -59,7 +60,8 @@ pub enum Reuse {
     /// The output holds absolute paths. It is written in the cache and used where it lies, by
     /// builds whose command has the very same words.
     InPlace,
-    /// Only builds in this `OUT_DIR`. For work that is quicker to repeat than to cache.
+    /// Only builds in this `OUT_DIR`. For work that is quicker to repeat than to cache, or whose
+    /// output names this folder.
     ThisOutDir,
 }
 
@@ -73,10 +75,15 @@ pub struct Step {
     pub command: Option<Command>,
     /// A function that runs in place of the command, and makes the same output.
     pub action: Option<Arc<dyn Action>>,
-    /// What it reads or searches without naming it in `command`.
+    /// What it reads without naming it in `command`.
     pub implicit_inputs: Vec<Value>,
+    /// Where its tool looks for the files in its depfile.
+    pub search: Arc<SearchPath>,
     /// Also identifies the step from one run to the next.
     pub output: Utf8PathBuf,
+    /// The output has a folder of its own, and the tool writes it there directly. Whatever else
+    /// the tool leaves in that folder is kept until the step runs again.
+    pub keeps_side_files: bool,
     /// On-demand steps that make this one faster. It gives the same output without them.
     pub speedups: Vec<StepId>,
     pub need: Need,
@@ -126,16 +133,6 @@ impl Step {
             }
         }
         paths
-    }
-
-    pub fn search_dirs(&self) -> Vec<&Utf8Path> {
-        let mut dirs = Vec::new();
-        for value in self.values() {
-            if let Value::SearchDir(dir) = value {
-                dirs.push(dir.as_path());
-            }
-        }
-        dirs
     }
 
     /// The files to write before it runs, each with its text.

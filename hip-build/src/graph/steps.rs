@@ -3,21 +3,10 @@
 use camino::Utf8PathBuf;
 
 use super::command::{StepId, Value};
+use super::search::SearchRules;
 use super::step::Step;
 use crate::base::digest::Digest;
 use crate::base::paths::Roots;
-
-/// How the tools search for files, beyond a step's own search folders. The executor uses this to
-/// work out where a new file would be found in place of one that a step read.
-#[derive(Clone, Debug, Default)]
-pub struct SearchRules {
-    /// Searched last. Many steps read the same files from these.
-    pub system_dirs: Vec<Utf8PathBuf>,
-    /// The folder of each file that is read is searched too.
-    pub searches_beside_readers: bool,
-    /// Gives the names that a file's text tests for. No depfile lists one that was not found.
-    pub probed_names: Option<fn(&str) -> Vec<String>>,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {

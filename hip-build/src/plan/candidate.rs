@@ -1,7 +1,8 @@
 //! Decides, from its flags, which shortcuts a compile may take.
 
+use super::path_maps::Paths;
 use super::planner::Planner;
-use super::{link, path_maps};
+use super::{link, tracking};
 use crate::config::flags::{Flag, Kind};
 use crate::config::target_id::TargetId;
 use crate::graph::StepId;
@@ -9,29 +10,26 @@ use crate::graph::command::{Command, Value};
 use crate::protocol::step::Obstacle;
 use crate::toolchain::actions::back_end::BackEnd;
 use crate::toolchain::actions::compile::{Compile, InProcess};
+use crate::toolchain::actions::link_inputs::LinkInputs;
 use crate::toolchain::pch::leading_includes::LeadingIncludes;
-use crate::toolchain::{flags, includes, pch, tools};
+use crate::toolchain::resolved::{ResolvedPass, side_files};
+use crate::toolchain::{flags, pch, tools};
 
-/// Flags that change what comes before a source's first line, or that put the command or unmapped
-/// paths in the output.
+/// The front end's options that change what comes before a source's first line, or that put the
+/// command or unmapped paths in the output.
 const RULE_OUT_LAYERS: &[&str] = &[
     "-imacros",
     "--imacros",
     "-include-pch",
-    "--include",
     "-fmodule",
-    "-save-temps",
-    "--save-temps",
-    "-Wp,",
-    "-Xpreprocessor",
-    "-frecord-",
-    "-grecord-",
+    "-record-command-line",
+    "-dwarf-debug-flags",
     "-fsanitize=",
+    "-fcoverage-mapping",
 ];
 /// Flags with which the driver does more for `-c` than for `-S`, or names files after the output.
 const NEED_THE_DRIVER: &[&str] = &[
-    "-save-temps",
-    "--save-temps",
+    "--config",
     "-Xclang",
     "-Wa,",
     "-Xassembler",
@@ -42,10 +40,6 @@ const NEED_THE_DRIVER: &[&str] = &[
     "-ftime-",
     "-fprofile",
     "-fcoverage",
-    "-ftest-coverage",
-    "--coverage",
-    "-fstack-usage",
-    "-fsave-optimization",
     "-fno-integrated",
     "-frecord-",
     "-grecord-",
@@ -65,13 +59,18 @@ pub enum Goal {
     Types,
 }
 
-pub struct PlainCompile<'a> {
+pub struct PlainCompile<'r, 'a> {
     pub step: StepId,
     /// Its index among the HIP sources.
     pub source: usize,
-    pub arch: Option<&'a TargetId>,
-    pub flags: &'a [Flag],
+    pub arch: Option<&'r TargetId>,
+    pub flags: &'r [Flag],
+    pub pass: &'a ResolvedPass,
     pub goal: Goal,
+    /// It ends with a link that lists what it read.
+    pub tracks_link: bool,
+    /// Nothing but its plain command will do.
+    pub is_plain_only: bool,
     /// Its command, without the arguments that say how far to go and where to write.
     pub up_to_source: Command,
 }
@@ -82,6 +81,7 @@ pub struct Candidate<'a> {
     /// Its index among the HIP sources.
     pub source: usize,
     pub arch: Option<TargetId>,
+    pub pass: &'a ResolvedPass,
     /// The flags that a layer is built with: the compile's, without the forced includes.
     pub layer_flags: Vec<Flag>,
     /// All the words of its flags, in which a header's guard might be defined.
@@ -101,19 +101,23 @@ impl Candidate<'_> {
 
 /// `None` if the compile has to run its plain command. Notes why it can take no layer, if a setting
 /// is the cause.
-pub fn consider<'a>(planner: &mut Planner<'a>, plain: PlainCompile<'_>) -> Option<Candidate<'a>> {
+pub fn consider<'a>(
+    planner: &mut Planner<'a>,
+    plain: PlainCompile<'_, 'a>,
+) -> Option<Candidate<'a>> {
     let (config, capabilities) = (planner.config, planner.capabilities);
     let mut takes_layers = config.precompile;
     if takes_layers {
-        if let Some(obstacle) = obstacle_to_layers(planner, plain.flags) {
+        if let Some(obstacle) = obstacle_to_layers(planner, &plain) {
             planner.notes.obstacles.push((plain.step, obstacle));
             takes_layers = false;
         }
     }
-    if !config.launcher.is_empty() {
+    if plain.is_plain_only {
         return None;
     }
-    let search = includes::project_search(plain.flags, &capabilities.compiler.system_includes);
+    let mut flag_words: Vec<String> = plain.flags.iter().flat_map(flags::words).collect();
+    flag_words.extend(plain.pass.defines().into_iter().map(str::to_owned));
     let mut layer_flags = plain.flags.to_vec();
     layer_flags.retain(|flag| flag.is_for_compile() && !matches!(flag.kind, Kind::ForceInclude(_)));
     let named = config.precompile_headers.iter();
@@ -121,9 +125,10 @@ pub fn consider<'a>(planner: &mut Planner<'a>, plain: PlainCompile<'_>) -> Optio
         step: plain.step,
         source: plain.source,
         arch: plain.arch.cloned(),
+        pass: plain.pass,
         layer_flags,
-        flag_words: plain.flags.iter().flat_map(flags::words).collect(),
-        leading: capabilities.source_starts[plain.source].for_search(&search)?,
+        flag_words,
+        leading: capabilities.source_starts[plain.source].for_search(&plain.pass.project_search)?,
         takes_layers,
         action: Compile {
             in_process: in_process(planner, &plain),
@@ -135,8 +140,7 @@ pub fn consider<'a>(planner: &mut Planner<'a>, plain: PlainCompile<'_>) -> Optio
     })
 }
 
-fn obstacle_to_layers(planner: &Planner<'_>, flags: &[Flag]) -> Option<Obstacle> {
-    let package = &planner.config.package;
+fn obstacle_to_layers(planner: &Planner<'_>, plain: &PlainCompile<'_, '_>) -> Option<Obstacle> {
     if let Some(launcher) = planner.config.launcher.first() {
         return Some(Obstacle::new(
             launcher,
@@ -144,36 +148,64 @@ fn obstacle_to_layers(planner: &Planner<'_>, flags: &[Flag]) -> Option<Obstacle>
             "set HIP_BUILD_LAUNCHER=off, or `precompile = false` if its cache is worth more",
         ));
     }
-    for dir in &planner.capabilities.environment.include_dirs {
-        if dir.starts_with(&package.dir) || dir.starts_with(&package.out_dir) {
-            return Some(Obstacle::new(
-                dir.as_str(),
-                "headers from this folder of CPATH or CPLUS_INCLUDE_PATH could get another \
-                 `__FILE__`",
-                "list the folder under `include` instead",
-            ));
-        }
-    }
-    // The check of a header cannot see a macro such as `__DATE__` that a define uses.
-    let hides_unstable_macro =
-        |flag: &&Flag| matches!(&flag.kind, Kind::Define(text) if pch::has_unstable_macro(text));
-    let forces_include = |flag: &&Flag| {
-        let for_frontend = flag.other_value("-Xclang");
-        for_frontend.is_some_and(|word| word.starts_with("-include"))
+    let option = option_that_rules_out_layers(planner, plain)?;
+    let (place, words) = match flag_behind(&option, plain.flags) {
+        Some(flag) => (flag.origin.to_string(), flags::words(flag).join(" ")),
+        None => ("the front end's command".to_owned(), option),
     };
-    let flag = flags::find_other(flags, RULE_OUT_LAYERS)
-        .or_else(|| flags.iter().find(hides_unstable_macro))
-        .or_else(|| flags.iter().find(forces_include))
-        .or_else(|| path_maps::conflicting_flag(flags, package))?;
-    let words = flags::words(flag).join(" ");
     Some(Obstacle::new(
-        flag.origin.to_string(),
+        place,
         format!("`{words}` is not known to work with a precompiled header"),
         "remove it, or limit it to the files that need it with an override",
     ))
 }
 
-fn in_process(planner: &Planner<'_>, plain: &PlainCompile<'_>) -> Option<InProcess> {
+fn option_that_rules_out_layers(
+    planner: &Planner<'_>,
+    plain: &PlainCompile<'_, '_>,
+) -> Option<String> {
+    let PlainCompile { flags, pass, .. } = *plain;
+    let writes = side_files::in_command(&pass.words).first().map(|it| it.0);
+    if let Some(option) = pass.find(RULE_OUT_LAYERS).or(writes) {
+        return Some(option.to_owned());
+    }
+    // The check of a header cannot see a macro such as `__DATE__` that a define uses.
+    let mut defines = flags
+        .iter()
+        .filter_map(Flag::definition)
+        .chain(pass.defines());
+    if let Some(definition) = defines.find(|text| pch::has_unstable_macro(text)) {
+        return Some(format!("-D{definition}"));
+    }
+    // A layer's command must do without these, and only a plain `-include` can be taken out.
+    let is_plain = |name: &&String| {
+        flags
+            .iter()
+            .any(|it| it.kind == Kind::ForceInclude((*name).clone()))
+    };
+    if let Some(name) = pass.project_search.forced.iter().find(|it| !is_plain(it)) {
+        return Some(format!("-include={name}"));
+    }
+    let paths = Paths {
+        flags,
+        pass,
+        source: planner.graph.steps[plain.step].source(),
+    };
+    tracking::blind_spot(pass)
+        .map(|obstacle| obstacle.place)
+        .or_else(|| paths.map_that_rules_out_layers(planner))
+}
+
+/// The flag that has the same name as an option of the front end, or else the same value.
+fn flag_behind<'f>(option: &str, flags: &'f [Flag]) -> Option<&'f Flag> {
+    let (name, value) = option.split_once('=').unwrap_or((option, option));
+    let with = |text: &str| flags.iter().find(|flag| flags::mentions(flag, text));
+    with(option)
+        .or_else(|| with(name.trim_start_matches('-')))
+        .or_else(|| with(value))
+}
+
+fn in_process(planner: &Planner<'_>, plain: &PlainCompile<'_, '_>) -> Option<InProcess> {
     let (Goal::CodeObject, Some(arch)) = (plain.goal, plain.arch) else {
         return None;
     };
@@ -199,6 +231,7 @@ fn in_process(planner: &Planner<'_>, plain: &PlainCompile<'_>) -> Option<InProce
         .args(tools::depfile());
     let mut link = line.start.with([link::ONE_THREAD]);
     link.args(plain.flags.iter().filter_map(Flag::linker_option))
+        .args(plain.tracks_link.then(LinkInputs::option))
         .args(tools::output())
         .arg(object)
         .args(&line.end);
@@ -220,19 +253,11 @@ fn back_end_flags(flags: &[Flag]) -> Vec<&Kind> {
         .collect()
 }
 
-fn back_end(planner: &Planner<'_>, plain: &PlainCompile<'_>) -> Option<BackEnd> {
-    let names_library = |option: &str| {
-        ["-l", "-L", "--library"]
-            .iter()
-            .any(|prefix| option.starts_with(prefix))
-    };
-    let mut linker_options = plain.flags.iter().filter_map(Flag::linker_option);
-    let reads_libraries = linker_options.any(names_library)
-        || flags::find_other(plain.flags, &["-l", "-L"]).is_some();
+fn back_end(planner: &Planner<'_>, plain: &PlainCompile<'_, '_>) -> Option<BackEnd> {
     // Bitcode that is made in two parts has other names inside, and an exporter's symbols derive
     // from its bitcode.
     let is_exported = planner.config.export && plain.goal == Goal::Bitcode;
-    if plain.goal == Goal::Types || reads_libraries || is_exported {
+    if plain.goal == Goal::Types || is_exported {
         return None;
     }
     Some(BackEnd {

@@ -58,7 +58,7 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
     let includes = most_deeply_nested(request.users, cut.length);
     let text = directives(layers::outermost(includes, cut.length)).concat();
     let label = includes[cut.length - 1].header.label();
-    let maps = path_maps::for_layer(&user.layer_flags, &planner.config.package);
+    let maps = path_maps::for_layer(user.pass, &planner.config.package);
     let compiler = header_steps::compiler(planner, user, &maps);
     let mut after = Vec::new();
     let mut below = None;

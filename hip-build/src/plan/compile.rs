@@ -5,20 +5,22 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use super::candidate::{self, Candidate, Goal, PlainCompile};
+use super::path_maps::Paths;
 use super::planner::Planner;
-use super::{link, path_maps};
+use super::tracking::{self, TrackedCompile};
+use super::{link, side_files};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::os;
 use crate::config::flags::{Flag, Kind};
 use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::graph::command::{Arg, Command, Value};
-use crate::graph::{Need, Step, StepId, Subject};
+use crate::graph::{Need, Reuse, Step, StepId, Subject};
 use crate::protocol::step::{Pass, Role};
-use crate::toolchain::actions::launcher::LaunchedCompile;
-use crate::toolchain::{flags, pass_flags, tools};
+use crate::toolchain::actions::link_inputs::LinkInputs;
+use crate::toolchain::actions::listed_compile::ListedCompile;
+use crate::toolchain::{flags, link_line, pass_flags, tools};
 
 /// The steps of one source.
 pub struct Compiled<'a> {
@@ -165,6 +167,16 @@ impl Passes<'_, '_> {
                 continue;
             }
             let mut flags = self.planner.flags(Some(self.source), None)?;
+            // Each object would hold the name of its own side files, and so differ anyway.
+            if self
+                .planner
+                .capabilities
+                .resolved
+                .hip(&flags, None)
+                .writes_side_files()
+            {
+                break;
+            }
             for define in &defines {
                 flags.retain(|flag| flag.define_name() != define.define_name());
             }
@@ -212,62 +224,126 @@ impl Passes<'_, '_> {
     }
 
     /// The compiler, its flags and the source, with nothing yet on how far to go.
-    fn command_up_to_source(&self, request: &Request<'_>) -> Command {
+    fn command_up_to_source(&self, request: &Request<'_>, paths: Paths<'_>) -> Command {
         let planner = &*self.planner;
         let (package, unit) = (&planner.config.package, &planner.config.name);
         // This ID pairs a source's host and device passes, and is the same in every checkout.
         let id = Digest::of_list([&package.name, &package.version, unit, &self.source.label]);
         let cuid = format!("-cuid={}", id.short());
         let mut command = planner.pass_command(request.arch);
-        command.args(flags::compile_args(request.flags)).arg(&cuid);
+        command
+            .args(paths.maps(planner))
+            .args(flags::compile_args(request.flags))
+            .args(side_files::redirecting_flags(paths.pass))
+            .arg(&cuid);
         if request.arch.is_none() && planner.capabilities.quirks.drops_cuid_from_host_pass {
             command.args(tools::for_frontend([cuid]));
         }
         let file = planner.argument(&self.source.path);
-        command
-            .args(path_maps::for_compile(planner, request.flags, Some(&file)))
-            .args(["-x", "hip"])
-            .arg(Value::Source(file));
+        command.args(["-x", "hip"]).arg(Value::Source(file));
         command
     }
 
     fn add(&mut self, request: Request<'_>) -> StepId {
-        let up_to_source = self.command_up_to_source(&request);
-        let mut driver_command = up_to_source.with(["-c"]);
-        driver_command.args(request.last_args);
-        let mut command = driver_command.with(tools::output());
-        let mut step = Step {
-            role: Role::Compile,
-            subject: Subject::Source(self.source.label.clone()),
-            pass: pass_of(request.arch),
-            implicit_inputs: self.planner.implicit_compile_inputs(),
-            output: request.output,
-            ..Step::default()
+        let Request {
+            arch, flags, goal, ..
+        } = request;
+        let (config, capabilities) = (self.planner.config, self.planner.capabilities);
+        let pass = capabilities.resolved.hip(flags, arch);
+        let file = self.planner.argument(&self.source.path);
+        let paths = Paths {
+            flags,
+            pass,
+            source: Some(&file),
         };
-        let launcher = &self.planner.config.launcher;
-        if launcher.is_empty() {
-            command.args(tools::depfile());
-        } else {
-            command.launcher = launcher.clone();
-            let mut list_headers = up_to_source.with(["-E", "-w", "-o", os::NULL_DEVICE]);
-            list_headers.args(tools::depfile());
-            step.action = Some(Arc::new(LaunchedCompile { list_headers }));
+        let up_to_source = self.command_up_to_source(&request, paths);
+        let mut driver_command = up_to_source.with(["-c"]);
+        driver_command.args(&request.last_args);
+        let mut step = self.step(&request, paths, driver_command.with(tools::output()));
+
+        let mut link = None;
+        if goal == Goal::CodeObject {
+            link = tracking::of_link(self.planner, &pass.link_words, flags);
         }
-        step.command = Some(command);
+        // A launcher's cache would lack what these read or write.
+        let suits_launcher = link.is_none()
+            && !step.keeps_side_files
+            && tracking::blind_spot(pass).is_none()
+            && !tracking::has_assembly_in_a_define(pass, flags);
+        let is_listed_first = pass.has_stages || !config.launcher.is_empty();
+        if let Some(command) = &mut step.command {
+            if link.is_some() {
+                command.args(["-Xoffload-linker".into(), LinkInputs::option()]);
+            }
+            if suits_launcher {
+                command.launcher = config.launcher.clone();
+            }
+            if !is_listed_first {
+                command.args(tools::depfile());
+            }
+        }
+        if is_listed_first {
+            step.action = Some(Arc::new(ListedCompile {
+                list_headers: tools::list_headers(&up_to_source),
+                roots: config.package.roots(),
+            }));
+        }
+        let is_plain_only = is_listed_first || step.keeps_side_files;
         let id = self.planner.graph.add(step);
         self.planner.driver_commands.insert(id, driver_command);
 
         let plain = PlainCompile {
             step: id,
             source: self.index,
-            arch: request.arch,
-            flags: request.flags,
-            goal: request.goal,
-            up_to_source,
+            arch,
+            flags,
+            pass,
+            goal,
+            tracks_link: link.is_some(),
+            is_plain_only,
+            up_to_source: up_to_source.clone(),
         };
         self.candidates
             .extend(candidate::consider(self.planner, plain));
+        let tracked = TrackedCompile {
+            source: file,
+            pass,
+            flags,
+            up_to_source: Some(up_to_source),
+            is_exported: config.export && goal == Goal::Bitcode,
+            link,
+        };
+        tracking::track_compile(self.planner, id, tracked);
         id
+    }
+
+    /// The step with its plain command and its known inputs, in the place where its output belongs.
+    fn step(&self, request: &Request<'_>, paths: Paths<'_>, command: Command) -> Step {
+        let planner = &*self.planner;
+        let mut step = Step {
+            role: Role::Compile,
+            subject: Subject::Source(self.source.label.clone()),
+            pass: pass_of(request.arch),
+            command: Some(command),
+            implicit_inputs: tracking::compile_inputs(planner, paths.pass),
+            search: paths.pass.search.clone(),
+            output: request.output.clone(),
+            ..Step::default()
+        };
+        let mut writes_side_files = paths.pass.writes_side_files();
+        if request.goal == Goal::CodeObject {
+            let linker_files = planner.capabilities.linker_files.iter().cloned();
+            step.implicit_inputs.extend(linker_files.map(Value::Input));
+            let mut options = request.flags.iter().filter_map(Flag::linker_option);
+            writes_side_files |= options.any(link_line::writes_side_files);
+        }
+        if paths.stay_in_output(planner) {
+            step.reuse = Reuse::ThisOutDir;
+        }
+        if writes_side_files {
+            side_files::give_folder(planner, &mut step, Some(self.source));
+        }
+        step
     }
 }
 

@@ -1,9 +1,12 @@
 //! What the steps that read a generated header have in common: their command, and the name of their
 //! output in the cache.
 
+use camino::Utf8PathBuf;
+
 use super::candidate::Candidate;
-use super::path_maps;
+use super::path_maps::Paths;
 use super::planner::Planner;
+use super::tracking;
 use crate::base::digest::Digest;
 use crate::graph::command::{Arg, Command, Value};
 use crate::graph::{Need, Reuse, Step, StepId, Subject};
@@ -49,9 +52,14 @@ pub fn generated_header(planner: &Planner<'_>, text: String) -> Value {
 /// The user's compiler and flags with `extra`, up to where the header goes.
 pub fn compiler(planner: &Planner<'_>, user: &Candidate<'_>, extra: &[Arg]) -> Command {
     let mut command = planner.pass_command(user.arch.as_ref());
+    let paths = Paths {
+        flags: &user.layer_flags,
+        pass: user.pass,
+        source: None,
+    };
     command
+        .args(paths.maps(planner))
         .args(flags::compile_args(&user.layer_flags))
-        .args(path_maps::for_compile(planner, &user.layer_flags, None))
         .args(extra)
         .args(["-fuse-cuid=none", "-x", "hip"]);
     command
@@ -88,16 +96,18 @@ impl HeaderStep<'_> {
         let mut command = self.compiler.with([generated_header(planner, self.text)]);
         let mut identity = command.words_without_output();
         identity.push(planner.capabilities.identity.to_string());
-        let mut implicit_inputs = planner.implicit_compile_inputs();
+        let mut implicit_inputs = tracking::header_inputs(planner, self.user.pass);
+        let names_files = !implicit_inputs.is_empty();
         for &before in &self.after {
             identity.push(graph.steps[before].output.to_string());
             implicit_inputs.push(graph.output_of(before));
         }
         // A layer holds absolute paths. It may serve other packages only if it can read nothing of
         // this one's.
-        let may_read_package =
-            !user.search_dirs().is_empty() || !planner.capabilities.flag_files.is_empty();
-        if self.owner == Owner::Package || may_read_package {
+        let system_dirs = &planner.capabilities.compiler.system_includes;
+        let is_everyones = |dir: &Utf8PathBuf| dir.is_absolute() && system_dirs.contains(dir);
+        let has_own_dirs = !user.search.dirs.iter().all(is_everyones);
+        if self.owner == Owner::Package || names_files || has_own_dirs {
             identity.push(planner.config.package.dir.to_string());
             identity.push(planner.config.name.clone());
         }
@@ -109,6 +119,7 @@ impl HeaderStep<'_> {
             pass: user.pass.clone(),
             command: Some(command),
             implicit_inputs,
+            search: user.search.clone(),
             output: graph.on_demand_dir.join(name),
             need: IF_IT_PAYS,
             reuse: Reuse::InPlace,

@@ -104,7 +104,7 @@ fn compress_if_asked(planner: &mut Planner<'_>, code_objects: &[StepId]) -> Resu
         subject: first.subject.clone(),
         pass: Pass::AllArchs,
         command: Some(command),
-        output: first.output.with_extension("hipfb"),
+        output: planner.beside_steps(first, "hipfb"),
         ..Step::default()
     })))
 }

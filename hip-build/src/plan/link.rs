@@ -8,6 +8,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use super::planner::{Planner, THIN_LTO_DIR, as_file_name};
+use super::{side_files, tracking};
 use crate::base::error::Result;
 use crate::config::flags::{Flag, Kind, Scope, WavefrontSize};
 use crate::config::sources::Source;
@@ -15,6 +16,7 @@ use crate::config::target_id::TargetId;
 use crate::graph::command::{Command, Value};
 use crate::graph::{Step, StepId, Subject};
 use crate::protocol::step::{Pass, Role};
+use crate::toolchain::actions::link_inputs::LinkInputs;
 use crate::toolchain::actions::thin_lto::ThinLink;
 use crate::toolchain::link_line::{self, LinkLine};
 use crate::toolchain::pass_flags::merge_llvm_options;
@@ -46,7 +48,10 @@ pub fn plan(
 ) -> Result<(StepId, DeviceLink)> {
     let mut link = gather(planner, arch, sources, bitcode)?;
     let line = &planner.capabilities.compiler.links[arch];
-    let command = command(planner, line, &link);
+    let from_driver = line.options();
+    let inputs = tracking::of_link(planner, &from_driver, &link.flags);
+    let mut command = command(planner, line, &link);
+    command.args(inputs.is_some().then(LinkInputs::option));
     // The number of partitions shapes the code, so it does not follow the number of job tokens.
     let linker_options = link.flags.iter().filter_map(Flag::linker_option);
     let own_partitions = linker_options.rev().find_map(link_line::partitions);
@@ -55,12 +60,16 @@ pub fn plan(
         subject: Subject::Unit(planner.config.name.clone()),
         pass: Pass::Device(arch.to_string()),
         command: Some(command),
-        implicit_inputs: planner.flag_files(),
+        implicit_inputs: tracking::link_inputs(planner),
         output: planner.output(None, &arch.to_string(), "co"),
         threads: own_partitions.or(line.partitions).unwrap_or(0),
         ..Step::default()
     };
-    if line.is_thin_lto {
+    let own_options = link.flags.iter().filter_map(Flag::linker_option);
+    let mut options = from_driver.iter().map(String::as_str).chain(own_options);
+    if options.any(link_line::writes_side_files) {
+        side_files::give_folder(planner, &mut step, None);
+    } else if line.is_thin_lto {
         planner.uses_thin_lto_dir = true;
         let dir = planner.in_unit_dir(THIN_LTO_DIR);
         step.action = Some(Arc::new(ThinLink {
@@ -69,6 +78,7 @@ pub fn plan(
         }));
     }
     let id = planner.graph.add(step);
+    tracking::track_link(planner, id, inputs);
     planner.route(id, link.flags.clone());
     let shared = planner.flags(None, Some(arch))?;
     planner.route(id, shared.into_iter().filter(shapes_the_link_line));
@@ -100,7 +110,7 @@ fn gather(
     for source in sources {
         per_source.push(planner.flags(Some(source), Some(arch))?);
     }
-    let llvm_options = merge_llvm_options(per_source.iter().flatten())?;
+    let llvm_options = merge_llvm_options(per_source.iter().flatten(), planner.config)?;
     for option in &llvm_options {
         let has_it = |flags: &Vec<Flag>| {
             flags
@@ -128,7 +138,8 @@ fn gather(
             imported_options.push(Flag::new(kind, Scope::Device, &option.origin));
         }
     }
-    let mut flags = merge_llvm_options(llvm_options.iter().chain(&imported_options))?;
+    let mut flags =
+        merge_llvm_options(llvm_options.iter().chain(&imported_options), planner.config)?;
     flags.extend(linker_options_once(&per_source));
     Ok(DeviceLink {
         bitcode,
@@ -189,7 +200,7 @@ fn disassemble(planner: &mut Planner<'_>, bitcode: StepId) -> StepId {
         subject: compile.subject.clone(),
         pass: compile.pass.clone(),
         command: Some(command),
-        output: compile.output.with_extension("ll"),
+        output: planner.beside_steps(compile, "ll"),
         ..Step::default()
     })
 }

@@ -17,9 +17,11 @@ mod precompile;
 mod products;
 mod reference;
 mod result;
+mod side_files;
 #[cfg(test)]
 mod tests;
 mod toolchain_layers;
+mod tracking;
 mod unit;
 
 pub use result::{Plan, Product};

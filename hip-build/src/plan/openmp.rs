@@ -2,14 +2,18 @@
 //!
 //! Its device passes read what its first host pass wrote, so each source stays one call of clang.
 
+use super::path_maps::Paths;
 use super::planner::Planner;
-use super::{link, path_maps};
-use crate::base::error::{Error, Result};
-use crate::config::flags::{Flag, Kind, Scope};
-use crate::config::sources::{Language, Source};
-use crate::graph::command::{Command, Value};
-use crate::graph::{Step, StepId, Subject};
+use super::tracking::{self, TrackedCompile};
+use super::{link, side_files};
+use crate::base::error::Result;
+use crate::config::flags::Kind;
+use crate::config::sources::Source;
+use crate::graph::command::Value;
+use crate::graph::{Reuse, Step, StepId, Subject};
 use crate::protocol::step::{Pass, Role};
+use crate::toolchain::actions::link_inputs::LinkInputs;
+use crate::toolchain::openmp_flags::{self, Call};
 use crate::toolchain::pass_flags::merge_llvm_options;
 use crate::toolchain::{flags, tools};
 
@@ -21,24 +25,28 @@ pub fn plan(planner: &mut Planner<'_>) -> Result<Option<StepId>> {
     let mut all_device_flags = Vec::new();
     let mut objects = Vec::new();
     for source in planner.config.openmp_sources() {
-        let device_flags = device_flags(planner, source)?;
-        objects.push(compile(planner, source, &device_flags)?);
-        all_device_flags.extend(device_flags);
+        let call = Call::of(planner.config, planner.archs(), source)?;
+        all_device_flags.extend_from_slice(&call.device_flags);
+        objects.push(compile(planner, source, call));
     }
 
-    let mut flags = merge_llvm_options(&all_device_flags)?;
+    let mut flags = merge_llvm_options(&all_device_flags, planner.config)?;
     for flag in planner.flags(None, planner.archs().first())? {
         if let Kind::Linker(_) | Kind::OptLevel(_) | Kind::Target(_) = flag.kind {
             flags.push(flag);
         }
     }
-    let mut command = driver(planner);
+    let mut command = openmp_flags::driver(&planner.capabilities.toolchain, planner.archs());
     for flag in &flags {
         match flag.llvm_option() {
             // The linker wrapper generates the code, and takes its LLVM options from here.
             Some(option) => command.args(["-mllvm", option]),
             None => command.args(flags::args(flag)),
         };
+    }
+    let inputs = tracking::of_link(planner, &[], &flags);
+    if inputs.is_some() {
+        command.args(["-Xoffload-linker".into(), LinkInputs::option()]);
     }
     command
         .arg("-r")
@@ -50,122 +58,59 @@ pub fn plan(planner: &mut Planner<'_>) -> Result<Option<StepId>> {
         subject: Subject::Unit(planner.config.name.clone()),
         pass: Pass::OpenMp,
         command: Some(command),
-        implicit_inputs: planner.flag_files(),
+        implicit_inputs: tracking::link_inputs(planner),
         output: planner.output(None, "openmp", "o"),
         threads: link::DEFAULT_PARTITIONS,
         ..Step::default()
     });
+    tracking::track_link(planner, id, inputs);
     planner.route(id, flags);
     Ok(Some(id))
 }
 
-fn driver(planner: &Planner<'_>) -> Command {
-    let mut command = planner.capabilities.toolchain.command();
-    command.args(["-fopenmp", tools::ALLOW_UNUSED_FLAGS]);
-    for arch in planner.archs() {
-        command.arg(format!("--offload-arch={arch}"));
-    }
-    command
-}
-
-/// One call serves every arch, so all must have the same flags.
-fn device_flags(planner: &Planner<'_>, source: &Source) -> Result<Vec<Flag>> {
-    let first = planner.flags(Some(source), planner.archs().first())?;
-    for arch in planner.archs().iter().skip(1) {
-        let other = planner.flags(Some(source), Some(arch))?;
-        let kinds = other.iter().map(|flag| &flag.kind);
-        if !kinds.eq(first.iter().map(|flag| &flag.kind)) {
-            let message = format!(
-                "{} is OpenMP, where one clang call serves all archs, but their flags differ",
-                source.label
-            );
-            return Err(Error::new(message).help(
-                "limit the per-arch override to HIP sources with `files`, or build the OpenMP \
-                 sources as a separate unit",
-            ));
-        }
-    }
-    Ok(first)
-}
-
-/// The passes of one call that a flag is for.
-#[derive(Clone, Copy)]
-enum Side {
-    Both,
-    Host,
-    Device,
-}
-
-fn by_side(host_flags: &[Flag], device_flags: &[Flag]) -> Vec<(Side, Flag)> {
-    let is_shared_with = |list: &[Flag], flag: &Flag| {
-        flag.scope == Scope::Both && list.iter().any(|other| other.kind == flag.kind)
-    };
-    let mut flags = Vec::new();
-    for flag in host_flags {
-        if is_shared_with(device_flags, flag) {
-            flags.push((Side::Both, flag.clone()));
-        } else {
-            flags.push((Side::Host, flag.clone()));
-        }
-    }
-    for flag in device_flags {
-        if flag.is_for_compile() && !is_shared_with(host_flags, flag) {
-            flags.push((Side::Device, flag.clone()));
-        }
-    }
-    flags
-}
-
-fn add_flag(command: &mut Command, side: Side, flag: &Flag) {
-    let selector = match side {
-        Side::Both => {
-            command.args(flags::args(flag));
-            return;
-        }
-        Side::Host => "-Xarch_host",
-        Side::Device => "-Xarch_device",
-    };
-    // The selector applies to one word, so an option and its value are joined.
-    command.arg(selector);
-    match &flag.kind {
-        Kind::Llvm(option) => command.arg(format!("-mllvm={option}")),
-        Kind::Other(words) => command.arg(words.concat()),
-        _ => command.args(flags::args(&Flag {
-            has_separate_value: false,
-            ..flag.clone()
-        })),
-    };
-}
-
-fn compile(planner: &mut Planner<'_>, source: &Source, device_flags: &[Flag]) -> Result<StepId> {
-    let mut sided = by_side(&planner.flags(Some(source), None)?, device_flags);
-    let mut language = "c++";
-    if source.language == Language::OpenMpC {
-        language = "c";
-        sided.retain(|(_, flag)| !matches!(&flag.kind, Kind::Standard(it) if it.contains("++")));
-    }
-    let mut command = driver(planner);
-    for (side, flag) in &sided {
-        add_flag(&mut command, *side, flag);
-    }
-    let flags: Vec<Flag> = sided.into_iter().map(|(_, flag)| flag).collect();
+fn compile(planner: &mut Planner<'_>, source: &Source, call: Call) -> StepId {
+    let pass = planner.capabilities.resolved.openmp(source);
     let file = planner.argument(&source.path);
-    let maps = path_maps::for_compile(planner, &flags, Some(&file));
+    let paths = Paths {
+        flags: &call.flags,
+        pass,
+        source: Some(&file),
+    };
+    let mut command = openmp_flags::driver(&planner.capabilities.toolchain, planner.archs());
     command
-        .args(["-x", language, "-c"])
-        .arg(Value::Source(file))
-        .args(maps)
+        .args(paths.maps(planner))
+        .args(&call.args)
+        .args(side_files::redirecting_flags(pass))
+        .args(["-x", call.language, "-c"])
+        .arg(Value::Source(file.clone()))
         .args(tools::output())
         .args(tools::shared_depfile());
-    let id = planner.graph.add(Step {
+    let mut step = Step {
         role: Role::Compile,
         subject: Subject::Source(source.label.clone()),
         pass: Pass::OpenMp,
         command: Some(command),
-        implicit_inputs: planner.implicit_compile_inputs(),
+        implicit_inputs: tracking::compile_inputs(planner, pass),
+        search: pass.search.clone(),
         output: planner.output(Some(source), "openmp", "o"),
         ..Step::default()
-    });
-    planner.route(id, flags);
-    Ok(id)
+    };
+    if paths.stay_in_output(planner) {
+        step.reuse = Reuse::ThisOutDir;
+    }
+    if pass.writes_side_files() {
+        side_files::give_folder(planner, &mut step, Some(source));
+    }
+    let id = planner.graph.add(step);
+    let tracked = TrackedCompile {
+        source: file,
+        pass,
+        flags: &call.flags,
+        up_to_source: None,
+        is_exported: false,
+        link: None,
+    };
+    tracking::track_compile(planner, id, tracked);
+    planner.route(id, call.flags);
+    id
 }

@@ -1,6 +1,7 @@
 //! The state that all parts of planning share.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -11,15 +12,18 @@ use crate::config::Config;
 use crate::config::flags::Flag;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
-use crate::graph::command::{Command, Value};
-use crate::graph::{Graph, StepId};
+use crate::graph::command::Command;
+use crate::graph::{Graph, Step, StepId};
 use crate::product::parts::Artifact;
 use crate::protocol::layout;
+use crate::toolchain::actions::assembly;
+use crate::toolchain::actions::tracked::Tracked;
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::{pass_flags, tools};
 
 /// Folders in the unit's own.
 pub const STEPS_DIR: &str = "steps";
+pub const SIDE_FILES_DIR: &str = "side-files";
 pub const THIN_LTO_DIR: &str = "thin-lto";
 
 const LONGEST_STEM: usize = 40;
@@ -33,6 +37,9 @@ pub struct Planner<'a> {
     /// Each compile of a HIP source as a user would run it, without `-o`.
     pub driver_commands: BTreeMap<StepId, Command>,
     pub uses_thin_lto_dir: bool,
+    /// What will go around each step's action.
+    pub tracked: Vec<(StepId, Tracked)>,
+    pub assembly_scanner: Arc<assembly::Scanner>,
 }
 
 impl<'a> Planner<'a> {
@@ -60,6 +67,14 @@ impl<'a> Planner<'a> {
         self.in_unit_dir(STEPS_DIR).join(name)
     }
 
+    /// The path for what another step makes of this step's output.
+    pub fn beside_steps(&self, step: &Step, extension: &str) -> Utf8PathBuf {
+        let own_folder = step.output.parent().filter(|_| step.keeps_side_files);
+        let stem = own_folder.map_or(step.output.file_stem(), Utf8Path::file_name);
+        let name = format!("{}.{extension}", stem.unwrap_or_default());
+        self.in_unit_dir(STEPS_DIR).join(name)
+    }
+
     /// A path as a tool gets it.
     pub fn argument(&self, path: &Utf8Path) -> Utf8PathBuf {
         self.config.package.argument(path).into()
@@ -84,20 +99,6 @@ impl<'a> Planner<'a> {
         }
         command.arg(tools::ALLOW_UNUSED_FLAGS);
         command
-    }
-
-    /// The files that flags name, as inputs of a step that those flags may reach.
-    pub fn flag_files(&self) -> Vec<Value> {
-        let files = self.capabilities.flag_files.iter().cloned();
-        files.map(Value::Input).collect()
-    }
-
-    /// What every step that reads headers depends on, and its command does not show.
-    pub fn implicit_compile_inputs(&self) -> Vec<Value> {
-        let mut inputs = self.flag_files();
-        let dirs = self.capabilities.environment.include_dirs.iter().cloned();
-        inputs.extend(dirs.map(Value::SearchDir));
-        inputs
     }
 
     /// Notes that these flags reach this step.

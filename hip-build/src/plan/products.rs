@@ -18,7 +18,7 @@ use crate::product::export::Exporter;
 use crate::product::launchers::{GenerateBindings, Snapshot};
 use crate::product::library::Archive;
 use crate::product::module::{ModuleFiles, WriteModule};
-use crate::product::parts::{Artifact, Image, Parts, Source};
+use crate::product::parts::{Artifact, Image, Parts, Source, rust_file};
 use crate::product::verify::{ArchSpecific, HostCheck, Verify};
 use crate::protocol::step::{Pass, Role};
 use crate::toolchain::flags;
@@ -217,13 +217,29 @@ fn exporter(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Exporter {
     exporter
 }
 
+pub fn public_files(planner: &Planner<'_>) -> Vec<Utf8PathBuf> {
+    let (config, package) = (planner.config, &planner.config.package);
+    let mut paths = Vec::new();
+    if config.output == Output::Module {
+        paths = module_files(planner).paths(&package.out_dir);
+    }
+    if config.output == Output::Module || config.bindings {
+        paths.push(rust_file(package, &config.name));
+    }
+    paths
+}
+
+fn module_files(planner: &Planner<'_>) -> ModuleFiles {
+    ModuleFiles {
+        unit: planner.config.name.clone(),
+        archs: planner.archs().to_vec(),
+        has_code_objects: planner.config.code_objects,
+    }
+}
+
 fn module(planner: &mut Planner<'_>, parts: Arc<Parts>, verified: &Artifact) -> Product {
     let config = planner.config;
-    let files = ModuleFiles {
-        unit: config.name.clone(),
-        archs: planner.archs().to_vec(),
-        has_code_objects: config.code_objects,
-    };
+    let files = module_files(planner);
     if config.bindings {
         bindings(planner, &parts, files.rust(), verified);
     }

@@ -8,6 +8,7 @@ use super::result::DriverPlan;
 use crate::base::error::Result;
 use crate::config::target_id::TargetId;
 use crate::graph::StepId;
+use crate::graph::command::Value;
 use crate::protocol::reference::{Input, Job};
 use crate::toolchain::{flags, tools};
 
@@ -103,6 +104,9 @@ fn driver_link(planner: &Planner<'_>, arch: &TargetId, link: &DeviceLink) -> Res
 fn lld_link(planner: &Planner<'_>, arch: &TargetId, link: &DeviceLink) -> Job {
     let line = &planner.capabilities.compiler.links[arch];
     let mut command = line.start.clone();
+    command
+        .args
+        .retain(|arg| !matches!(arg.value, Value::KeptFile(_)));
     for flag in &link.flags {
         command.args(flag.linker_option());
         if let Some(option) = flag.llvm_option() {

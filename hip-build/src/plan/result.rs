@@ -15,6 +15,8 @@ use crate::protocol::step::Obstacle;
 pub struct Plan {
     pub graph: Graph,
     pub product: Product,
+    /// The files directly in `OUT_DIR` that the steps write, for the crate to include.
+    pub public_files: Vec<Utf8PathBuf>,
     pub notes: Notes,
     pub reference: DriverPlan,
     /// Folders that hold nothing but the steps' files, so that any other file there is outdated.

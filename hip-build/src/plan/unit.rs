@@ -1,17 +1,21 @@
 //! Plans one unit, from its compiles to its product.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
-use super::planner::{Planner, STEPS_DIR, THIN_LTO_DIR};
+use super::planner::{Planner, SIDE_FILES_DIR, STEPS_DIR, THIN_LTO_DIR};
 use super::result::{Notes, Plan};
-use super::{compile, image, openmp, precompile, products, reference};
+use super::{compile, image, openmp, path_maps, precompile, products, reference, tracking};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::config::Config;
+use crate::config::flags::Flag;
 use crate::graph::Graph;
+use crate::toolchain::actions::assembly;
 use crate::toolchain::capabilities::Capabilities;
+use crate::toolchain::resolved::ResolvedPass;
 use crate::toolchain::{flags, includes};
 
 /// In the unit's folder. It holds the precompiled headers if the cache cannot.
@@ -24,12 +28,15 @@ pub fn plan(
     shared_pch_dir: Option<&Utf8Path>,
     warnings: &mut Vec<String>,
 ) -> Result<Plan> {
+    let system_dirs = &capabilities.compiler.system_includes;
+    let hidden_defines = capabilities.resolved.all().flat_map(ResolvedPass::defines);
+    let defines = config.all_flags().filter_map(Flag::definition);
     let mut planner = Planner {
         config,
         capabilities,
         graph: Graph {
             roots: config.package.roots(),
-            search: includes::search_rules(&capabilities.compiler.system_includes),
+            search: includes::search_rules(system_dirs, defines.chain(hidden_defines)),
             context: context(config, capabilities),
             ..Graph::default()
         },
@@ -37,6 +44,8 @@ pub fn plan(
         warnings: Vec::new(),
         driver_commands: BTreeMap::new(),
         uses_thin_lto_dir: false,
+        tracked: Vec::new(),
+        assembly_scanner: Arc::new(assembly::Scanner::new(system_dirs.clone())),
     };
     let own_pch_dir = planner.in_unit_dir(OWN_PCH_DIR);
     planner.graph.on_demand_dir = shared_pch_dir.unwrap_or(&own_pch_dir).to_owned();
@@ -49,6 +58,7 @@ pub fn plan(
     let images = image::plan_all(&mut planner, sources)?;
     let openmp_object = openmp::plan(&mut planner)?;
     precompile::plan(&mut planner, candidates);
+    tracking::finish(&mut planner);
     let reference = reference::plan(&planner, &images)?;
     let product = products::plan(&mut planner, &images, openmp_object);
 
@@ -58,8 +68,11 @@ pub fn plan(
         unused_dirs.push(planner.in_unit_dir(THIN_LTO_DIR));
     }
     Ok(Plan {
-        step_dirs: vec![planner.in_unit_dir(STEPS_DIR), own_pch_dir],
+        step_dirs: [STEPS_DIR, SIDE_FILES_DIR, OWN_PCH_DIR]
+            .map(|name| planner.in_unit_dir(name))
+            .into(),
         unused_dirs,
+        public_files: products::public_files(&planner),
         graph: planner.graph,
         product,
         notes: planner.notes,
@@ -71,18 +84,20 @@ pub fn plan(
 ///
 /// Headers in the package are recorded by relative path. If a flag or a search folder names the
 /// package by its absolute path, another checkout would read these headers but check its own. Such
-/// a build must not share its results, so the path joins the key.
+/// a build must not share its results, so the path joins the key. So it does if the user's map of a
+/// folder above it leaves part of it in the output.
 fn context(config: &Config, capabilities: &Capabilities) -> Digest {
     let package = &config.package;
-    let mut texts: Vec<String> = config.all_flags().flat_map(flags::words).collect();
-    let system_dirs = capabilities.compiler.system_includes.iter();
-    let dirs = system_dirs.chain(&capabilities.environment.include_dirs);
-    texts.extend(dirs.map(Utf8PathBuf::to_string));
-    let names_package = |text: &String| {
+    let names_package = |text: &str| {
         text.contains(package.dir.as_str()) && !text.contains(package.out_dir.as_str())
     };
+    let depends_on_place = |pass: &ResolvedPass| {
+        pass.search.paths().any(|path| names_package(path.as_str()))
+            || path_maps::user_maps_folder(pass, &package.dir)
+    };
+    let mut words = config.all_flags().flat_map(flags::words);
     let mut facts = vec![capabilities.identity.to_string()];
-    if texts.iter().any(names_package) {
+    if words.any(|word| names_package(&word)) || capabilities.resolved.all().any(depends_on_place) {
         facts.push(package.dir.to_string());
     }
     Digest::of_list(facts)

@@ -6,5 +6,6 @@ pub mod launchers;
 pub mod library;
 pub mod module;
 pub mod parts;
+pub mod public_files;
 pub mod skipped;
 pub mod verify;

@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use camino::{Utf8Path, Utf8PathBuf};
+
 use super::parts::{Artifact, Parts};
 use crate::base::blob::Blob;
 use crate::base::error::Result;
@@ -34,9 +36,11 @@ impl ModuleFiles {
         self.archs.iter().map(file).collect()
     }
 
-    /// Whether a file is this module's code object for any arch.
-    fn is_code_object(&self, file: &str) -> bool {
-        file.starts_with(&format!("{}.gfx", self.unit)) && file.ends_with(".hsaco")
+    /// The bundle and the code objects.
+    pub fn paths(&self, out_dir: &Utf8Path) -> Vec<Utf8PathBuf> {
+        let names = self.code_objects().into_iter().map(|(_, file)| file);
+        let names = names.chain([self.bundle()]);
+        names.map(|name| out_dir.join(name)).collect()
     }
 
     /// The Rust items that hold the files' bytes.
@@ -96,10 +100,6 @@ impl Action for WriteModule {
             Blob::of(code.bytes.clone()).write_if_changed(&path)?;
             written.push(path);
         }
-        fsutil::prune(out_dir, |path| {
-            let name = path.file_name().unwrap_or_default();
-            !self.files.is_code_object(name) || written.iter().any(|kept| kept == path)
-        });
         if self.writes_rust {
             let path = self.parts.rust_file();
             fsutil::write_if_changed(&path, self.files.rust().as_bytes())?;

@@ -9,9 +9,6 @@ use crate::graph::action::Failure;
 use crate::graph::{Graph, Need, Step};
 use crate::toolchain::{cures, log};
 
-/// How a compiler exits when it has reported errors. Any other ending is worth a mention.
-const ORDINARY_EXIT_CODE: i32 = 1;
-
 struct Message {
     text: String,
     passes: Vec<String>,
@@ -93,9 +90,8 @@ fn tool_error(config: &Config, first: &Failed<'_>, failed: &[Failed<'_>]) -> Err
         text += &format!("{log}\n{failure}\n");
     }
     let mut message = format!("could not {role} {subject} for {}", passes.join(", "));
-    match first.failure {
-        Failure::Exit(status) if status.code == Some(ORDINARY_EXIT_CODE) => {}
-        other => message += &format!(" ({other})"),
+    if !first.failure.is_ordinary() {
+        message += &format!(" ({})", first.failure);
     }
     let complaints = cures::complaints_about_options(&text);
     let mut error = cures::point_at_flags(Error::new(message), &complaints, config.all_flags());

@@ -15,7 +15,7 @@ pub fn describe(
     let (graph, driver) = (&plan.graph, &plan.reference);
     let mut reference = Reference {
         // Cargo's `[env]` table gives these to a build script, and not to `cargo hip`.
-        environment: capabilities.environment.variables.clone(),
+        environment: capabilities.variables.clone(),
         omissions: omissions(config),
         ..Reference::default()
     };

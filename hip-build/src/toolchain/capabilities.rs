@@ -3,24 +3,28 @@
 
 use camino::Utf8PathBuf;
 
-use super::identity::{self, CompilerEnvironment};
+use super::host_runtimes::HostRuntimes;
 use super::libraries::{self, OpenMpRuntime};
 use super::pch::leading_includes::{LeadingIncludes, Scanner, Search};
 use super::probe::CompilerProbe;
 use super::quirks::Quirks;
-use super::{Toolchain, Version, flags, includes, pass_flags, runtime};
+use super::resolved::{ResolvedPasses, named_files};
+use super::{Toolchain, Version, identity, pass_flags, runtime};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::os;
 use crate::config::Config;
 use crate::config::export::Library;
+use crate::config::flags::Flag;
 
 pub struct Capabilities {
     pub toolchain: Toolchain,
     pub compiler: CompilerProbe,
     pub quirks: Quirks,
-    pub environment: CompilerEnvironment,
+    pub resolved: ResolvedPasses,
+    /// Those of clang's variables that are set, with their values.
+    pub variables: Vec<(String, String)>,
     /// A hash of the tools and the environment.
     pub identity: Digest,
     /// Identifies the hip-build that is running.
@@ -30,8 +34,10 @@ pub struct Capabilities {
     pub openmp: Option<OpenMpRuntime>,
     /// The shared libraries that the product needs.
     pub libraries: Vec<Library>,
-    /// The files that flags name, such as a linker script.
-    pub flag_files: Vec<Utf8PathBuf>,
+    /// The files that LLVM options name.
+    pub llvm_files: Vec<Utf8PathBuf>,
+    /// The files that the device linker's options name.
+    pub linker_files: Vec<Utf8PathBuf>,
     /// One for each HIP source.
     pub source_starts: Vec<SourceStart>,
     /// When `source_starts` were read, in nanoseconds since the epoch.
@@ -58,37 +64,48 @@ impl Capabilities {
         config: &Config,
         toolchain: Toolchain,
         compiler: CompilerProbe,
+        resolved: ResolvedPasses,
+        variables: Vec<(String, String)>,
         env: &Env,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let package = &config.package;
-        let environment = CompilerEnvironment::read(env, &package.dir)?;
         let mut openmp = None;
         if config.openmp_sources().next().is_some() {
             openmp = Some(OpenMpRuntime::find(&compiler, &package.target)?);
         }
-        let mut flag_files = Vec::new();
-        for flag in config.all_flags() {
-            flag_files.extend(flags::file_named_by(flag, &package.dir));
+        let host = HostRuntimes::find(config, &compiler, &resolved, env, warnings)?;
+        let llvm_options = config.all_flags().filter_map(Flag::llvm_option);
+        let llvm_options: Vec<String> = llvm_options.map(str::to_owned).collect();
+        let linker_options = config.all_flags().filter_map(Flag::linker_option);
+        let mut linker_options: Vec<String> = linker_options.map(str::to_owned).collect();
+        for line in compiler.links.values() {
+            linker_options.extend(line.options());
         }
         Ok(Self {
             quirks: Quirks::of(compiler.version),
-            identity: identity::of_compiler(&compiler, &environment, config, &toolchain),
+            identity: identity::of_compiler(&compiler, &resolved, &variables, config, &toolchain),
             script_identity: identity::of_build_script(),
             runtime_version: runtime::version(&toolchain),
-            libraries: libraries::find(config, &toolchain, openmp.as_ref(), warnings),
+            libraries: libraries::find(config, &toolchain, openmp.as_ref(), host, warnings),
             sources_read_at: os::now(),
-            source_starts: read_source_starts(config, &compiler)?,
-            environment,
+            source_starts: read_source_starts(config, &compiler, &resolved)?,
+            llvm_files: named_files::existing(&llvm_options, &package.dir),
+            linker_files: named_files::existing(&linker_options, &package.dir),
+            resolved,
+            variables,
             openmp,
-            flag_files,
             toolchain,
             compiler,
         })
     }
 }
 
-fn read_source_starts(config: &Config, compiler: &CompilerProbe) -> Result<Vec<SourceStart>> {
+fn read_source_starts(
+    config: &Config,
+    compiler: &CompilerProbe,
+    resolved: &ResolvedPasses,
+) -> Result<Vec<SourceStart>> {
     let named = config.precompile_headers.iter();
     let named: Vec<Utf8PathBuf> = named.map(|header| header.value.clone()).collect();
     let mut scanner = Scanner::new(&config.package.dir, &named);
@@ -97,11 +114,11 @@ fn read_source_starts(config: &Config, compiler: &CompilerProbe) -> Result<Vec<S
         let mut start = SourceStart(Vec::new());
         for arch in compiler.archs.iter().map(Some).chain([None]) {
             let flags = pass_flags::for_pass(config, Some(source), arch)?;
-            let search = includes::project_search(&flags, &compiler.system_includes);
-            if start.for_search(&search).is_none() {
+            let search = &resolved.hip(&flags, arch).project_search;
+            if start.for_search(search).is_none() {
                 let includes =
-                    scanner.leading_includes(&config.package.argument(&source.path), &search);
-                start.0.push((search, includes));
+                    scanner.leading_includes(&config.package.argument(&source.path), search);
+                start.0.push((search.clone(), includes));
             }
         }
         starts.push(start);

@@ -2,17 +2,31 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Toolchain, Version, tools};
+use super::{Toolchain, Version, cures, tools};
 use crate::base::error::{Error, Result};
 use crate::base::{fsutil, os, words};
-use crate::config::archs::Arch;
+use crate::config::Config;
+use crate::config::target_id::TargetId;
 use crate::graph::command::Command;
+
+/// With these, the driver says where it looks for configuration files, and `-Werror` does not end
+/// the answer at a flag that only another pass uses.
+pub const QUESTION_FLAGS: [&str; 2] = ["-v", "-Wno-error=unused-command-line-argument"];
+
+const CONFIG_DIR_LABELS: [&str; 3] = [
+    "User configuration file directory: ",
+    "System configuration file directory: ",
+    "InstalledDir: ",
+];
 
 #[derive(Debug, Default)]
 pub struct DriverCommands {
     /// The line that names the compiler, with its vendor and revision.
     pub banner: String,
+    pub target: String,
     pub config_files: Vec<Utf8PathBuf>,
+    /// Where it looks for those. Some are told only with `-v`.
+    pub config_dirs: Vec<Utf8PathBuf>,
     /// None is empty.
     pub commands: Vec<Vec<String>>,
     pub errors: Vec<String>,
@@ -48,14 +62,14 @@ impl DriverCommands {
     }
 
     /// Asks how `compiler`, with its flags, would build a program from an empty HIP source.
-    pub fn ask_for_archs(
+    pub fn ask_for_archs<'a>(
         mut compiler: Command,
-        archs: &[&Arch],
+        archs: impl IntoIterator<Item = &'a TargetId>,
         dir: &Utf8Path,
         scratch_dir: &Utf8Path,
     ) -> Result<Self> {
         for arch in archs {
-            compiler.arg(format!("--offload-arch={}", arch.id));
+            compiler.arg(format!("--offload-arch={arch}"));
         }
         compiler.args(["-x", "hip", os::NULL_DEVICE]);
         Self::ask(&compiler, dir, &scratch_dir.join("probe"))
@@ -68,6 +82,13 @@ impl DriverCommands {
                 answer.commands.extend(words::split(line));
             } else if let Some(path) = line.strip_prefix("Configuration file: ") {
                 answer.config_files.push(path.into());
+            } else if let Some(dir) = CONFIG_DIR_LABELS
+                .iter()
+                .find_map(|it| line.strip_prefix(it))
+            {
+                answer.config_dirs.push(dir.into());
+            } else if let Some(triple) = line.strip_prefix("Target: ") {
+                answer.target = triple.into();
             } else if let Some((_, message)) = line.split_once("error: ") {
                 answer.errors.push(message.into());
             } else if let Some((_, message)) = line.split_once("warning: ") {
@@ -93,6 +114,18 @@ impl DriverCommands {
         format!("clang {}, from {}", self.version(), toolchain.chosen_by)
     }
 
+    /// The error for an answer that has errors, or lacks the commands that were asked for.
+    pub fn refusal(&self, config: &Config, toolchain: &Toolchain) -> Error {
+        if self.errors.is_empty() {
+            return Error::new(format!("{} would compile nothing", toolchain.compiler));
+        }
+        let (text, compiler) = (self.errors.join("\n"), self.describe(toolchain));
+        let error = Error::new(format!(
+            "this compiler ({compiler}) refuses the flags: {text}"
+        ));
+        cures::point_at_flags(error, &text, config.all_flags())
+    }
+
     /// The commands whose program's name contains `name`.
     pub fn running<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Vec<String>> {
         self.commands.iter().filter(move |command| {
@@ -111,6 +144,10 @@ impl DriverCommands {
     pub fn linker_wrapper(&self) -> Option<&Vec<String>> {
         self.running("clang-linker-wrapper").next()
     }
+}
+
+pub fn is_about_unused_flag(warning: &str) -> bool {
+    warning.starts_with("argument unused during compilation")
 }
 
 /// Each word that follows `option` in a command.

@@ -1,9 +1,11 @@
 //! Spells flags for clang.
 
-use camino::{Utf8Path, Utf8PathBuf};
-
 use crate::config::flags::{Flag, Kind, SearchList, WavefrontSize};
 use crate::graph::command::{Arg, Value};
+
+/// What every host pass gets. With a section each, `object::isolate_symbols` can tell which
+/// functions launch a kernel.
+pub const HOST_DEFAULTS: [&str; 3] = ["-fPIC", "-ffunction-sections", "-fdata-sections"];
 
 /// The flag as arguments of clang's driver.
 pub fn args(flag: &Flag) -> Vec<Arg> {
@@ -17,8 +19,8 @@ pub fn args(flag: &Flag) -> Vec<Arg> {
     let text = |text: &String| Value::Text(text.clone());
     match &flag.kind {
         Kind::Define(definition) => option("-D", text(definition)),
-        Kind::SearchDir(list, dir) => option(search_option(*list), Value::SearchDir(dir.into())),
-        Kind::ForceInclude(name) => option("-include", Value::SearchedFile(name.into())),
+        Kind::SearchDir(list, dir) => option(search_option(*list), Value::Searched(dir.into())),
+        Kind::ForceInclude(name) => option("-include", Value::Searched(name.into())),
         Kind::Standard(standard) => option("-std=", text(standard)),
         Kind::OptLevel(level) => option("-O", text(level)),
         Kind::DebugInfo => vec!["-g".into()],
@@ -75,20 +77,13 @@ pub fn find_other<'a>(flags: &'a [Flag], prefixes: &[&str]) -> Option<&'a Flag> 
         .find(|flag| flag.other_words().iter().any(is_listed))
 }
 
-/// A file that a flag has the compiler or the linker read, and that no depfile would list.
-///
-/// This is a guess from the flag's last word, for flags whose meaning is not known here.
-pub fn file_named_by(flag: &Flag, package_dir: &Utf8Path) -> Option<Utf8PathBuf> {
-    let word = match &flag.kind {
-        // A file in place of a folder is a header map.
-        Kind::SearchDir(_, dir) => return Some(package_dir.join(dir)).filter(|it| it.is_file()),
-        Kind::Other(words) => words.last()?,
-        Kind::Llvm(option) | Kind::Linker(option) | Kind::LinkerLlvm(option) => option,
-        _ => return None,
+/// Whether only the driver can tell what the flag has a compile read or write.
+pub fn is_opaque(flag: &Flag) -> bool {
+    let Some(word) = flag.other_words().first() else {
+        return false;
     };
-    let name = word.rsplit('=').next()?;
-    let path = package_dir.join(name);
-    (!name.starts_with('-') && path.is_file()).then_some(path)
+    let is_warning = word == "-w" || (word.starts_with("-W") && !word.contains(','));
+    !is_warning && !word.starts_with("-U") && !HOST_DEFAULTS.contains(&word.as_str())
 }
 
 #[cfg(test)]
@@ -133,26 +128,5 @@ mod tests {
         let config = resolve(&dir, "archs = ['gfx90a']", &[("HIPFLAGS", &line)]).unwrap();
         let spelled: Vec<String> = config.flags.iter().flat_map(words).collect();
         assert_eq!(spelled.join(" "), line);
-    }
-
-    #[test]
-    fn a_header_map_is_an_input_however_it_is_spelled() {
-        let dir = folder_with(&["src/a.hip", "x.hmap"]);
-        let flags = "-I x.hmap -Ix.hmap -iquote x.hmap -isystem x.hmap -idirafter x.hmap -Isrc";
-        let config = resolve(&dir, "archs = ['gfx90a']", &[("HIPFLAGS", flags)]).unwrap();
-        let named = config.flags.iter().filter_map(|it| file_named_by(it, &dir));
-        assert_eq!(named.collect::<Vec<_>>(), vec![dir.join("x.hmap"); 5]);
-    }
-
-    #[test]
-    fn only_a_flag_of_unknown_meaning_can_name_an_input() {
-        let dir = folder_with(&["src/a.hip", "list.txt"]);
-        let flags = "-DA=list.txt -include list.txt -fa=none.txt -fsanitize-ignorelist=list.txt";
-        let config = resolve(&dir, "archs = ['gfx90a']", &[("HIPFLAGS", flags)]).unwrap();
-        let named = config.flags.iter().map(|flag| file_named_by(flag, &dir));
-        assert_eq!(
-            named.collect::<Vec<_>>(),
-            [None, None, None, Some(dir.join("list.txt"))]
-        );
     }
 }

@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::probe::CompilerProbe;
+use super::resolved::ResolvedPasses;
 use super::{Toolchain, flags};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
@@ -10,42 +11,35 @@ use crate::base::error::Result;
 use crate::base::{fsutil, os};
 use crate::config::Config;
 
-const INCLUDE_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
-const OTHER_VARIABLES: [&str; 3] = ["CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "SOURCE_DATE_EPOCH"];
+/// The variables that clang reads.
+const VARIABLES: [&str; 8] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+    "CLANG_NO_DEFAULT_CONFIG",
+    "COMPILER_PATH",
+    "SOURCE_DATE_EPOCH",
+];
 
 /// Wrapper scripts and `.cfg` files are smaller than this, and are read. Programs are not.
 const LARGEST_TOOL_TO_READ: u64 = 64 << 10;
 
-/// The variables that clang reads.
-#[derive(Default)]
-pub struct CompilerEnvironment {
-    /// Those that are set, with their values.
-    pub variables: Vec<(String, String)>,
-    /// The folders that they add to the include path.
-    pub include_dirs: Vec<Utf8PathBuf>,
-}
-
-impl CompilerEnvironment {
-    pub fn read(env: &Env, package_dir: &Utf8Path) -> Result<Self> {
-        let mut found = Self::default();
-        for name in INCLUDE_VARIABLES.into_iter().chain(OTHER_VARIABLES) {
-            let Some(value) = env.get(name)? else {
-                continue;
-            };
-            if INCLUDE_VARIABLES.contains(&name) {
-                let dirs = value.split(':').map(|dir| package_dir.join(dir));
-                found.include_dirs.extend(dirs);
-            }
-            found.variables.push((name.to_owned(), value));
-        }
-        Ok(found)
+/// Those of clang's variables that are set, with their values.
+pub fn read_variables(env: &Env) -> Result<Vec<(String, String)>> {
+    let mut found = Vec::new();
+    for name in VARIABLES {
+        found.extend(env.get(name)?.map(|value| (name.to_owned(), value)));
     }
+    Ok(found)
 }
 
 /// A hash of the tools, the device libraries and the environment.
 pub fn of_compiler(
     probe: &CompilerProbe,
-    environment: &CompilerEnvironment,
+    resolved: &ResolvedPasses,
+    variables: &[(String, String)],
     config: &Config,
     toolchain: &Toolchain,
 ) -> Digest {
@@ -65,11 +59,12 @@ pub fn of_compiler(
     for library in fsutil::children(&toolchain.device_libs) {
         facts.push(format!("{library} {:?}", size_and_time(&library)));
     }
-    for (name, value) in &environment.variables {
+    for (name, value) in variables {
         facts.push(format!("{name}={value}"));
     }
-    let mut words = config.all_flags().flat_map(flags::words);
-    if words.any(|word| word.ends_with("=native")) {
+    let mut words: Vec<String> = config.all_flags().flat_map(flags::words).collect();
+    words.extend_from_slice(&resolved.config_files.words);
+    if words.iter().any(|word| word.ends_with("=native")) {
         facts.extend(os::cpu_description());
     }
     Digest::of_list(facts)

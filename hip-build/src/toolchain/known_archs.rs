@@ -23,7 +23,7 @@ pub fn filter(
                 "-mcode-object-version={GENERIC_CODE_OBJECT_VERSION}"
             ));
         }
-        let answer = DriverCommands::ask_for_archs(compiler, &[&arch], scratch_dir, scratch_dir)?;
+        let answer = DriverCommands::ask_for_archs(compiler, [&arch.id], scratch_dir, scratch_dir)?;
         drop_unknown(&mut archs, &answer, toolchain)?;
     }
     Ok(archs)

@@ -3,6 +3,7 @@
 use camino::Utf8PathBuf;
 
 use super::Toolchain;
+use super::host_runtimes::HostRuntimes;
 use super::probe::CompilerProbe;
 use crate::base::error::{Error, Result};
 use crate::config::Config;
@@ -42,14 +43,15 @@ pub fn find(
     config: &Config,
     toolchain: &Toolchain,
     openmp: Option<&OpenMpRuntime>,
+    host: HostRuntimes,
     warnings: &mut Vec<String>,
 ) -> Vec<Library> {
     let library = |name: &str, dir: Option<Utf8PathBuf>| Library {
         name: name.to_owned(),
         dir,
     };
-    let mut libraries = Vec::new();
-    // The runtime comes first, so that the loader takes the C++ library from where it asks for it.
+    let mut libraries = host.libraries;
+    // The runtime comes early, so that the loader takes the C++ library from where it asks for it.
     if needs_runtime(config) {
         if toolchain.lib_dir.is_none() {
             warnings.push(format!(
@@ -71,7 +73,11 @@ pub fn find(
             libraries.push(library(name, Some(openmp.lib_dir.clone())));
         }
     }
-    libraries.push(library(cxx_library(config), None));
+    let default = if host.uses_libcxx { "c++" } else { "stdc++" };
+    libraries.push(library(
+        config.cxx_library.as_deref().unwrap_or(default),
+        None,
+    ));
     for import in &config.imports {
         for imported in &import.value.libraries {
             if libraries.iter().all(|known| known.name != imported.name) {
@@ -94,16 +100,4 @@ fn folder_of(name: &str, toolchain: &Toolchain) -> Option<Utf8PathBuf> {
     let in_root = ["lib", "lib64"].map(|dir| toolchain.root.join(dir));
     let mut dirs = toolchain.lib_dir.clone().into_iter().chain(in_root);
     dirs.find(|dir| dir.join(format!("lib{name}.so")).exists())
-}
-
-fn cxx_library(config: &Config) -> &str {
-    if let Some(name) = &config.cxx_library {
-        return name;
-    }
-    let mut choices = config.flags.iter().map(|it| it.other_value("-stdlib="));
-    if choices.any(|choice| choice == Some("libc++")) {
-        "c++"
-    } else {
-        "stdc++"
-    }
 }

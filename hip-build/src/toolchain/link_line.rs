@@ -10,7 +10,14 @@ use crate::base::os;
 use crate::config::Config;
 use crate::config::flags::Kind;
 use crate::config::target_id::TargetId;
-use crate::graph::command::Command;
+use crate::graph::command::{Arg, Command, Value};
+
+/// Each with what its file's name adds to the output's.
+const SIDE_FILE_OPTIONS: [(&str, &str); 3] = [
+    ("-plugin-opt=dwo_dir=", "_dwo"),
+    ("-plugin-opt=stats-file=", ".stats"),
+    ("-plugin-opt=opt-remarks-filename=", ".opt.ld.yaml"),
+];
 
 /// The driver's lld command, cut where the output and the inputs go.
 #[derive(Clone, Debug)]
@@ -28,14 +35,40 @@ pub struct LinkLine {
 impl LinkLine {
     pub fn new(start: &[String], end: &[String]) -> Self {
         let mut words = start.iter().chain(end).rev();
+        let mut command = tools::command_from_words(start);
+        command.args.iter_mut().for_each(name_after_output);
         Self {
-            start: tools::command_from_words(start),
+            start: command,
             end: end.to_vec(),
             is_thin_lto: start.iter().any(|word| word == "-plugin-opt=thinlto"),
             partitions: words.find_map(|word| partitions(word)),
             assembler_options: Vec::new(),
         }
     }
+
+    /// What the driver tells lld.
+    pub fn options(&self) -> Vec<String> {
+        let start = self.start.args.iter().map(Arg::word_without_output);
+        start.chain(self.end.iter().cloned()).collect()
+    }
+}
+
+/// The driver names a link's side files after the program that the question was about.
+fn name_after_output(arg: &mut Arg) {
+    let word = arg.word_without_output();
+    for (option, suffix) in SIDE_FILE_OPTIONS {
+        if word.strip_prefix('-').unwrap_or(&word).starts_with(option) || word.starts_with(option) {
+            *arg = Value::KeptFile(suffix).with_prefix(option);
+        }
+    }
+}
+
+/// Whether an option of lld has it write files beside its output.
+pub fn writes_side_files(option: &str) -> bool {
+    SIDE_FILE_OPTIONS.iter().any(|(it, _)| option == *it)
+        || ["save-temps", "time-trace"]
+            .iter()
+            .any(|it| option.contains(it))
 }
 
 /// The number of partitions that an option of lld asks for.
@@ -105,17 +138,22 @@ struct OldDriverLink<'a> {
     end: &'a [String],
 }
 
-fn old_driver_link<'a>(answer: &'a DriverCommands, arch: &TargetId) -> Option<OldDriverLink<'a>> {
-    // The driver names its temporary files after the source, which is /dev/null, and the arch.
-    let stem = format!("null-{arch}");
+/// The driver's own lld command for an arch.
+pub fn command_for<'a>(answer: &'a DriverCommands, arch: &TargetId) -> Option<&'a Vec<String>> {
+    // The driver names its files after the source or the program, and then the arch.
+    let ending = format!("-{arch}");
     let is_for_arch = |output: &str| {
         let name = Utf8Path::new(output).file_name().unwrap_or_default();
-        name.strip_prefix(&stem)
-            .is_some_and(|rest| rest.starts_with(['-', '.']))
+        name.split_once(&ending)
+            .is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with(['-', '.']))
     };
-    let command = answer
+    answer
         .running("lld")
-        .find(|command| values(command, "-o").any(is_for_arch))?;
+        .find(|command| values(command, "-o").any(is_for_arch))
+}
+
+fn old_driver_link<'a>(answer: &'a DriverCommands, arch: &TargetId) -> Option<OldDriverLink<'a>> {
+    let command = command_for(answer, arch)?;
     let (start, rest) = command.split_at(command.iter().position(|word| word == "-o")?);
     let [_dash_o, _output, input, end @ ..] = rest else {
         return None;
@@ -139,7 +177,8 @@ fn ask_wrapped_link(
         .arg(format!("-mcpu={arch}"));
     for word in wrapper {
         if let Some(value) = word.strip_prefix("--device-compiler=") {
-            command.arg(without_triple(value));
+            // The `-v` is the probe's own.
+            command.args(Some(without_triple(value)).filter(|flag| *flag != "-v"));
         } else if let Some(value) = word.strip_prefix("--device-linker=") {
             command.args(["-Xlinker", without_triple(value)]);
         }

@@ -1,22 +1,28 @@
 //! A HIP installation: finding it, spelling flags for its compiler, and asking that questions.
 
 pub mod actions;
+mod archives;
 pub mod capabilities;
+mod config_files;
 pub mod cures;
 mod driver;
 pub mod find;
 pub mod flags;
 mod hipcc;
-mod identity;
+mod host_runtimes;
+pub mod identity;
 pub mod includes;
 pub mod known_archs;
 mod libraries;
 pub mod link_line;
+pub mod llvm_lists;
 pub mod log;
+pub mod openmp_flags;
 pub mod pass_flags;
 pub mod pch;
 pub mod probe;
 mod quirks;
+pub mod resolved;
 pub mod runtime;
 #[cfg(test)]
 pub mod testing;

@@ -3,6 +3,7 @@
 //! They come in layers: the defaults, the unit's flags, then each override. A later define or LLVM
 //! option replaces an earlier one of the same name. For other flags, clang lets the last one win.
 
+use super::flags::{HOST_DEFAULTS, find_other};
 use crate::base::error::{Error, Result};
 use crate::config::Config;
 use crate::config::flags::{Flag, Kind, Scope, WavefrontSize};
@@ -14,6 +15,8 @@ use crate::config::target_id::TargetId;
 /// The first version that can describe a generic arch, such as `gfx11-generic`.
 pub const GENERIC_CODE_OBJECT_VERSION: &str = "6";
 
+const DEFAULT: &str = "hip-build's default";
+
 /// The flags for `arch`, or for the host. Without a source, those that all sources share.
 pub fn for_pass(
     config: &Config,
@@ -21,23 +24,43 @@ pub fn for_pass(
     arch: Option<&TargetId>,
 ) -> Result<Vec<Flag>> {
     let mut flags = defaults(&config.package, arch);
-    add_layer(&mut flags, &config.flags, arch)?;
+    add_layer(&mut flags, &config.flags, arch, config)?;
     for entry in &config.overrides {
         if entry.applies(source, arch) {
-            add_layer(&mut flags, &entry.flags, arch)?;
+            add_layer(&mut flags, &entry.flags, arch, config)?;
         }
+    }
+    if find_other(&flags, &["-fembed-bitcode"]).is_some() {
+        flags.iter_mut().for_each(pass_section_flag_directly);
     }
     Ok(flags)
 }
 
-fn add_layer(flags: &mut Vec<Flag>, layer: &[Flag], arch: Option<&TargetId>) -> Result<()> {
+/// The driver refuses our default section flags beside `-fembed-bitcode`. The front end does not.
+fn pass_section_flag_directly(flag: &mut Flag) {
+    match &mut flag.kind {
+        Kind::Other(words)
+            if flag.origin == Origin::new(DEFAULT) && words[0].ends_with("-sections") =>
+        {
+            words.insert(0, "-Xclang".into());
+        }
+        _ => {}
+    }
+}
+
+fn add_layer(
+    flags: &mut Vec<Flag>,
+    layer: &[Flag],
+    arch: Option<&TargetId>,
+    config: &Config,
+) -> Result<()> {
     let mut reaching = Vec::new();
     for flag in layer {
         if flag.reaches(arch) && !asks_for_missing_wave32(flag, arch) {
             reaching.push(flag);
         }
     }
-    for option in merge_llvm_options(reaching.iter().copied())? {
+    for option in merge_llvm_options(reaching.iter().copied(), config)? {
         flags.retain(|old| llvm_name(old) != llvm_name(&option));
     }
     for flag in reaching {
@@ -59,7 +82,7 @@ pub fn asks_for_missing_wave32(flag: &Flag, arch: Option<&TargetId>) -> bool {
 }
 
 fn defaults(package: &Package, arch: Option<&TargetId>) -> Vec<Flag> {
-    let default = Origin::new("hip-build's default");
+    let default = Origin::new(DEFAULT);
     let profile = Origin::new("the cargo profile");
     let mut flags = Vec::new();
     let mut add = |kind, scope, origin: &Origin| flags.push(Flag::new(kind, scope, origin));
@@ -76,8 +99,7 @@ fn defaults(package: &Package, arch: Option<&TargetId>) -> Vec<Flag> {
         if package.debug {
             add(Kind::DebugInfo, Scope::Host, &profile);
         }
-        // With a section each, `object::isolate_symbols` can tell which functions launch a kernel.
-        for word in ["-fPIC", "-ffunction-sections", "-fdata-sections"] {
+        for word in HOST_DEFAULTS {
             add(Kind::Other(vec![word.into()]), Scope::Host, &default);
         }
     }
@@ -108,19 +130,25 @@ pub fn defines_for_arch_only(config: &Config, source: &Source, arch: &TargetId) 
     defines
 }
 
-/// The LLVM options among `flags`, each once. They are global to a process, so one cannot have two
-/// values.
-pub fn merge_llvm_options<'a>(flags: impl IntoIterator<Item = &'a Flag>) -> Result<Vec<Flag>> {
+/// The LLVM options among `flags`, each once. They are global to a process, so only a list can
+/// have two values.
+pub fn merge_llvm_options<'a>(
+    flags: impl IntoIterator<Item = &'a Flag>,
+    config: &Config,
+) -> Result<Vec<Flag>> {
     let mut merged: Vec<Flag> = Vec::new();
     for flag in flags {
         let Some(name) = llvm_name(flag) else {
             continue;
         };
-        match merged.iter().find(|old| llvm_name(old) == Some(name)) {
-            None => merged.push(flag.clone()),
-            Some(old) if llvm_value(old) == llvm_value(flag) => {}
-            Some(old) => return Err(two_values(name, [old, flag])),
+        let earlier = || merged.iter().filter(|old| llvm_name(old) == Some(name));
+        if earlier().any(|old| llvm_value(old) == llvm_value(flag)) {
+            continue;
         }
+        if let Some(old) = earlier().find(|_| !config.llvm_lists.contains(name)) {
+            return Err(two_values(name, [old, flag]));
+        }
+        merged.push(flag.clone());
     }
     Ok(merged)
 }

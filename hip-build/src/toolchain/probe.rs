@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8PathBuf;
 
-use super::driver::{DriverCommands, values};
+use super::config_files::ConfigFiles;
+use super::driver::{DriverCommands, QUESTION_FLAGS, is_about_unused_flag, values};
 use super::link_line::{self, LinkLine};
-use super::{Toolchain, Version, cures, flags, known_archs, pass_flags};
-use crate::base::error::{Error, Result};
+use super::{Toolchain, Version, flags, known_archs, pass_flags};
+use crate::base::error::Result;
 use crate::config::Config;
 use crate::config::archs::Arch;
 use crate::config::flags::Flag;
@@ -34,22 +35,28 @@ pub struct CompilerProbe {
     /// With RDC every arch has one. Without, an arch has one only if the driver does nothing but
     /// compile to an object and link that.
     pub links: BTreeMap<TargetId, LinkLine>,
+    pub answers: Vec<Answer>,
 }
 
 /// The answer for a group of archs that have the same flags.
-struct Answer {
-    archs: Vec<TargetId>,
-    driver: DriverCommands,
+pub struct Answer {
+    pub archs: Vec<TargetId>,
+    pub driver: DriverCommands,
 }
 
 impl CompilerProbe {
-    pub fn run(config: &Config, toolchain: &Toolchain, warnings: &mut Vec<String>) -> Result<Self> {
+    /// `config_files` is filled even if the compiler refuses the flags.
+    pub fn run(
+        config: &Config,
+        toolchain: &Toolchain,
+        config_files: &mut ConfigFiles,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
         let mut archs = config.requested_archs.clone();
-        let answers = ask_until_accepted(&mut archs, config, toolchain)?;
+        let answers = ask_until_accepted(&mut archs, config, toolchain, config_files)?;
         let first = &answers[0].driver;
         let Some(frontend) = first.frontends().next() else {
-            let message = format!("{} would compile nothing", toolchain.compiler);
-            return Err(Error::new(message));
+            return Err(first.refusal(config, toolchain));
         };
         let mut probe = Self {
             banner: first.banner.clone(),
@@ -60,12 +67,20 @@ impl CompilerProbe {
             system_includes: system_includes(frontend, toolchain),
             new_driver: first.linker_wrapper().is_some(),
             links: BTreeMap::new(),
+            answers: Vec::new(),
         };
         for Answer { archs, driver } in &answers {
-            for warning in &driver.warnings {
+            // Whether a flag is unused shows only in the questions about each pass.
+            for warning in driver
+                .warnings
+                .iter()
+                .filter(|it| !is_about_unused_flag(it))
+            {
                 warnings.push(format!("clang: {warning}"));
             }
-            probe.tools.extend(driver.config_files.iter().cloned());
+            probe
+                .tools
+                .extend(config_files.add(driver, &config.package.dir));
             for arch in archs {
                 let line = if config.rdc {
                     Some(link_line::for_bitcode(driver, arch, config, toolchain)?)
@@ -81,6 +96,7 @@ impl CompilerProbe {
             probe.tools.insert(lld);
         }
         warn_of_missing_wave32(&probe.archs, config, warnings);
+        probe.answers = answers;
         Ok(probe)
     }
 }
@@ -91,6 +107,7 @@ fn ask_until_accepted(
     archs: &mut Vec<Arch>,
     config: &Config,
     toolchain: &Toolchain,
+    config_files: &mut ConfigFiles,
 ) -> Result<Vec<Answer>> {
     loop {
         let answers = ask(archs, config, toolchain)?;
@@ -99,36 +116,31 @@ fn ask_until_accepted(
             return Ok(answers);
         };
         if !known_archs::drop_unknown(archs, refusal, toolchain)? {
-            let text = refusal.errors.join("\n");
-            let compiler = refusal.describe(toolchain);
-            let error = Error::new(format!(
-                "this compiler ({compiler}) refuses the flags: {text}"
-            ));
-            return Err(cures::point_at_flags(error, &text, config.all_flags()));
+            config_files.add(refusal, &config.package.dir);
+            return Err(refusal.refusal(config, toolchain));
         }
     }
 }
 
 /// Asks one question for each group of archs that have the same flags.
 fn ask(archs: &[Arch], config: &Config, toolchain: &Toolchain) -> Result<Vec<Answer>> {
-    let mut groups: BTreeMap<Vec<String>, Vec<&Arch>> = BTreeMap::new();
+    let mut groups: BTreeMap<Vec<String>, Vec<TargetId>> = BTreeMap::new();
     for arch in archs {
         let mut shared = pass_flags::for_pass(config, None, Some(&arch.id))?;
         shared.retain(Flag::is_compiler_option);
         let words = shared.iter().flat_map(flags::words).collect();
-        groups.entry(words).or_default().push(arch);
+        groups.entry(words).or_default().push(arch.id.clone());
     }
     let (dir, scratch_dir) = (&config.package.dir, config.package.work_dir());
     let mut answers = Vec::new();
     for (words, archs) in groups {
         let mut compiler = toolchain.command().with(words);
+        compiler.args(QUESTION_FLAGS);
         if config.rdc {
             compiler.arg("-fgpu-rdc");
         }
-        answers.push(Answer {
-            driver: DriverCommands::ask_for_archs(compiler, &archs, dir, &scratch_dir)?,
-            archs: archs.iter().map(|arch| arch.id.clone()).collect(),
-        });
+        let driver = DriverCommands::ask_for_archs(compiler, &archs, dir, &scratch_dir)?;
+        answers.push(Answer { archs, driver });
     }
     Ok(answers)
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::capabilities::Capabilities;
 use super::link_line::LinkLine;
 use super::probe::CompilerProbe;
+use super::resolved::ResolvedPasses;
 use super::{Toolchain, Version};
 use crate::base::env::Env;
 use crate::base::{fsutil, words};
@@ -40,6 +41,7 @@ pub fn capabilities(config: &Config, llvm: u32) -> Capabilities {
         system_includes: vec![toolchain.include_dir.clone()],
         new_driver: config.rdc && llvm >= 22,
         links: BTreeMap::new(),
+        answers: Vec::new(),
     };
     for arch in &config.requested_archs {
         let mut start = words::owned(&["lld", "-flavor", "gnu", "-shared"]);
@@ -53,6 +55,11 @@ pub fn capabilities(config: &Config, llvm: u32) -> Capabilities {
             .links
             .insert(arch.id.clone(), LinkLine::new(&start, &[]));
     }
+    let resolved = ResolvedPasses::verbatim(config, &compiler);
     let env = Env::from_pairs([("", ""); 0]);
-    Capabilities::gather(config, toolchain, compiler, &env, &mut Vec::new()).unwrap()
+    let (variables, warnings) = (Vec::new(), &mut Vec::new());
+    Capabilities::gather(
+        config, toolchain, compiler, resolved, variables, &env, warnings,
+    )
+    .unwrap()
 }

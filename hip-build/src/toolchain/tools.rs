@@ -70,8 +70,17 @@ pub fn depfile() -> Vec<Arg> {
     ])
 }
 
-/// The same for a driver call with several passes. Each appends to this list, where each would
-/// overwrite the other kind.
+/// Writes the depfile of a compile and nothing else. `compile` does not yet say how far to go.
+pub fn list_headers(compile: &Command) -> Command {
+    // A tool that fails removes its output, which must therefore not be /dev/null.
+    let mut command = compile.with(["-E", "-w", "-o"]);
+    command.arg(Value::SideFile(".ii"));
+    command.args(for_frontend(["-Eonly"])).args(depfile());
+    command
+}
+
+/// The same as [`depfile`], for a driver call with several passes. Each appends to this list,
+/// where each would overwrite the other kind.
 pub fn shared_depfile() -> Vec<Arg> {
     for_frontend([
         Arg::from("-header-include-file"),

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::project::{A, B, CACHE_DIR, LINK, Project};
 use crate::base::error::Result;
 use crate::base::testing::mutate;
+use crate::exec::Found;
 use crate::exec::disk::Disk;
 use crate::exec::fakes::FakeDisk;
 use crate::graph::action::{Action, Job, Work};
@@ -36,7 +37,7 @@ fn each_kind_of_change_reruns_its_step_and_is_named() {
     let changes: [(Change, &str, &str); 6] = [
         (|it| it.write("a", "X\ninclude h"), "a changed", "XHB"),
         (|it| it.write("second/h", "X"), "second/h changed", "AXB"),
-        (|it| it.write("first/h", "X"), "first/h appeared", "AXB"),
+        (|it| it.write("first/h", "X"), "first appeared", "AXB"),
         (|it| it.write("out/a", "X"), "missing or damaged", "AHB"),
         (|it| _ = it.command(A).arg("-X"), "its flags", "AHB"),
         (
@@ -160,12 +161,12 @@ fn the_dependencies_are_what_was_read_and_what_must_stay_absent() {
     let mut dependencies = Project::new().execute().dependencies;
     dependencies.sort();
     let expected = [
-        ("/one/a", true),
-        ("/one/b", true),
-        ("/one/first/h", false),
-        ("/one/second/h", true),
+        ("/one/a", Found::File),
+        ("/one/b", Found::File),
+        ("/one/first", Found::Nothing),
+        ("/one/second/h", Found::File),
     ];
-    let expected = expected.map(|(path, exists)| (Utf8PathBuf::from(path), exists));
+    let expected = expected.map(|(path, found)| (Utf8PathBuf::from(path), found));
     assert_eq!(dependencies, expected);
 }
 

@@ -11,9 +11,9 @@ use crate::base::paths::Roots;
 use crate::exec::cache::Cache;
 use crate::exec::disk::Disk;
 use crate::exec::fakes::{FakeDisk, FakeRunner};
-use crate::exec::results::Execution;
-use crate::exec::{Event, Executor};
+use crate::exec::{Event, Execution, Executor};
 use crate::graph::command::{Command, DepfileFormat, Tool, Value};
+use crate::graph::search::SearchPath;
 use crate::graph::{Graph, Step, StepId, Subject};
 use crate::protocol::step::Outcome;
 
@@ -82,9 +82,13 @@ impl Project {
         self.write(name, text);
         let id = self.add(name, [Value::Source(name.into())]);
         self.command(id)
-            .arg(Value::SearchDir("first".into()).with_prefix("-I"))
-            .arg(Value::SearchDir("second".into()).with_prefix("-I"))
+            .arg(Value::Searched("first".into()).with_prefix("-I"))
+            .arg(Value::Searched("second".into()).with_prefix("-I"))
             .arg(Value::Depfile(DepfileFormat::Lines).with_prefix("-d"));
+        self.graph.steps[id].search = Arc::new(SearchPath {
+            dirs: vec!["first".into(), "second".into()],
+            ..SearchPath::default()
+        });
         id
     }
 

@@ -73,7 +73,7 @@ fn a_compile_says_what_it_reads_and_searches() {
     for &id in COMPILES {
         let step = &plan.graph.steps[id];
         assert_eq!(step.source().unwrap(), "src/a.hip");
-        assert_eq!(step.search_dirs(), ["inc", "src"]);
+        assert_eq!(step.search.dirs, ["inc", "src"]);
         let command = step.command.as_ref().unwrap();
         assert!(command.depfile_format().is_some());
         assert!(command.args.iter().any(|arg| arg.value == Value::Output));

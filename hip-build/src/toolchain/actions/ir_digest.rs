@@ -10,6 +10,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use camino::Utf8Path;
 
+use super::assembly;
 use crate::base::digest::Digest;
 use crate::base::error::{IoContext, Result};
 use crate::base::search;
@@ -35,7 +36,7 @@ fn of(reader: &mut dyn BufRead, block_bytes: u64) -> std::io::Result<Option<Dige
         }
         // Only a large array makes a line longer than this.
         reader.take(BLOCK_BYTES).read_until(b'\n', &mut block)?;
-        if search::contains(&block, ".incbin") || search::contains(&block, ".include") {
+        if assembly::may_read_files(&block) {
             return Ok(None);
         }
         for at in search::positions(&block, USE) {
