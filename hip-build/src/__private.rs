@@ -21,6 +21,8 @@ pub use crate::config::sources::DEFAULT_FOLDERS as DEFAULT_SOURCE_DIRS;
 use crate::config::target_id::{TargetId, split_lists};
 pub use crate::exec::cache::Cache;
 use crate::exec::disk::RealDisk;
+pub use crate::object::image::LARGE_SECTION as LARGE_FAT_BINARY_SECTION;
+pub use crate::object::pc_relative::find as pc_relative_addresses;
 pub use crate::toolchain::ToolchainDetails;
 pub use crate::toolchain::cures::installation_cure;
 pub use crate::toolchain::find::Finder;

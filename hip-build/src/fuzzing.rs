@@ -6,6 +6,7 @@ use crate::config::target_id::TargetId;
 use crate::exec::state;
 use crate::graph::command::DepfileFormat;
 use crate::object::code_object::CodeObject;
+use crate::object::fingerprint::{Fingerprint, Fingerprints};
 use crate::object::host::HostObject;
 use crate::object::{isolate_symbols, metadata};
 
@@ -28,15 +29,20 @@ pub fn target_id(bytes: &[u8]) {
 
 pub fn elf(bytes: &[u8]) {
     let bytes = crate::base::blob::View::from(bytes.to_vec());
-    CodeObject::read(bytes.clone()).map(|code| code.kernels());
+    if let Some(code) = CodeObject::read(bytes.clone()) {
+        let (archs, kernels, code) = ([String::new()], code.kernels(), [code]);
+        let mut fingerprints = Fingerprints::new(&archs, &code);
+        for name in kernels.keys() {
+            fingerprints.of(name);
+        }
+    }
     if let Some(mut object) = HostObject::read(bytes) {
         object.bind_to_image("id");
-        isolate_symbols::apply(
-            std::slice::from_mut(&mut object),
-            "id",
-            &isolate_symbols::Inherited::default(),
-            |_| true,
-        );
+        let handles = object.handles.iter();
+        let handles = handles.map(|it| ((0, it.symbol), Fingerprint::HasState));
+        let handles = handles.collect();
+        let objects = std::slice::from_mut(&mut object);
+        isolate_symbols::apply(objects, "id", &handles, &Default::default());
         object.elf.into_blob().to_vec();
     }
 }

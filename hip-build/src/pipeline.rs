@@ -19,9 +19,10 @@ use crate::exec::cache::Cache;
 use crate::exec::disk::RealDisk;
 use crate::exec::runner::ProcessRunner;
 use crate::exec::{Executor, Report, slots};
-use crate::plan::{self, Plan};
+use crate::plan::{self, Plan, Product};
 use crate::product::public_files::PublicFiles;
 use crate::product::skipped;
+use crate::product::ties::Ties;
 use crate::protocol::journal::Journal;
 use crate::protocol::layout;
 use crate::protocol::progress::{self, Progress};
@@ -42,6 +43,7 @@ struct Script {
     /// The folders of the units that it has built.
     built: BTreeSet<Utf8PathBuf>,
     offer: Offer,
+    ties: Ties,
 }
 
 /// Its lock also lets only one unit run at a time, since the script has one job slot of its own.
@@ -49,6 +51,7 @@ static SCRIPT: Mutex<Script> = Mutex::new(Script {
     started: None,
     built: BTreeSet::new(),
     offer: Offer::new(),
+    ties: Ties::new(),
 });
 
 pub struct Unit<'a> {
@@ -159,6 +162,9 @@ impl<'a> Unit<'a> {
         self.journal.product = plan.product.path().clone();
 
         let (product, directives) = (&plan.product, &mut self.directives);
+        if let Product::Library(archive) = product {
+            script.ties.add(&archive.ties_file)?;
+        }
         link::declare(product, &capabilities.libraries, &self.package, directives)?;
         let offer = &mut script.offer;
         offer.declare(&config, &capabilities, product, directives)

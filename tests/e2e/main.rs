@@ -16,6 +16,7 @@ mod inspect;
 mod installs;
 mod jobserver;
 mod launcher;
+mod linkage;
 mod manual;
 mod model;
 mod modules;

@@ -209,3 +209,48 @@ fn a_damaged_journal_is_written_again(hip: Hip) {
     let unit = &p.cargo("hip plan --json").json()["units"][0];
     assert_eq!(unit["hip_build_version"], env!("CARGO_PKG_VERSION"));
 }
+
+on!(an_export_passes_between_the_first_hip_build_and_todays: hip5);
+fn an_export_passes_between_the_first_hip_build_and_todays(hip: Hip) {
+    const HEADER: &str = "extern __device__ int total;
+        __global__ void read_total(int *);
+        template <class T> __global__ void add(T *out) { *out = total += 10; }
+        inline int count() { static int n; return result_of(add<int>) + ++n; }
+        struct Pool { int next = 0; Pool() { result_of(read_total); } };
+        inline Pool pool;
+        inline int take() { static int n; return 100 * ++pool.next + ++n; }";
+    let mut p = Project::new(hip);
+    let mut base = p.library("base");
+    let code = |prefix: &str| {
+        format!(
+            "{HEADER}
+            extern \"C\" int {prefix}_count() {{ return count(); }}
+            extern \"C\" int {prefix}_take() {{ return take(); }}
+            extern \"C\" int {prefix}_total() {{ return result_of(read_total); }}"
+        )
+    };
+    base.links().settings("export = true").source(
+        "base",
+        &(code("base")
+            + "__device__ int total; __global__ void read_total(int *out) { *out = total; }"),
+    );
+    p.app
+        .depends_on(&["base"])
+        .settings("rdc = true\nimport = [\"base\"]")
+        .source("app", &code("app"));
+    let calls = [
+        "base_count",
+        "app_count",
+        "base_take",
+        "app_take",
+        "app_total",
+    ];
+    p.app.prints(&["base"], &calls);
+
+    let (first, today) = (first_hip_build(), repository().join("hip-build"));
+    for (exporter, importer) in [(&first, &today), (&today, &first)] {
+        base.hip_build(exporter);
+        p.app.hip_build(importer);
+        assert_eq!(p.results(), [11, 22, 101, 202, 20], "from {exporter:?}");
+    }
+}

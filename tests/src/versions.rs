@@ -82,6 +82,12 @@ fn first_release() -> &'static Path {
 
         // It shares our target folder, where its crates and its program must not replace today's.
         replace_in(&dir.join("Cargo.toml"), "0.1.0\"", "0.0.1\"");
+        // In a build that also has today's hip-build, cargo takes it for a member of that workspace.
+        replace_in(
+            &dir.join("hip-build/Cargo.toml"),
+            "\nversion.workspace = true",
+            "\nversion = \"0.0.1\"",
+        );
         replace_in(
             &dir.join("cargo-hip/Cargo.toml"),
             "[dependencies]",

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use hip_build::__private::pc_relative_addresses;
 use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader, Rela, SectionHeader};
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolIndex, elf,
@@ -11,7 +12,7 @@ use object::{
 
 use super::contents::{Contents, DESCRIPTOR_SUFFIX, Item, Reference, Target};
 use super::metadata::Metadata;
-use super::pc_relative;
+use super::padding;
 
 /// The sections of a host object all start at address 0. They are moved this far apart, so that an
 /// address identifies a section.
@@ -321,7 +322,9 @@ impl Reader<'_> {
             .filter(|section| section.is_code())
         {
             let start = section.range.start;
-            for address in pc_relative::find(&section.bytes) {
+            // Any other form is compared as bytes, which may report a false difference but never
+            // hides a real one.
+            for address in pc_relative_addresses(&section.bytes).into_iter().flatten() {
                 let at = start + address.literals[0].start as u64;
                 self.pointers
                     .insert(at, to(start.wrapping_add_signed(address.target)));
@@ -406,7 +409,7 @@ impl Reader<'_> {
                 .rposition(|&byte| byte != 0)
                 .map_or(0, |last| last + 1)
         } else if self.is_linked {
-            pc_relative::length_without_padding(bytes)
+            padding::length_without(bytes)
         } else if is_pointed_at {
             bytes.len()
         } else {

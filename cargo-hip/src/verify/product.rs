@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
+use hip_build::__private::LARGE_FAT_BINARY_SECTION;
 use hip_build::__private::protocol::reference::Image;
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
@@ -54,7 +55,8 @@ fn bundles_in_archive(archive: &[u8]) -> Result<HashMap<&str, &[u8]>> {
     let mut bundles = HashMap::new();
     for member in ArchiveFile::parse(archive)?.members() {
         let file = ElfFile64::<LE>::parse(member?.data(archive)?)?;
-        let Some(section) = file.section_by_name(FAT_BINARY_SECTION) else {
+        let names = [FAT_BINARY_SECTION, LARGE_FAT_BINARY_SECTION];
+        let Some(section) = names.iter().find_map(|name| file.section_by_name(name)) else {
             continue;
         };
         for symbol in file

@@ -7,6 +7,8 @@ pub const ANONYMOUS_NAMESPACE: &str = "_GLOBAL__N";
 
 const MANGLED: &str = "_Z";
 const GLOBAL_STATIC: &str = "_ZL";
+/// The start of the symbol that says whether a variable has been initialised.
+const GUARD: &str = "_ZGV";
 /// The starts of the symbols for a function's `static` variable, and for that variable's guard.
 const FUNCTION_STATIC: &str = "_ZZ";
 const FUNCTION_STATIC_GUARD: &str = "_ZGVZ";
@@ -64,6 +66,16 @@ pub fn possible_enclosing_functions(symbol: &str) -> Vec<String> {
     rest.match_indices('E')
         .map(|(end, _)| format!("{MANGLED}{}", &rest[..end]))
         .collect()
+}
+
+pub fn is_guard(symbol: &str) -> bool {
+    symbol.starts_with(GUARD)
+}
+
+/// If `symbol` is the guard of a function's `static` variable, the variable's symbol.
+pub fn guarded_static(symbol: &str) -> Option<String> {
+    let rest = symbol.strip_prefix(FUNCTION_STATIC_GUARD)?;
+    Some(format!("{FUNCTION_STATIC}{rest}"))
 }
 
 /// Removes `mark` from the start of `text`, and returns whether it was there.

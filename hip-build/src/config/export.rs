@@ -15,7 +15,7 @@ use crate::base::{table, words};
 
 const FORMAT: &str = "hip-build export";
 const VERSION: u32 = 1;
-/// The cargo metadata key that names the file. The unit's name follows it.
+/// The cargo metadata key that names the file. Importers take every key that starts with it.
 pub const KEY: &str = "hip_export_";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub struct Export {
     pub objects: Vec<Utf8PathBuf>,
     /// The device names that its host code registers for every arch.
     pub registered: Vec<String>,
-    /// The new name of each host symbol that was renamed, by its old one.
+    /// The name of each host symbol that leads to a kernel, by the one that the compiler gave it.
     pub renames: BTreeMap<String, String>,
     /// By target ID.
     pub code: BTreeMap<String, ArchCode>,

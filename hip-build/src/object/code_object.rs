@@ -10,13 +10,13 @@ use crate::base::blob::View;
 /// The code object version that an ABI version of 0 in the ELF header stands for.
 const FIRST_VERSION: u8 = 2;
 /// Added to a kernel's name, it gives the symbol of its kernel descriptor.
-const DESCRIPTOR_SUFFIX: &str = ".kd";
+pub(super) const DESCRIPTOR_SUFFIX: &str = ".kd";
 
 pub struct CodeObject {
     pub bytes: View,
     /// The symbols that the runtime can look up, with their sizes.
     exported: HashMap<String, u64>,
-    notes: Vec<u8>,
+    pub(super) notes: Vec<u8>,
     /// As in `-mcode-object-version`.
     pub version: u8,
 }

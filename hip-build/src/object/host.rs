@@ -1,27 +1,21 @@
 //! A host object: what it registers with the runtime, and the names by which it refers to its
 //! device code.
 
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::elf::{self, Binding, Elf, Relocation, Section, Symbol};
+use super::elf::{self, Binding, Elf, Symbol};
+use super::registration::{self, ENTRIES_SECTION, Handle, Registration};
 use crate::base::blob::View;
 
-/// The section in which clang's new offload driver lists kernels and variables.
-const ENTRIES_SECTION: &str = "llvm_offload_entries";
-/// Its earlier names, one for each language.
+/// The earlier names of [`ENTRIES_SECTION`], one for each language.
 const OLD_HIP_ENTRIES_SECTION: &str = "hip_offloading_entries";
 const OLD_OPENMP_ENTRIES_SECTION: &str = "omp_offloading_entries";
-/// The section that holds the names which those entries point to.
-const ENTRY_NAMES_SECTION: &str = ".llvm.rodata.offloading";
 
 const ENTRY_SIZE: usize = 56;
 /// An entry starts with eight zero bytes and then its version.
 const ENTRY_VERSION: Range<usize> = 8..10;
 const KNOWN_ENTRY_VERSION: u16 = 1;
-
-/// The old driver registers from these. Without optimisation the first calls the second; with it,
-/// the second is inlined.
-const REGISTRATION_FUNCTIONS: [&str; 2] = ["__hip_module_ctor", "__hip_register_globals"];
 
 const BUNDLE_PREFIX: &str = "__hip_fatbin";
 const HANDLE_PREFIX: &str = "__hip_gpubin_handle";
@@ -48,37 +42,27 @@ pub struct HostObject {
     pub elf: Elf,
     /// The device names that the runtime will look up, in order.
     pub registered: Vec<String>,
-    /// The indices of the symbols that stand for those kernels and variables in host code.
-    pub host_handles: Vec<usize>,
+    pub handles: Vec<Handle>,
 }
 
 impl HostObject {
-    /// Finds what is registered from the relocations in the registration code. Each string that
-    /// it refers to is a device name, and each other datum is a host handle.
     pub fn read(bytes: View) -> Option<Self> {
         let elf = Elf::parse_object(bytes)?;
-        let mut registered = Vec::new();
-        let mut host_handles = Vec::new();
-        for relocation in registration_relocations(&elf)? {
-            let symbol = &elf.symbols[relocation.symbol];
-            let Some(index) = symbol.section else {
-                continue;
-            };
-            let section = &elf.sections[index];
-            if holds_strings(section) {
-                let offset = target_offset(&elf, &relocation)?;
-                registered.push(elf::c_string(elf.data(index), offset)?);
-            } else if !section.has_flag(elf::EXECUTE) && !symbol.name.starts_with(HANDLE_PREFIX) {
-                host_handles.push(relocation.symbol);
-            }
-        }
-        registered.sort();
-        registered.dedup();
+        let Registration { names, handles } = registration::read(&elf);
         Some(Self {
             elf,
-            registered,
-            host_handles,
+            registered: names,
+            handles,
         })
+    }
+
+    /// Whether it registers kernels or variables of its image, and none of them could be read.
+    pub fn has_unreadable_registration(&self) -> bool {
+        let has_entries = self.elf.find_data(|it| it.name == ENTRIES_SECTION);
+        let is_bundle = |symbol: &Symbol| symbol.name.starts_with(BUNDLE_PREFIX);
+        let has_calls =
+            || self.elf.symbols.iter().any(is_bundle) && registration::is_present(&self.elf);
+        self.registered.is_empty() && (has_entries.is_some_and(|it| !it.is_empty()) || has_calls())
     }
 
     /// The name of the section that lists the kernels and variables, if the new offload driver
@@ -116,12 +100,48 @@ impl HostObject {
             .is_some_and(|(symbol, _)| symbol.is_local())
     }
 
-    /// Gives a symbol, even a local one, a name that Rust code can link to. The alias is weak,
-    /// since several objects may define one instance of a template.
-    pub fn add_alias(&mut self, name: &str, alias: String) {
-        if let Some((symbol, section)) = self.definition(name) {
-            let alias = Symbol::hidden(alias, Binding::Weak, section, symbol.value, symbol.size);
-            self.elf.symbols.push(alias);
+    /// Gives symbols, even local ones, names that Rust code can link to. Each pair is a symbol and
+    /// its alias. An alias is weak, since several objects may define one instance of a template.
+    pub fn add_aliases<'a>(&mut self, aliases: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        let elf = &mut self.elf;
+        let mut defined = HashMap::new();
+        for symbol in &elf.symbols {
+            if let Some(section) = symbol.section {
+                let place = (section, symbol.value, symbol.size);
+                defined.entry(symbol.name.clone()).or_insert(place);
+            }
+        }
+        // A weak kernel handle may lose to another unit's, and an alias cannot follow it there. So
+        // this copy is kept in a group of its own, and is the one that this object registers.
+        let mut weak_kernels = HashMap::new();
+        for handle in &self.handles {
+            let symbol = &elf.symbols[handle.symbol];
+            if let (Some(section), Binding::Weak) = (symbol.section, symbol.binding()) {
+                if elf.sections[section].is_relro() {
+                    weak_kernels.insert((section, symbol.value), handle.symbol);
+                }
+            }
+        }
+        let mut group_of = HashMap::new();
+        for group in elf.groups() {
+            group_of.extend(elf.group_members(group).map(|member| (member, group)));
+        }
+        let mut replacements = BTreeMap::new();
+        for (name, alias) in aliases {
+            let Some(&(section, value, size)) = defined.get(name) else {
+                continue;
+            };
+            if let Some(&handle) = weak_kernels.get(&(section, value)) {
+                replacements.insert(handle, elf.symbols.len());
+                if let Some(&group) = group_of.get(&section) {
+                    elf.sections[group].info = elf.symbols.len() as u32;
+                }
+            }
+            let alias = Symbol::hidden(alias.to_owned(), Binding::Weak, section, value, size);
+            elf.symbols.push(alias);
+        }
+        if !replacements.is_empty() {
+            registration::replace_handles(elf, &replacements);
         }
     }
 
@@ -178,53 +198,6 @@ impl HostObject {
     }
 }
 
-/// The relocations in the old driver's registration functions and in the new driver's entries.
-fn registration_relocations(elf: &Elf) -> Option<Vec<Relocation>> {
-    let mut extents = Vec::new();
-    for symbol in &elf.symbols {
-        if let Some(section) = symbol.section {
-            if REGISTRATION_FUNCTIONS.contains(&symbol.name.as_str()) {
-                let end = symbol.value.checked_add(symbol.size)?;
-                extents.push((section, symbol.value..end));
-            }
-        }
-    }
-    for (index, section) in elf.sections.iter().enumerate() {
-        if section.name == ENTRIES_SECTION {
-            extents.push((index, 0..u64::MAX));
-        }
-    }
-
-    let mut found = Vec::new();
-    for (relocations, target) in elf.relocation_sections() {
-        for (section, range) in &extents {
-            if *section == target {
-                let all = elf.relocations(relocations);
-                found.extend(all.filter(|relocation| range.contains(&relocation.offset)));
-            }
-        }
-    }
-    Some(found)
-}
-
-fn holds_strings(section: &Section) -> bool {
-    section.has_flag(elf::STRINGS)
-        || section.name == ENTRY_NAMES_SECTION
-        // A string that is not marked as one has a section of its own, named after its label.
-        || section.name.contains(".L__unnamed_")
-}
-
-/// The offset, in its symbol's section, that a relocation points to.
-fn target_offset(elf: &Elf, relocation: &Relocation) -> Option<u64> {
-    let mut addend = relocation.addend;
-    if elf.machine() == elf::X86_64 && relocation.kind == elf::X86_64_PC32 {
-        // x86 counts from the end of the instruction, so the addend is short by the operand's size.
-        addend = addend.checked_add(size_of::<i32>() as i64)?;
-    }
-    let symbol = &elf.symbols[relocation.symbol];
-    symbol.value.checked_add_signed(addend)
-}
-
 /// Marks the lists of offload entries as used, since lld would drop them. The linker flag that
 /// stops it does not reach a crate's dependents.
 pub fn retain_offload_entries(elf: &mut Elf) {
@@ -268,13 +241,13 @@ mod tests {
         let mut elf = Elf::empty();
         let code_flags = elf::ALLOC | elf::EXECUTE;
         let text = elf.add_section(".text", elf::PROGBITS, code_flags, 4, &[0; 16]);
-        let string_flags = elf::ALLOC | elf::STRINGS;
         let names = b"first\0second\0";
-        let strings = elf.add_section(".rodata.str", elf::PROGBITS, string_flags, 1, names);
+        let strings = elf.add_section(".rodata.str", elf::PROGBITS, elf::ALLOC, 1, names);
         elf.symbols.extend([
             Symbol::hidden("__hip_module_ctor".into(), Binding::Global, text, 0, 16),
             Symbol::hidden("name".into(), Binding::Global, strings, 6, 0),
             Symbol::hidden("local".into(), Binding::Local, strings, 0, 0),
+            Symbol::hidden("second".into(), Binding::Global, text, 0, 0),
         ]);
         let (offset, symbol, absolute_64, addend) = (4, 2, 1, 0);
         let relocation = [offset, (symbol << 32) | absolute_64, addend].map(u64::to_le_bytes);
@@ -301,7 +274,7 @@ mod tests {
     #[test]
     fn a_local_symbol_gets_an_alias_that_others_can_link_to() {
         let mut object = HostObject::read(sample().into()).unwrap();
-        object.add_alias("local", "alias".into());
+        object.add_aliases([("local", "alias")]);
         assert!(object.defines_locally("local"));
         assert!(object.defines("alias") && !object.defines_locally("alias"));
         assert!(!object.defines_locally("absent"));

@@ -13,6 +13,15 @@ use crate::base::blob::Blob;
 /// Host code keeps the runtime's pointer to each registered bundle in a variable of this size.
 const HANDLE_SIZE: u64 = 8;
 
+/// The section in which AMD's tools look for bundles.
+const SECTION: &str = ".hip_fatbin";
+/// GNU ld goes by a section's name alone. It puts [`SECTION`] between the code and the data, which
+/// must lie within 2 GiB of each other, and this one after both.
+pub const LARGE_SECTION: &str = ".lrodata.hip_fatbin";
+/// The size from which a unit uses [`LARGE_SECTION`]. It is well under the limit, since that is on
+/// the sum of a program's units.
+const LARGE_SIZE: usize = 256 << 20;
+
 pub struct Bundle {
     pub id: String,
     pub bytes: Blob,
@@ -74,8 +83,15 @@ impl Image {
             content.append(&bundle.bytes);
         }
         let mut elf = model.empty_like();
-        let bundle_section =
-            elf.add_large_section(".hip_fatbin", elf::ALLOC, ALIGNMENT as u64, &content);
+        let (mut name, mut flags) = (SECTION, elf::ALLOC);
+        if elf.machine() == elf::X86_64 {
+            // This is enough for lld. Host code reaches a bundle only through a 64-bit pointer.
+            flags |= elf::X86_64_LARGE;
+            if content.size() >= LARGE_SIZE {
+                name = LARGE_SECTION;
+            }
+        }
+        let bundle_section = elf.add_large_section(name, flags, ALIGNMENT as u64, &content);
         let handle_section = elf.add_section(
             ".bss.hip_gpubin_handles",
             elf::NOBITS,
@@ -132,4 +148,24 @@ fn clash_explanation(unit: &Absorbed<'_>) -> String {
         "hip_build_error__two_device_links_would_each_have_a_copy_of_the_variables_of__{package}__\
          import_both_into_one_rdc_crate_and_use_each_import_from_rust__{id}"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_unit_gets_the_section_that_gnu_ld_puts_last() {
+        let megabyte = Blob::of(vec![0; 1 << 20]);
+        let section_for = |megabytes: usize| {
+            let bundle = |index: usize| Bundle {
+                id: index.to_string(),
+                bytes: megabyte.clone(),
+            };
+            let bundles: Vec<Bundle> = (0..megabytes).map(bundle).collect();
+            let image = Image::new(&Elf::empty(), &bundles);
+            image.elf.sections[image.bundle_section].name.clone()
+        };
+        assert_eq!([255, 256].map(section_for), [SECTION, LARGE_SECTION]);
+    }
 }

@@ -1,23 +1,29 @@
-//! Stops the linker from merging one unit's kernels with another's.
+//! Stops the linker from merging one unit's kernels with another's, unless they are the same.
 //!
 //! The runtime knows a kernel by the address of its host handle. A template's handle is weak, so a
-//! linker would merge two units' `fill<int>`, and both would launch the same body. So each handle
-//! is isolated: it gets a name that only this unit has. So does every weak function or variable
-//! that leads to a handle. The old name stays, as a weak alias for outside callers.
+//! linker would merge two units' `fill<int>`, and both would launch one body. So each handle gets a
+//! suffix made from its device code, and so does every inline function or constant that leads to
+//! one. Equal code gives equal names, which merge as C++ requires. The old name stays, as a weak
+//! alias for outside callers.
 //!
-//! Other weak symbols are left alone, because C++ promises one copy of an inline function's
-//! statics.
+//! Variables keep their names, so that each has one copy. One that depends on which unit's kernel
+//! it meets gives a [`Tie`].
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::elf::{Binding, Elf};
+use super::fingerprint::Fingerprint;
 use super::host::HostObject;
+use super::references::{Node, NodeId, References, Role};
+use super::tie::Tie;
+use crate::base::digest::Digest;
 use crate::base::mangling;
 
-/// Part of the name of the host function that launches a kernel.
-const DEVICE_STUB: &str = "__device_stub__";
-/// Symbols that start with this got their names from [`HostObject::bind_to_image`].
-const HIP_PREFIX: &str = "__hip_";
+const POINTER_SIZE: u64 = 8;
+/// Names that start with this are the compiler's, such as those of a profile's counters.
+const RESERVED_PREFIX: &str = "__";
+/// AddressSanitizer defines a strong symbol with this in front of each strong variable's name.
+const ODR_INDICATOR_PREFIX: &str = "__odr_asan_gen_";
 
 /// The new name for each old one.
 pub type Renames = BTreeMap<String, String>;
@@ -26,47 +32,203 @@ pub type Renames = BTreeMap<String, String>;
 #[derive(Default)]
 pub struct Inherited {
     /// From all of them. These apply to the symbols that this unit uses and does not define.
-    pub used: Renames,
+    used: Renames,
     /// From those that share this unit's image. These also apply to the weak symbols that this
     /// unit defines, since both definitions stand for the same device code.
-    pub shared: Renames,
+    shared: Renames,
 }
 
-/// Renames the symbols, and returns the new names of those that this unit defines.
+impl Inherited {
+    /// `renames` is an imported unit's [`Isolated::renames`]. It replaces those added before.
+    pub fn add(&mut self, renames: &Renames, shares_image: bool) {
+        for (old, new) in renames {
+            if old != new {
+                self.used.insert(old.clone(), new.clone());
+            }
+            if shares_image {
+                self.shared.insert(old.clone(), new.clone());
+            }
+        }
+    }
+}
+
+/// The fingerprint of what a handle stands for, by the index of its object and of its symbol. A
+/// handle that is not listed keeps its name.
+pub type Handles = BTreeMap<(usize, usize), Fingerprint>;
+
+pub struct Isolated {
+    /// For the symbols that this unit defines. Those that lead to a handle through a variable are
+    /// listed under their own names, or an importer with hip-build 0.1.0 would rename its copies.
+    pub renames: Renames,
+    pub ties: Vec<Tie>,
+}
+
 pub fn apply(
     objects: &mut [HostObject],
-    id: &str,
+    unit_id: &str,
+    handles: &Handles,
     inherited: &Inherited,
-    is_kernel: impl Fn(&str) -> bool,
-) -> Renames {
-    let isolated = symbols_to_isolate(objects, inherited, &is_kernel);
-    let mut renames = Renames::new();
-    for symbol in objects.iter().flat_map(|object| &object.elf.symbols) {
-        let name = symbol.name.as_str();
-        let is_exported = symbol.section.is_some() && !symbol.is_local();
-        if !is_exported || !isolated.contains(name) || name.starts_with(HIP_PREFIX) {
-            continue;
+) -> Isolated {
+    let references = References::of(objects);
+    let roots = roots(objects, &references, unit_id, handles, inherited);
+    let mut reached: HashMap<NodeId, Vec<&Root>> = HashMap::new();
+    let mut ties: BTreeMap<(&str, &str), Vec<&Root>> = BTreeMap::new();
+    for (root, starts) in &roots {
+        let passes = |node: &Node<'_>| matches!(node.role, Role::Other | Role::Copyable);
+        for (id, takes_address) in references.leading_to(starts, passes) {
+            let node = &references.nodes[id];
+            if !node.name.is_empty() {
+                reached.entry(id).or_default().push(root);
+            }
+            // An import that shares the image has the ties of what it shares.
+            if root.ties(node, takes_address) && !inherited.shared.contains_key(node.name) {
+                ties.entry((node.name, &root.name)).or_default().push(root);
+            }
         }
-        let new_name = match inherited.shared.get(name) {
-            Some(shared) if symbol.binding() == Binding::Weak => shared.clone(),
-            _ => isolated_name(name, id),
-        };
-        renames.insert(name.to_owned(), new_name);
     }
+
+    let mut renames = Renames::new();
+    for (id, node) in references.nodes.iter().enumerate() {
+        let roots = reached.get(&id).map_or(&[][..], Vec::as_slice);
+        if let Some(name) = new_name(node, roots, unit_id, inherited) {
+            let indicator = format!("{ODR_INDICATOR_PREFIX}{}", node.name);
+            if node.is_strong && references.named(&indicator).is_some() {
+                renames.insert(indicator, format!("{ODR_INDICATOR_PREFIX}{name}"));
+            }
+            renames.insert(node.name.to_owned(), name);
+        }
+    }
+    let mut listed = kept_names(&references, reached.keys().copied());
+    listed.extend(renames.clone());
+    let ties = ties.into_iter().map(|((variable, target), roots)| Tie {
+        variable: variable.to_owned(),
+        target: target.to_owned(),
+        version: suffix(&roots),
+    });
+    let ties = ties.collect();
     for object in objects {
-        rename(&mut object.elf, id, &renames, &inherited.used);
+        rename(&mut object.elf, &renames, &inherited.used);
     }
-    renames
+    Isolated {
+        renames: listed,
+        ties,
+    }
 }
 
-fn isolated_name(name: &str, id: &str) -> String {
-    format!("{name}.{id}")
+/// A kernel or a device variable that host code refers to.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Root {
+    name: String,
+    /// Equal in two units if either one's may be used.
+    version: String,
+    has_state: bool,
+    is_imported: bool,
 }
 
-fn rename(elf: &mut Elf, id: &str, own: &Renames, imported: &Renames) {
+impl Root {
+    /// Whether `node`, which leads to this, is a variable that another version would make wrong.
+    fn ties(&self, node: &Node<'_>, takes_address: bool) -> bool {
+        let Role::Variable { size } = node.role else {
+            return false;
+        };
+        if self.is_imported || mangling::is_guard(node.name) {
+            return false;
+        }
+        // With state, even a flag can say that the device's copy has been set up.
+        let depends = self.has_state || (takes_address && size >= POINTER_SIZE);
+        depends && !node.name.starts_with(RESERVED_PREFIX)
+    }
+}
+
+/// Each root, with the nodes that stand for it.
+fn roots(
+    objects: &[HostObject],
+    references: &References<'_>,
+    unit_id: &str,
+    handles: &Handles,
+    inherited: &Inherited,
+) -> BTreeMap<Root, Vec<NodeId>> {
+    let mut roots: BTreeMap<Root, Vec<NodeId>> = BTreeMap::new();
+    for (&(object, symbol), &fingerprint) in handles {
+        let name = &objects[object].elf.symbols[symbol].name;
+        let root = Root {
+            name: name.clone(),
+            version: match fingerprint {
+                Fingerprint::Code(digest) => digest.to_string(),
+                Fingerprint::Unknown | Fingerprint::HasState => unit_id.to_owned(),
+            },
+            has_state: fingerprint == Fingerprint::HasState,
+            is_imported: objects[object].elf.symbols[symbol].binding() == Binding::Weak
+                && inherited.shared.contains_key(name),
+        };
+        let nodes = roots.entry(root).or_default();
+        nodes.extend(references.of_symbol(object, symbol));
+    }
+    for (old, new) in &inherited.used {
+        let is_undefined = |&node: &NodeId| references.nodes[node].role == Role::Other;
+        if let Some(node) = references.named(old).filter(is_undefined) {
+            let root = Root {
+                name: old.clone(),
+                version: new.clone(),
+                has_state: false,
+                is_imported: true,
+            };
+            roots.insert(root, vec![node]);
+        }
+    }
+    roots
+}
+
+/// `roots` are those that `node` leads to. Returns `None` if it keeps its name.
+fn new_name(
+    node: &Node<'_>,
+    roots: &[&Root],
+    unit_id: &str,
+    inherited: &Inherited,
+) -> Option<String> {
+    let name = node.name;
+    if node.role == Role::Other {
+        return None;
+    }
+    if let (Some(shared), false) = (inherited.shared.get(name), node.is_strong) {
+        return (shared != name).then(|| shared.clone());
+    }
+    if node.role != Role::Copyable || roots.is_empty() {
+        return None;
+    }
+    if node.is_strong {
+        return Some(format!("{name}.{unit_id}"));
+    }
+    // An inline function that leads only to an import's kernels is the one that the import has.
+    let theirs = inherited.used.get(name);
+    let theirs = theirs.filter(|_| roots.iter().all(|root| root.is_imported));
+    Some(theirs.map_or_else(|| format!("{name}.{}", suffix(roots)), String::clone))
+}
+
+fn suffix(roots: &[&Root]) -> String {
+    Digest::of_list(roots.iter().flat_map(|root| [&root.name, &root.version])).short()
+}
+
+/// The variables among `reached`, and the weak symbols that lead to those, each as its own name.
+fn kept_names(references: &References<'_>, reached: impl Iterator<Item = NodeId>) -> Renames {
+    let is_variable = |&id: &NodeId| matches!(references.nodes[id].role, Role::Variable { .. });
+    let variables: Vec<NodeId> = reached.filter(is_variable).collect();
+    let mut names = BTreeSet::new();
+    for id in references.leading_to(&variables, |_| true).into_keys() {
+        let node = &references.nodes[id];
+        if node.role != Role::Other && !node.is_strong {
+            names.insert(node.name);
+        }
+    }
+    let as_itself = |name: &str| (name.to_owned(), name.to_owned());
+    names.into_iter().map(as_itself).collect()
+}
+
+fn rename(elf: &mut Elf, own: &Renames, imported: &Renames) {
     let mut aliases = Vec::new();
     let mut is_renamed = vec![false; elf.symbols.len()];
-    let mut holds_renamed = vec![false; elf.sections.len()];
+    // For each section that holds a renamed symbol, what was added to that symbol's name.
+    let mut suffixes = vec![None; elf.sections.len()];
     for (index, symbol) in elf.symbols.iter_mut().enumerate() {
         if symbol.is_local() {
             continue;
@@ -79,7 +241,7 @@ fn rename(elf: &mut Elf, id: &str, own: &Renames, imported: &Renames) {
             continue;
         };
         if let Some(section) = symbol.section {
-            holds_renamed[section] = true;
+            suffixes[section] = new_name.strip_prefix(&symbol.name);
             aliases.push(symbol.clone().with_binding(Binding::Weak));
         }
         symbol.rename(new_name.clone());
@@ -89,178 +251,11 @@ fn rename(elf: &mut Elf, id: &str, own: &Renames, imported: &Renames) {
     // constructors and destructors have a separate signature.
     for group in elf.groups() {
         let signature = elf.sections[group].info as usize;
-        if !is_renamed[signature] && elf.group_members(group).any(|member| holds_renamed[member]) {
+        let suffix = elf.group_members(group).find_map(|member| suffixes[member]);
+        if let (Some(suffix), false) = (suffix, is_renamed[signature]) {
             let symbol = &mut elf.symbols[signature];
-            symbol.rename(isolated_name(&symbol.name, id));
+            symbol.rename(format!("{}{suffix}", symbol.name));
         }
     }
     elf.symbols.append(&mut aliases);
-}
-
-fn symbols_to_isolate<'a>(
-    objects: &'a [HostObject],
-    inherited: &'a Inherited,
-    is_kernel: &dyn Fn(&str) -> bool,
-) -> BTreeSet<&'a str> {
-    let mut search = Search::new(objects);
-    // Whatever uses an imported unit's isolated symbol must be isolated too.
-    for name in inherited.used.keys() {
-        search.isolate(name);
-    }
-    for (object, host) in objects.iter().enumerate() {
-        for &index in &host.host_handles {
-            let handle = &host.elf.symbols[index];
-            if let Some(section) = handle.section {
-                search.pending.push((object, section));
-            }
-            // An `extern "C"` kernel keeps its name, so that a second one is a link error, as for
-            // any C function.
-            let is_c_kernel = !mangling::is_mangled(&handle.name) && is_kernel(&handle.name);
-            if handle.binding() == Binding::Global && !is_c_kernel {
-                search.isolate(&handle.name);
-            }
-        }
-    }
-    while !search.pending.is_empty() {
-        while let Some((object, section)) = search.pending.pop() {
-            search.visit(object, section);
-        }
-        search.isolate_function_statics();
-    }
-    search.isolated
-}
-
-/// What refers to what, within one object.
-struct References {
-    /// For each symbol, the sections that refer to it.
-    users: Vec<Vec<usize>>,
-    /// For each section, the symbols in it.
-    symbols: Vec<Vec<usize>>,
-    /// For each section, its group. A linker keeps or drops a group as a whole.
-    group: Vec<Option<usize>>,
-}
-
-impl References {
-    fn of(elf: &Elf) -> Self {
-        let mut references = Self {
-            users: vec![Vec::new(); elf.symbols.len()],
-            symbols: vec![Vec::new(); elf.sections.len()],
-            group: vec![None; elf.sections.len()],
-        };
-        for (relocations, target) in elf.relocation_sections() {
-            if elf.sections[target].is_code_or_data() {
-                for relocation in elf.relocations(relocations) {
-                    references.users[relocation.symbol].push(target);
-                }
-            }
-        }
-        for (index, symbol) in elf.symbols.iter().enumerate() {
-            if let Some(section) = symbol.section {
-                references.symbols[section].push(index);
-            }
-        }
-        for group in elf.groups() {
-            for member in elf.group_members(group) {
-                references.group[member] = Some(group);
-            }
-        }
-        references
-    }
-}
-
-/// Follows references backwards, from the host handles to all that leads to one.
-struct Search<'a> {
-    objects: &'a [HostObject],
-    /// For each object.
-    references: Vec<References>,
-    /// For each name that is not local, the objects that have it and its index in each.
-    by_name: HashMap<&'a str, Vec<(usize, usize)>>,
-    isolated: BTreeSet<&'a str>,
-    /// By object, then by section.
-    is_visited: Vec<Vec<bool>>,
-    /// The sections that lead to a handle and are still to be visited, each after its object.
-    pending: Vec<(usize, usize)>,
-}
-
-impl<'a> Search<'a> {
-    fn new(objects: &'a [HostObject]) -> Self {
-        let mut search = Self {
-            objects,
-            references: Vec::new(),
-            by_name: HashMap::new(),
-            isolated: BTreeSet::new(),
-            is_visited: Vec::new(),
-            pending: Vec::new(),
-        };
-        for (object, HostObject { elf, .. }) in objects.iter().enumerate() {
-            search.references.push(References::of(elf));
-            search.is_visited.push(vec![false; elf.sections.len()]);
-            for (index, symbol) in elf.symbols.iter().enumerate() {
-                if !symbol.is_local() {
-                    let places = search.by_name.entry(&symbol.name).or_default();
-                    places.push((object, index));
-                }
-            }
-        }
-        search
-    }
-
-    /// Marks `name` as isolated, and queues the sections that define or use it.
-    fn isolate(&mut self, name: &'a str) {
-        if !self.isolated.insert(name) {
-            return;
-        }
-        for &(object, symbol) in self.by_name.get(name).into_iter().flatten() {
-            for &user in &self.references[object].users[symbol] {
-                self.pending.push((object, user));
-            }
-            if let Some(section) = self.objects[object].elf.symbols[symbol].section {
-                self.pending.push((object, section));
-            }
-        }
-    }
-
-    fn visit(&mut self, object: usize, section: usize) {
-        if self.is_visited[object][section] {
-            return;
-        }
-        self.is_visited[object][section] = true;
-
-        let elf = &self.objects[object].elf;
-        if let Some(group) = self.references[object].group[section] {
-            for member in elf.group_members(group) {
-                self.pending.push((object, member));
-            }
-        }
-        for index in self.references[object].symbols[section].clone() {
-            let symbol = &elf.symbols[index];
-            match symbol.binding() {
-                // It needs no new name, but what uses it may.
-                Binding::Local => {
-                    for &user in &self.references[object].users[index] {
-                        self.pending.push((object, user));
-                    }
-                }
-                Binding::Weak => self.isolate(&symbol.name),
-                Binding::Global if symbol.name.contains(DEVICE_STUB) => self.isolate(&symbol.name),
-                // It is never merged: a second definition fails the link.
-                Binding::Global => {}
-            }
-        }
-    }
-
-    /// An isolated function's `static` variables may get a kernel's address at run time, which no
-    /// relocation shows. So they and their guards are isolated too.
-    fn isolate_function_statics(&mut self) {
-        let mut statics = Vec::new();
-        for &name in self.by_name.keys() {
-            let functions = mangling::possible_enclosing_functions(name);
-            if functions.iter().any(|it| self.isolated.contains(&**it)) {
-                statics.push(name);
-            }
-        }
-        for name in statics {
-            self.isolate(name);
-        }
-    }
 }

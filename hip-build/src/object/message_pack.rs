@@ -43,6 +43,23 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Appends bytes that differ for values that differ.
+    pub fn flatten(&self, bytes: &mut Vec<u8>) {
+        let (tag, number) = match self {
+            Self::Number(number) => (0, *number),
+            Self::Text(text) => (1, text.len() as u64),
+            Self::List(items) => (2, items.len() as u64),
+            Self::Other => (3, 0),
+        };
+        bytes.push(tag);
+        bytes.extend_from_slice(&number.to_le_bytes());
+        match self {
+            Self::Text(text) => bytes.extend_from_slice(text),
+            Self::List(items) => items.iter().for_each(|item| item.flatten(bytes)),
+            _ => {}
+        }
+    }
+
     pub fn number(&self) -> Option<u64> {
         match self {
             Self::Number(number) => Some(*number),

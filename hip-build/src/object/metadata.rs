@@ -3,17 +3,43 @@
 use std::collections::HashMap;
 
 use super::message_pack::Value;
+use crate::base::digest::Digest;
 
 /// `NT_AMDGPU_METADATA`, the kind of note whose content is MessagePack.
 const METADATA_NOTE: u32 = 32;
 /// A note's name and its content are each padded to a multiple of this.
 const NOTE_ALIGNMENT: usize = 4;
 
+/// The keys that hold a kernel's name. With RDC, a `static` one's differs in each source.
+const NAME_KEYS: [&str; 2] = [".name", ".symbol"];
+
 /// The offset and size of each parameter that a caller passes.
 pub type Parameters = Vec<(u64, u64)>;
 
-/// The parameters of each kernel, by its name. lld writes one note for each LTO partition.
-pub fn kernels(mut notes: &[u8]) -> Option<HashMap<String, Parameters>> {
+/// The parameters of each kernel, by its name.
+pub fn kernels(notes: &[u8]) -> Option<HashMap<String, Parameters>> {
+    for_each_kernel(notes, parameters)
+}
+
+/// A digest of what the notes say about each kernel, such as its launch bounds, by its name.
+pub fn digests(notes: &[u8]) -> Option<HashMap<String, Digest>> {
+    for_each_kernel(notes, |kernel| {
+        let mut bytes = Vec::new();
+        for pair in kernel.items().chunks_exact(2) {
+            if !NAME_KEYS.contains(&pair[0].text()?) {
+                pair[0].flatten(&mut bytes);
+                pair[1].flatten(&mut bytes);
+            }
+        }
+        Some(Digest::of(&bytes))
+    })
+}
+
+/// lld writes one note for each LTO partition.
+fn for_each_kernel<T>(
+    mut notes: &[u8],
+    read: fn(&Value<'_>) -> Option<T>,
+) -> Option<HashMap<String, T>> {
     let mut kernels = HashMap::new();
     while !notes.is_empty() {
         let name_size = take_word(&mut notes)?;
@@ -26,7 +52,7 @@ pub fn kernels(mut notes: &[u8]) -> Option<HashMap<String, Parameters>> {
         }
         for kernel in Value::parse(content)?.get("amdhsa.kernels").items() {
             let name = kernel.get(".name").text()?;
-            kernels.insert(name.to_owned(), parameters(kernel)?);
+            kernels.insert(name.to_owned(), read(kernel)?);
         }
     }
     Some(kernels)

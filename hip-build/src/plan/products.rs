@@ -171,6 +171,7 @@ fn library(
     let archive = Arc::new(Archive {
         parts,
         path: path.clone(),
+        ties_file: planner.in_unit_dir("ties"),
         openmp_object: openmp_object.map(|step| planner.artifact(step)),
         aliases,
         imports: imports(planner),

@@ -6,29 +6,34 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::export::Exporter;
-use super::launchers;
 use super::parts::{Artifact, Parts};
+use super::{launchers, ties};
 use crate::base::blob::View;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
-use crate::base::fsutil;
+use crate::base::{fsutil, mangling};
 use crate::bindings;
 use crate::config::export::Export;
 use crate::graph::action::{Action, Job, Work};
 use crate::object::archive::{self, Member};
-use crate::object::code_object::CodeObject;
-use crate::object::elf::{self, Elf};
+use crate::object::elf::{self, Binding, Elf};
+use crate::object::fingerprint::{Fingerprint, Fingerprints};
 use crate::object::host::{self, HostObject};
 use crate::object::image::{self, Absorbed, Bundle};
-use crate::object::isolate_symbols::{self, Inherited};
+use crate::object::isolate_symbols::{self, Handles, Inherited, Isolated};
+use crate::object::tie::{self, Tie};
 
 const IMAGE_MEMBER: &str = "image.o";
+/// How far a 32-bit distance reaches.
+const REACH: usize = 2 << 30;
 
 #[derive(Debug)]
 pub struct Archive {
     pub parts: Arc<Parts>,
     /// The library. No other file is left in its folder.
     pub path: Utf8PathBuf,
+    /// Lists the ties in the library, for [`ties::Ties`].
+    pub ties_file: Utf8PathBuf,
     pub openmp_object: Option<Artifact>,
     /// The output of the step that generates bindings.
     pub aliases: Option<Artifact>,
@@ -44,9 +49,31 @@ struct Bound {
     member_names: Vec<String>,
     /// The bundles that the library needs.
     bundles: Vec<Bundle>,
-    code_objects: Vec<CodeObject>,
+    handles: Handles,
     /// The device names that the host objects register.
     registered: Vec<String>,
+}
+
+impl Bound {
+    /// `object` is the next of `self.objects`.
+    fn add_handles(&mut self, object: &HostObject, fingerprints: &mut Fingerprints<'_>) {
+        for handle in &object.handles {
+            let symbol = &object.elf.symbols[handle.symbol];
+            // An `extern "C"` kernel keeps its name, so that a second one is a link error, as for
+            // any C function.
+            let is_c_name =
+                symbol.binding() == Binding::Global && !mangling::is_mangled(&symbol.name);
+            if is_c_name && fingerprints.is_kernel(&symbol.name) {
+                continue;
+            }
+            let fingerprint = match &handle.device_name {
+                Some(name) => fingerprints.of(name),
+                None => Fingerprint::Unknown,
+            };
+            let place = (self.objects.len(), handle.symbol);
+            self.handles.insert(place, fingerprint);
+        }
+    }
 }
 
 impl Archive {
@@ -101,24 +128,31 @@ impl Action for Archive {
                 .unwrap_or_default()
         });
         let mut bound = self.bind_to_images(&id)?;
-        let is_kernel = |name: &str| bound.code_objects.iter().any(|code| code.has_kernel(name));
-        let renames = isolate_symbols::apply(&mut bound.objects, &id, &self.inherited(), is_kernel);
+        let Isolated { renames, ties } =
+            isolate_symbols::apply(&mut bound.objects, &id, &bound.handles, &self.inherited());
         if let Some(aliases) = &self.aliases {
-            for alias in launchers::read_aliases(&aliases.path)? {
-                bound.objects[alias.source].add_alias(&alias.symbol, alias.name);
+            let aliases = launchers::read_aliases(&aliases.path)?;
+            for (source, object) in bound.objects.iter_mut().enumerate() {
+                let own = aliases.iter().filter(|alias| alias.source == source);
+                object.add_aliases(own.map(|alias| (&*alias.symbol, &*alias.name)));
             }
         }
 
-        let objects = self.own_objects(bound.member_names, bound.objects, &id)?;
+        let mut work = Work::default();
+        let mut objects = self.own_objects(bound.member_names, bound.objects, &id)?;
         let mut image = None;
         if let (Some((_, first)), false) = (objects.first(), bound.bundles.is_empty()) {
             image = Some(self.image_member(first, &bound.bundles, &id));
+            work.warnings
+                .extend(self.size_warning(first, &bound.bundles));
+            for (index, object) in tie::objects(first, &ties).into_iter().enumerate() {
+                objects.push((format!("ties-{index}.o"), object));
+            }
         }
         let mut members = Vec::new();
         for (name, object) in objects {
             members.push(Member::new(name, object));
         }
-        let mut work = Work::default();
         if let Some(exporter) = &self.exporter {
             let export = Export {
                 id,
@@ -129,7 +163,11 @@ impl Action for Archive {
             work.other_outputs = exporter.write(export, &members, image.as_ref(), &self.imports)?;
         }
         members.extend(image);
-        members.extend(self.imported_members()?);
+        let owner = format!("the unit `{}`", self.parts.name);
+        let mut ties: Vec<_> = ties.into_iter().map(|tie| (owner.clone(), tie)).collect();
+        self.add_imports(&mut members, &mut ties)?;
+        ties::write(&self.ties_file, &ties)?;
+        work.other_outputs.push(self.ties_file.clone());
         self.write(&members, job.output())?;
         Ok(work)
     }
@@ -138,24 +176,26 @@ impl Action for Archive {
 impl Archive {
     fn bind_to_images(&self, unit_id: &str) -> Result<Bound> {
         let mut bound = Bound::default();
+        let archs: Vec<String> = self.parts.archs.iter().map(ToString::to_string).collect();
         for (index, image) in self.parts.images.iter().enumerate() {
             let id = self.image_id(unit_id, index);
             // Imported host code may register with a linked image even if none of ours does.
             let mut is_needed = image.is_linked;
+            let code_objects = image.read_code_objects()?;
+            let mut fingerprints = Fingerprints::new(&archs, &code_objects);
             let sources = image.sources.iter().flat_map(|source| &source.host_object);
             for artifact in sources.chain(&image.registration) {
                 let mut object = artifact.read_host_object()?;
                 bound.registered.extend_from_slice(&object.registered);
                 is_needed |= object.bind_to_image(&id);
+                bound.add_handles(&object, &mut fingerprints);
                 bound.objects.push(object);
                 bound.member_names.push(artifact.file_name().to_owned());
             }
-            let code_objects = image.read_code_objects()?;
             if is_needed {
                 let bytes = image.bundle(&self.parts.archs, &code_objects)?;
                 bound.bundles.push(Bundle { id, bytes });
             }
-            bound.code_objects.extend(code_objects);
         }
         Ok(bound)
     }
@@ -164,10 +204,7 @@ impl Archive {
     fn inherited(&self) -> Inherited {
         let mut inherited = Inherited::default();
         for import in self.imports.iter().rev() {
-            inherited.used.extend(import.renames.clone());
-            if import.has_state {
-                inherited.shared.extend(import.renames.clone());
-            }
+            inherited.add(&import.renames, import.has_state);
         }
         inherited
     }
@@ -215,8 +252,19 @@ impl Archive {
         Member::new(IMAGE_MEMBER.into(), object)
     }
 
-    fn imported_members(&self) -> Result<Vec<Member>> {
-        let mut members = Vec::new();
+    /// Only x86-64 has a way to keep the bundles apart from the rest of a program.
+    fn size_warning(&self, model: &Elf, bundles: &[Bundle]) -> Option<String> {
+        let size: usize = bundles.iter().map(|bundle| bundle.bytes.size()).sum();
+        (size >= REACH && model.machine() != elf::X86_64).then(|| {
+            format!(
+                "the unit `{}` has over 2 GiB of device code, so the Rust link may fail with a \
+                 relocation out of range: set `compress = true`, or build for fewer archs",
+                self.parts.name
+            )
+        })
+    }
+
+    fn add_imports(&self, members: &mut Vec<Member>, ties: &mut Vec<(String, Tie)>) -> Result<()> {
         for import in &self.imports {
             for path in &import.objects {
                 let Some(object) = Elf::parse(View::open(path)?, elf::SYMTAB) else {
@@ -224,10 +272,13 @@ impl Archive {
                     return Err(Error::new(format!("{path} is damaged")).help(cure));
                 };
                 let name = format!("{}-{}", import.id, path.file_name().unwrap_or_default());
+                for tie in Tie::all_in(&object) {
+                    ties.push((format!("the crate `{}`", import.package), tie));
+                }
                 members.push(Member::new(name, object));
             }
         }
-        Ok(members)
+        Ok(())
     }
 
     fn write(&self, members: &[Member], scratch: &Utf8Path) -> Result<()> {

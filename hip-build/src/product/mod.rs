@@ -8,4 +8,5 @@ pub mod module;
 pub mod parts;
 pub mod public_files;
 pub mod skipped;
+pub mod ties;
 pub mod verify;

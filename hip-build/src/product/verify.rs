@@ -128,6 +128,9 @@ impl Verify {
             if object.entries_section().is_some() && !is_registered {
                 return Err(unregistered(&source.label));
             }
+            if object.has_unreadable_registration() {
+                return Err(unreadable(&source.label));
+            }
             self.check_names(&source.label, &object.registered, code_objects)?;
             registered.extend_from_slice(&object.registered);
         }
@@ -194,4 +197,12 @@ fn unregistered(source: &str) -> Error {
         "give `--offload-new-driver` in `flags`, so that it reaches every pass; with RDC it needs \
          clang 20 or newer",
     )
+}
+
+fn unreadable(source: &str) -> Error {
+    let message = format!(
+        "cannot tell which kernels and variables {source} registers, so they cannot be checked or \
+         kept apart from those of other units"
+    );
+    Error::new(message).help("remove the host flag or plugin that rewrites `__hip_module_ctor`")
 }

@@ -3,6 +3,7 @@
 use super::field::{WORD_SIZE, append_string};
 use super::file::Elf;
 use super::header;
+use super::relocation::{self, Relocation};
 use super::section::{
     EXTENDED_INDEX, FIRST_RESERVED_INDEX, GROUP, IN_GROUP, PROGBITS, RETAIN, STRTAB, SYMTAB,
     Section,
@@ -85,6 +86,17 @@ impl Elf {
         section.size = data.len() as u64;
         section.new_data = Some(data.to_vec());
         self.content.push(data.to_vec());
+    }
+
+    /// Points each entry of a `RELA` section at the symbol that `new_symbol` gives, if any.
+    pub fn retarget(&mut self, section: usize, new_symbol: impl Fn(&Relocation) -> Option<usize>) {
+        let mut entries = self.data(section).to_vec();
+        for entry in entries.chunks_exact_mut(Relocation::SIZE) {
+            if let Some(symbol) = new_symbol(&Relocation::parse(entry)) {
+                relocation::SYMBOL.write(entry, symbol as u64);
+            }
+        }
+        self.replace_data(section, &entries);
     }
 
     /// Of all groups with this signature, a linker keeps the first that it meets. `members` must

@@ -19,4 +19,7 @@ pub const OS_ABI_GNU: u64 = 3;
 
 // Machines (`EM_*`).
 pub const X86_64: u16 = 62;
+pub const PPC64: u16 = 21;
+pub const AARCH64: u16 = 183;
+pub const RISCV: u16 = 243;
 pub const AMDGPU: u16 = 224;

@@ -19,9 +19,10 @@ pub(super) const SYMTAB_SHNDX: u32 = 18;
 pub const WRITE: u64 = 1;
 pub const ALLOC: u64 = 2;
 pub const EXECUTE: u64 = 4;
-pub const STRINGS: u64 = 0x20;
 pub const IN_GROUP: u64 = 0x200;
 pub(super) const RETAIN: u64 = 0x20_0000;
+/// On x86-64: no 32-bit distance has to reach it, so a linker may put it out of the way.
+pub const X86_64_LARGE: u64 = 0x1000_0000;
 
 /// In a 16-bit field, section indices from this one up have special meanings.
 pub(super) const FIRST_RESERVED_INDEX: usize = 0xff00;
@@ -101,6 +102,18 @@ impl Section {
         Some(self.offset.try_into().ok()?..end.try_into().ok()?)
     }
 
+    /// Where it is loaded, in a linked file.
+    pub fn addresses(&self) -> Range<u64> {
+        let size = if self.has_flag(ALLOC) { self.size } else { 0 };
+        self.address..self.address.saturating_add(size)
+    }
+
+    /// Whether it holds constants, and is writable only so that the loader can fill in addresses.
+    pub fn is_relro(&self) -> bool {
+        self.name.starts_with(".data.rel.ro") || self.name.starts_with(".ldata.rel.ro")
+    }
+
+    /// With several flags, whether it has any.
     pub fn has_flag(&self, flag: u64) -> bool {
         self.flags & flag != 0
     }

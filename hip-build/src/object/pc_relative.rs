@@ -1,14 +1,15 @@
 //! Finds the addresses in linked AMDGPU code.
 //!
 //! The compiler takes an address in one way: `s_getpc_b64` into a pair of registers, then an
-//! addition of the distance to that pair. Any other form is compared as plain bytes, which can
-//! report a false difference but never hides a real one.
+//! addition of the distance to that pair.
 
 use std::ops::Range;
 
 const WORD: usize = 4;
 /// `s_getpc_b64 s[0:1]` on gfx8 and gfx9, on gfx10, and since gfx11.
 const GET_PC: [u32; 3] = [0xbe80_1c00, 0xbe80_1f00, 0xbe80_4700];
+/// The last byte of each of those.
+const GET_PC_LAST_BYTE: u8 = 0xbe;
 /// The field of a scalar instruction that has its destination register.
 const DESTINATION: u32 = 0x7f << DESTINATION_SHIFT;
 const DESTINATION_SHIFT: u32 = 16;
@@ -27,28 +28,35 @@ pub struct Address {
     pub target: i64,
 }
 
-pub fn find(code: &[u8]) -> Vec<Address> {
-    let words: Vec<u32> = code
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(u32::from_le_bytes)
-        .collect();
-    (0..words.len())
-        .filter_map(|index| address_at(&words, index))
-        .collect()
+/// An entry for each `s_getpc_b64`, which is `None` if no known form of addition follows it.
+pub fn find(code: &[u8]) -> Vec<Option<Address>> {
+    let mut found = Vec::new();
+    // Build scripts are not optimised, and there an iterator is several times slower.
+    let mut last = WORD - 1;
+    while last < code.len() {
+        if code[last] == GET_PC_LAST_BYTE {
+            let at = last / WORD;
+            if word(code, at).is_some_and(|word| GET_PC.contains(&(word & !DESTINATION))) {
+                found.push(address_at(code, at));
+            }
+        }
+        last += WORD;
+    }
+    found
 }
 
-fn address_at(words: &[u32], at: usize) -> Option<Address> {
-    if !GET_PC.contains(&(words[at] & !DESTINATION)) {
-        return None;
-    }
-    let register = (words[at] & DESTINATION) >> DESTINATION_SHIFT;
+fn word(code: &[u8], index: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(
+        *code.get(index * WORD..)?.first_chunk()?,
+    ))
+}
+
+fn address_at(code: &[u8], at: usize) -> Option<Address> {
+    let register = (word(code, at)? & DESTINATION) >> DESTINATION_SHIFT;
     let literal_of = |instruction: u32, register: u32, from: usize| {
         let wanted = instruction | register << DESTINATION_SHIFT | register;
-        let mut candidates = words.iter().skip(from).take(MAX_WORDS_BETWEEN + 1);
-        let addition = from + candidates.position(|&word| word == wanted)?;
+        let addition =
+            (from..=from + MAX_WORDS_BETWEEN).find(|&it| word(code, it) == Some(wanted))?;
         Some(addition + 1)
     };
     let (low, high) = match literal_of(ADD_WIDE, register, at + 1) {
@@ -58,7 +66,7 @@ fn address_at(words: &[u32], at: usize) -> Option<Address> {
             (low, literal_of(ADD_HIGH, register + 1, low + 1)?)
         }
     };
-    let distance = (u64::from(*words.get(high)?) << 32 | u64::from(*words.get(low)?)) as i64;
+    let distance = (u64::from(word(code, high)?) << 32 | u64::from(word(code, low)?)) as i64;
     let next_instruction = ((at + 1) * WORD) as i64;
     let literals = [low, high].map(|index| index * WORD..(index + 1) * WORD);
     Some(Address {
@@ -67,25 +75,14 @@ fn address_at(words: &[u32], at: usize) -> Option<Address> {
     })
 }
 
-/// The length of `code` without the `s_nop` and `s_code_end` that fill the space between functions.
-pub fn length_without_padding(code: &[u8]) -> usize {
-    const PADDING: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
-    let padding = code
-        .as_rchunks()
-        .1
-        .iter()
-        .rev()
-        .take_while(|word| PADDING.contains(&u32::from_le_bytes(**word)));
-    code.len() - padding.count() * WORD
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn targets(words: &[u32]) -> Vec<i64> {
+    fn targets(words: &[u32]) -> Vec<Option<i64>> {
         let code: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        find(&code).iter().map(|address| address.target).collect()
+        let addresses = find(&code).into_iter();
+        addresses.map(|address| Some(address?.target)).collect()
     }
 
     #[test]
@@ -98,13 +95,16 @@ mod tests {
         ];
         let gfx1250 = [0xbe804700, 0xa980fe00, 0xffffef78, 0xffffffff];
         for code in [&gfx90a[..], &gfx1030, &gfx1201, &gfx1250] {
-            assert_eq!(targets(code), [4 - 0x1088]);
-            assert!(targets(&code[..code.len() - 1]).is_empty());
+            assert_eq!(targets(code), [Some(4 - 0x1088)]);
+            assert_eq!(targets(&code[..code.len() - 1]), [None]);
         }
     }
 
     #[test]
     fn an_addition_to_another_register_is_no_address() {
-        assert!(targets(&[0xbe841c00, 0x8006ff06, 16, 0x8207ff07, 0]).is_empty());
+        assert_eq!(
+            targets(&[0xbe841c00, 0x8006ff06, 16, 0x8207ff07, 0]),
+            [None]
+        );
     }
 }

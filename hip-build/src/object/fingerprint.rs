@@ -1,0 +1,270 @@
+//! Tells whether two code objects have the same kernel, wherever each placed it.
+//!
+//! A kernel's fingerprint covers its descriptor, its metadata, its code, and the functions that the
+//! code leads to. If those use a constant, it covers all the code object's constants. Equal
+//! fingerprints mean that either copy may be launched.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::code_object::{CodeObject, DESCRIPTOR_SUFFIX};
+use super::elf::{self, Elf};
+use super::{metadata, pc_relative};
+use crate::base::digest::Digest;
+
+/// Where a kernel descriptor has the distance to its kernel's code.
+const ENTRY_OFFSET: Range<usize> = 16..24;
+const CONSTANTS_SECTION: &str = ".rodata";
+
+/// Ordered by how little can be shared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fingerprint {
+    Code(Digest),
+    /// What it depends on cannot be told.
+    Unknown,
+    /// It is a device variable or uses one, and each image has its own.
+    HasState,
+}
+
+/// The fingerprints in one image.
+pub struct Fingerprints<'a> {
+    /// For each arch. `None` if its symbols cannot be read.
+    readers: Vec<Option<Reader<'a>>>,
+    code_objects: &'a [CodeObject],
+    archs: &'a [String],
+}
+
+impl<'a> Fingerprints<'a> {
+    pub fn new(archs: &'a [String], code_objects: &'a [CodeObject]) -> Self {
+        Self {
+            readers: code_objects.iter().map(Reader::new).collect(),
+            code_objects,
+            archs,
+        }
+    }
+
+    pub fn is_kernel(&self, name: &str) -> bool {
+        self.code_objects.iter().any(|code| code.has_kernel(name))
+    }
+
+    /// That of a kernel or a variable, over all archs.
+    pub fn of(&mut self, name: &str) -> Fingerprint {
+        if !self.is_kernel(name) {
+            return Fingerprint::HasState;
+        }
+        let mut facts = Vec::new();
+        let mut worst = None;
+        for (arch, reader) in self.archs.iter().zip(&mut self.readers) {
+            let fingerprint = match reader {
+                Some(reader) if !reader.code.has_kernel(name) => continue,
+                Some(reader) => reader.kernel(name).unwrap_or(Fingerprint::Unknown),
+                None => Fingerprint::Unknown,
+            };
+            match fingerprint {
+                Fingerprint::Code(digest) => facts.push(format!("{arch} {digest}")),
+                other => worst = worst.max(Some(other)),
+            }
+        }
+        // A unit with more archs has a kernel that runs in more places.
+        facts.extend_from_slice(self.archs);
+        worst.unwrap_or_else(|| Fingerprint::Code(Digest::of_list(facts)))
+    }
+}
+
+/// A function's bytes, without the distances in them.
+struct Function {
+    digest: Digest,
+    /// The addresses that it takes. `None` stands for one that could not be read.
+    targets: Vec<Option<u64>>,
+}
+
+struct Reader<'a> {
+    code: &'a CodeObject,
+    elf: Elf,
+    /// The index of each symbol that has a size, by its address.
+    by_address: BTreeMap<u64, usize>,
+    by_name: HashMap<String, usize>,
+    metadata: HashMap<String, Digest>,
+    /// Those that have been read, by their symbol.
+    functions: HashMap<usize, Rc<Function>>,
+    /// By section.
+    constants: HashMap<usize, Option<Constants>>,
+}
+
+/// All that a read-only section holds besides kernel descriptors.
+struct Constants {
+    digest: Digest,
+    /// The addresses that this covers.
+    ranges: Vec<Range<u64>>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(code: &'a CodeObject) -> Option<Self> {
+        let parse = |table| Elf::parse(code.bytes.clone(), table);
+        let elf = parse(elf::SYMTAB).or_else(|| parse(elf::DYNSYM))?;
+        let (mut by_address, mut by_name) = (BTreeMap::new(), HashMap::new());
+        for (index, symbol) in elf.symbols.iter().enumerate() {
+            if symbol.section.is_some() && symbol.size > 0 {
+                by_address.insert(symbol.value, index);
+                by_name.insert(symbol.name.clone(), index);
+            }
+        }
+        Some(Self {
+            code,
+            elf,
+            by_address,
+            by_name,
+            metadata: metadata::digests(&code.notes)?,
+            functions: HashMap::new(),
+            constants: HashMap::new(),
+        })
+    }
+
+    fn kernel(&mut self, name: &str) -> Option<Fingerprint> {
+        let descriptor = self.by_name.get(&format!("{name}{DESCRIPTOR_SUFFIX}"))?;
+        let mut facts = self.bytes_of(*descriptor)?.to_vec();
+        facts.get_mut(ENTRY_OFFSET)?.fill(0);
+        let mut add = |fact: String| facts.extend_from_slice(fact.as_bytes());
+        add(format!(
+            "{} {}\n",
+            self.code.version,
+            self.metadata.get(name)?
+        ));
+
+        // Functions are numbered as they are met, which does not depend on their addresses.
+        let mut met = vec![*self.by_name.get(name)?];
+        let mut numbers = HashMap::from([(met[0], 0)]);
+        let mut is_known = true;
+        let mut next = 0;
+        while let Some(&symbol) = met.get(next) {
+            next += 1;
+            let function = self.function(symbol)?;
+            add(format!("function {}\n", function.digest));
+            for &address in &function.targets {
+                match address.and_then(|address| self.target(address)) {
+                    Some(Target::Function { symbol, offset }) => {
+                        let number = *numbers.entry(symbol).or_insert_with(|| {
+                            met.push(symbol);
+                            met.len() - 1
+                        });
+                        add(format!("code {number} {offset}\n"));
+                    }
+                    Some(Target::Constant { digest, offset }) => {
+                        add(format!("constant {digest} {offset}\n"));
+                    }
+                    Some(Target::Variable) => return Some(Fingerprint::HasState),
+                    None => is_known = false,
+                }
+            }
+        }
+        is_known.then(|| Fingerprint::Code(Digest::of(&facts)))
+    }
+
+    fn function(&mut self, symbol: usize) -> Option<Rc<Function>> {
+        if let Some(known) = self.functions.get(&symbol) {
+            return Some(known.clone());
+        }
+        let mut bytes = self.bytes_of(symbol)?.to_vec();
+        let start = self.elf.symbols[symbol].value;
+        let mut targets = Vec::new();
+        for address in pc_relative::find(&bytes) {
+            targets.push(address.map(|address| {
+                for literal in address.literals {
+                    bytes[literal].fill(0);
+                }
+                start.wrapping_add_signed(address.target)
+            }));
+        }
+        let digest = Digest::of(&bytes);
+        let function = Rc::new(Function { digest, targets });
+        self.functions.insert(symbol, function.clone());
+        Some(function)
+    }
+
+    fn target(&mut self, address: u64) -> Option<Target> {
+        let mut sections = self.elf.sections.iter();
+        let index = sections.position(|section| section.addresses().contains(&address))?;
+        let section = &self.elf.sections[index];
+        if section.has_flag(elf::WRITE) {
+            return Some(Target::Variable);
+        }
+        if let Some((&start, &symbol)) = self.by_address.range(..=address).next_back() {
+            let offset = address - start;
+            if offset < self.elf.symbols[symbol].size {
+                if section.has_flag(elf::EXECUTE) {
+                    return Some(Target::Function { symbol, offset });
+                }
+                if self.is_variable(symbol) {
+                    return Some(Target::Variable);
+                }
+            }
+        }
+        if !section.name.starts_with(CONSTANTS_SECTION) {
+            return None;
+        }
+        // A literal has no symbol, and `table[i - 4]` may give the very address of another table.
+        // So the code may read any constant.
+        if !self.constants.contains_key(&index) {
+            self.constants.insert(index, self.read_constants(index));
+        }
+        let Constants { digest, ranges } = self.constants[&index].as_ref()?;
+        let before = |range: &Range<u64>| address.clamp(range.start, range.end) - range.start;
+        ranges.iter().find(|range| range.contains(&address))?;
+        Some(Target::Constant {
+            digest: *digest,
+            offset: ranges.iter().map(before).sum(),
+        })
+    }
+
+    /// Returns `None` if a variable lies among them.
+    fn read_constants(&self, section: usize) -> Option<Constants> {
+        let Range { mut start, end } = self.elf.sections[section].addresses();
+        let mut ranges = Vec::new();
+        for (&address, &symbol) in self.by_address.range(start..end) {
+            if self.is_variable(symbol) {
+                return None;
+            }
+            if self.is_descriptor(symbol) {
+                ranges.push(start..address);
+                start = address.checked_add(self.elf.symbols[symbol].size)?;
+            }
+        }
+        ranges.push(start..end);
+        ranges.retain(|range| !range.is_empty());
+        let mut digests = Vec::new();
+        for range in &ranges {
+            digests.push(Digest::of(self.bytes_at(section, range.clone())?).to_string());
+        }
+        let digest = Digest::of_list(digests);
+        Some(Constants { digest, ranges })
+    }
+
+    fn is_descriptor(&self, symbol: usize) -> bool {
+        self.elf.symbols[symbol].name.ends_with(DESCRIPTOR_SUFFIX)
+    }
+
+    /// For a symbol in read-only data. Host code can write to any that the runtime can look up.
+    fn is_variable(&self, symbol: usize) -> bool {
+        self.code.has(&self.elf.symbols[symbol].name) && !self.is_descriptor(symbol)
+    }
+
+    fn bytes_of(&self, symbol: usize) -> Option<&[u8]> {
+        let symbol = &self.elf.symbols[symbol];
+        let end = symbol.value.checked_add(symbol.size)?;
+        self.bytes_at(symbol.section?, symbol.value..end)
+    }
+
+    fn bytes_at(&self, section: usize, addresses: Range<u64>) -> Option<&[u8]> {
+        let base = self.elf.sections[section].addresses().start;
+        let offset = |address: u64| usize::try_from(address.checked_sub(base)?).ok();
+        let range = offset(addresses.start)?..offset(addresses.end)?;
+        self.elf.data(section).get(range)
+    }
+}
+
+enum Target {
+    Function { symbol: usize, offset: u64 },
+    Constant { digest: Digest, offset: u64 },
+    Variable,
+}
