@@ -135,7 +135,7 @@ impl<'a> Unit<'a> {
             self.watch.file(&self.package.dir.join(&snapshot.value));
         }
         if config::skip_requested(self.env)? {
-            return self.skip(settings);
+            return self.skip(settings, &mut script.offer);
         }
         let mut config = self.resolve(settings)?;
         let toolchain = self.find_toolchain()?;
@@ -170,7 +170,7 @@ impl<'a> Unit<'a> {
         offer.declare(&config, &capabilities, product, directives)
     }
 
-    fn skip(&mut self, settings: &Settings) -> Result<()> {
+    fn skip(&mut self, settings: &Settings, offer: &mut Offer) -> Result<()> {
         if self.env.get("DOCS_RS")?.is_none() {
             let name = &self.name;
             let warning = format!("HIP_BUILD_SKIP is set, so `{name}` has no GPU code");
@@ -178,7 +178,7 @@ impl<'a> Unit<'a> {
         }
         let written = skipped::write(settings, &self.name, &self.package)?;
         self.public_files.plan(&written);
-        Ok(())
+        offer.declare_skipped(settings, &self.package, self.env, &mut self.directives)
     }
 
     fn resolve(&mut self, settings: &Settings) -> Result<Config> {

@@ -187,3 +187,30 @@ fn archs_must_match_and_llvm_options_reach_the_final_link(hip: Hip) {
     assert_eq!(p.results(), [1]);
     assert!(p.journal().package == "app" && super::flags::has_preload(&p));
 }
+
+on!(units_whose_names_cargo_folds_together_are_all_imported: hip7);
+fn units_whose_names_cargo_folds_together_are_all_imported(hip: Hip) {
+    let mut p = Project::new(hip);
+    let mut math = p.library("math");
+    math.links()
+        .settings("export = true")
+        .write(
+            "kernels/f.hip",
+            "__attribute__((device)) int NAME() { return VALUE; }",
+        )
+        .script(
+            r#"for (unit, value) in [("m-a", "1"), ("m_a", "20"), ("M_A", "300")] {
+                let mut build = Build::from_manifest();
+                build.define("NAME", &*format!("f{value}")).define("VALUE", value).compile(unit);
+            }"#,
+        );
+    p.app
+        .depends_on(&["math"])
+        .settings("rdc = true\nimport = [\"math\"]")
+        .source(
+            "a",
+            "__device__ int f1(), f20(), f300();\nPROBE(a, f1() + f20() + f300())",
+        )
+        .prints(&[], &["a"]);
+    assert_eq!(p.results(), [321]);
+}

@@ -79,6 +79,15 @@ fn skipping_needs_no_toolchain_and_a_later_build_is_real(hip: Hip) {
         .links()
         .settings("export = true")
         .source("a", "__device__ int five() { return 5; }");
+    p.app.script(
+        r#"let variable = |name| std::env::var(name).unwrap();
+        assert!(variable("DEP_BASE_INCLUDE").ends_with("/base/kernels"));
+        assert_eq!(variable("DEP_BASE_HIP_ARCHS"), "gfx90a");
+        let has_toolchain = variable("ROCM_PATH") != "/nowhere";
+        assert_eq!(variable("DEP_BASE_HIP_ROOT").ends_with("/hip7"), has_toolchain);
+        assert_eq!(variable("DEP_BASE_HIP_VERSION").starts_with("7."), has_toolchain);
+        build();"#,
+    );
     p.library("module")
         .settings("output = \"module\"")
         .probe("m", "1")

@@ -8,7 +8,7 @@ use super::export::Export;
 use super::imports;
 use super::package::Package;
 use super::settings::{Given, Settings, origin_if};
-use super::sources::{Language, Source};
+use super::sources::{self, Language, Source};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::os;
@@ -72,7 +72,7 @@ pub fn offered(
     sources: &[Source],
 ) -> Vec<Utf8PathBuf> {
     let mut dirs = Vec::new();
-    if origin_if(&settings.export, true).is_some() && settings.include.is_empty() {
+    if offers_source_dirs(settings) {
         for source in sources {
             if let (Language::Hip, Some(dir)) = (source.language, source.path.parent()) {
                 dirs.push(dir.to_owned());
@@ -85,4 +85,27 @@ pub fn offered(
         dirs.push(dir.value.clone());
     }
     dirs
+}
+
+/// As [`offered`], for a build that compiles nothing. Such a build needs neither its sources nor
+/// its dependencies' metadata, so whatever is missing is left out.
+pub fn offered_when_skipped(settings: &Settings, package: &Package, env: &Env) -> Vec<Utf8PathBuf> {
+    let mut dirs = Vec::new();
+    if offers_source_dirs(settings) {
+        if let Ok(found) = sources::discover(settings, package, &mut Vec::new()) {
+            dirs = offered(settings, &[], &found.sources);
+        }
+    }
+    dirs.extend(settings.include.iter().map(|it| package.resolve(&it.value)));
+    // A skipped crate exports nothing, but it offers the same folders.
+    for links in settings.include_from.iter().chain(&settings.import) {
+        let list = offered_by_dependency(links, env).unwrap_or_default();
+        let listed = list.split(os::PATH_LIST_SEPARATOR);
+        dirs.extend(listed.filter(|dir| !dir.is_empty()).map(Utf8PathBuf::from));
+    }
+    dirs
+}
+
+fn offers_source_dirs(settings: &Settings) -> bool {
+    origin_if(&settings.export, true).is_some() && settings.include.is_empty()
 }

@@ -35,6 +35,7 @@ pub mod target_id;
 pub mod testing;
 mod variables;
 
+pub use include::offered_when_skipped;
 pub use resolve::{check_name, resolve_archs};
 pub use resolved::Config;
 pub use variables::skip_requested;
