@@ -21,6 +21,8 @@ pub const LARGE_SECTION: &str = ".lrodata.hip_fatbin";
 /// The size from which a unit uses [`LARGE_SECTION`]. It is well under the limit, since that is on
 /// the sum of a program's units.
 const LARGE_SIZE: usize = 256 << 20;
+/// How far the 32-bit distances in a program reach.
+pub const REACH: usize = 2 << 30;
 
 pub struct Bundle {
     pub id: String,
@@ -31,6 +33,12 @@ pub struct Bundle {
 pub struct Absorbed<'a> {
     pub id: &'a str,
     pub package: &'a str,
+}
+
+/// Only x86-64 has a way to keep bundles from lying between a program's code and its data.
+pub fn can_be_linked(machine: u16, bundles: &[Bundle]) -> bool {
+    let size: usize = bundles.iter().map(|bundle| bundle.bytes.size()).sum();
+    machine == elf::X86_64 || size < REACH
 }
 
 /// - `model` is any object for the target.
@@ -154,18 +162,30 @@ fn clash_explanation(unit: &Absorbed<'_>) -> String {
 mod tests {
     use super::*;
 
+    const AARCH64: u16 = 183;
+
+    fn bundles(megabytes: usize) -> Vec<Bundle> {
+        let megabyte = Blob::of(vec![0; 1 << 20]);
+        let bundle = |index: usize| Bundle {
+            id: index.to_string(),
+            bytes: megabyte.clone(),
+        };
+        (0..megabytes).map(bundle).collect()
+    }
+
     #[test]
     fn a_large_unit_gets_the_section_that_gnu_ld_puts_last() {
-        let megabyte = Blob::of(vec![0; 1 << 20]);
         let section_for = |megabytes: usize| {
-            let bundle = |index: usize| Bundle {
-                id: index.to_string(),
-                bytes: megabyte.clone(),
-            };
-            let bundles: Vec<Bundle> = (0..megabytes).map(bundle).collect();
-            let image = Image::new(&Elf::empty(), &bundles);
+            let image = Image::new(&Elf::empty(), &bundles(megabytes));
             image.elf.sections[image.bundle_section].name.clone()
         };
         assert_eq!([255, 256].map(section_for), [SECTION, LARGE_SECTION]);
+    }
+
+    #[test]
+    fn only_x86_64_holds_two_gibibytes() {
+        assert!(can_be_linked(elf::X86_64, &bundles(2048)));
+        assert!(can_be_linked(AARCH64, &bundles(2047)));
+        assert!(!can_be_linked(AARCH64, &bundles(2048)));
     }
 }

@@ -24,8 +24,6 @@ use crate::object::isolate_symbols::{self, Handles, Inherited, Isolated};
 use crate::object::tie::{self, Tie};
 
 const IMAGE_MEMBER: &str = "image.o";
-/// How far a 32-bit distance reaches.
-const REACH: usize = 2 << 30;
 
 #[derive(Debug)]
 pub struct Archive {
@@ -142,9 +140,10 @@ impl Action for Archive {
         let mut objects = self.own_objects(bound.member_names, bound.objects, &id)?;
         let mut image = None;
         if let (Some((_, first)), false) = (objects.first(), bound.bundles.is_empty()) {
+            if !image::can_be_linked(first.machine(), &bound.bundles) {
+                return Err(self.too_large_to_link());
+            }
             image = Some(self.image_member(first, &bound.bundles, &id));
-            work.warnings
-                .extend(self.size_warning(first, &bound.bundles));
             for (index, object) in tie::objects(first, &ties).into_iter().enumerate() {
                 objects.push((format!("ties-{index}.o"), object));
             }
@@ -252,16 +251,13 @@ impl Archive {
         Member::new(IMAGE_MEMBER.into(), object)
     }
 
-    /// Only x86-64 has a way to keep the bundles apart from the rest of a program.
-    fn size_warning(&self, model: &Elf, bundles: &[Bundle]) -> Option<String> {
-        let size: usize = bundles.iter().map(|bundle| bundle.bytes.size()).sum();
-        (size >= REACH && model.machine() != elf::X86_64).then(|| {
-            format!(
-                "the unit `{}` has over 2 GiB of device code, so the Rust link may fail with a \
-                 relocation out of range: set `compress = true`, or build for fewer archs",
-                self.parts.name
-            )
-        })
+    fn too_large_to_link(&self) -> Error {
+        let (name, target) = (&self.parts.name, &self.parts.package.target);
+        Error::new(format!(
+            "the unit `{name}` has over 2 GiB of device code, which a program for {target} cannot \
+             hold"
+        ))
+        .help("set `compress = true`, or build for fewer archs")
     }
 
     fn add_imports(&self, members: &mut Vec<Member>, ties: &mut Vec<(String, Tie)>) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::base::fsutil;
 use crate::config::target_id::TargetId;
 use crate::graph::action::{Action, Job, Work};
 use crate::object::bundle::ALIGNMENT;
+use crate::object::image::REACH;
 
 /// The names of a module's files in `OUT_DIR`.
 #[derive(Clone, Debug)]
@@ -105,7 +106,18 @@ impl Action for WriteModule {
             fsutil::write_if_changed(&path, self.files.rust().as_bytes())?;
             written.push(path);
         }
+        // Not an error, since a program may read the file and never use `BUNDLE`.
+        let mut warnings = Vec::new();
+        if bundle.size() >= REACH {
+            warnings.push(format!(
+                "the module `{}` is over 2 GiB, so a program that uses its `BUNDLE` will not link: \
+                 set `compress = true`, build for fewer archs, or load {} at run time",
+                self.files.unit,
+                self.files.bundle()
+            ));
+        }
         Ok(Work {
+            warnings,
             other_outputs: written,
             ..Work::default()
         })
