@@ -121,6 +121,28 @@ fn assert_bundles_are_marked_large(p: &Project, linker: &str) {
     }
 }
 
+/// An array of this size is in the code object in full, since it is not all zeros.
+const PAST_TWO_GIBIBYTES: &str = "#ifdef __HIP_DEVICE_COMPILE__
+    __device__ __attribute__((used)) char large[2200000000] = {1};
+    #endif
+    PROBE(a, 7)";
+
+#[test]
+#[ignore = "takes a minute, and gigabytes of disk"]
+fn device_code_past_two_gibibytes_links() {
+    let mut p = Project::new(Hip::named("hip7"));
+    p.set("HIP_BUILD_CACHE", "off");
+    p.app.source("a", PAST_TWO_GIBIBYTES).prints(&[], &["a"]);
+    for linker in ["lld", "bfd"] {
+        let build = format!("rustc -- -Clink-arg=-fuse-ld={linker}");
+        assert_eq!(p.results_of(&build), [7], "{linker}");
+        assert!(p.program().metadata().unwrap().len() > 2 << 30);
+    }
+    p.app.settings("output = \"module\"").prints(&[], &[]);
+    let messages = p.cargo("build").messages();
+    assert!(messages.contains("`kernels` is over 2 GiB"), "{messages}");
+}
+
 /// Each defines `use`, and has a variable that is wrong for one unit if `VALUE` differs.
 const TIED: [(&str, &str, &str); 4] = [
     (
@@ -280,6 +302,22 @@ fn instrumented_host_code_shows_what_it_registers(hip: Hip) {
         let starts = ["_Z1t", "_Z16__device_stub__t", "v", "__odr_asan_gen_v"];
         assert!(starts.iter().any(|start| name.starts_with(start)), "{name}");
     }
+}
+
+on!(address_sanitizer_leaves_bindings_and_the_check_for_missing_kernels: hip7);
+fn address_sanitizer_leaves_bindings_and_the_check_for_missing_kernels(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app
+        .settings("bindings = true\nflags = [\"-Xarch_host\", \"-fsanitize=address\"]")
+        .source("a", "__global__ void visible(int *) {}");
+    p.run_script().ok();
+    let bindings = std::fs::read_to_string(&p.find("kernels.rs")[0]).unwrap();
+    assert!(bindings.contains("fn visible("), "{bindings}");
+
+    let host_only = "#ifndef __HIP_DEVICE_COMPILE__\n__global__ void absent() {}\n#endif";
+    p.app.source("a", host_only);
+    p.run_script()
+        .fails_with(&["`absent` (_Z6absentv) is missing for gfx90a"]);
 }
 
 on!(registration_that_cannot_be_read_is_refused: hip7);

@@ -268,3 +268,68 @@ enum Target {
     Constant { digest: Digest, offset: u64 },
     Variable,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::{for_seeds, mutate};
+    use crate::object::elf::{Binding, Symbol};
+
+    const CONSTANTS: u64 = 0x1000;
+    const VARIABLES: u64 = 0x3000;
+    const MACHINE: Range<usize> = 18..20;
+
+    /// A code object whose kernel `k` lies at `start`, and takes the address `target`.
+    fn sample(start: u64, target: u64, constant: u8) -> Vec<u8> {
+        let distance = target.wrapping_sub(start + 4);
+        let (low, high) = (distance as u32, (distance >> 32) as u32);
+        let code = [0xbe841c00, 0x8004ff04, low, 0x8205ff05, high].map(u32::to_le_bytes);
+        let constants = [&[constant; 64][..], &[0; 64]].concat();
+
+        let mut elf = Elf::empty();
+        let mut add = |name, flags, address, data: &[u8]| {
+            let section = elf.add_section(name, elf::PROGBITS, elf::ALLOC | flags, 4, data);
+            elf.sections[section].address = address;
+            section
+        };
+        let text = add(".text", elf::EXECUTE, start, &code.concat());
+        let rodata = add(".rodata", 0, CONSTANTS, &constants);
+        add(".data", elf::WRITE, VARIABLES, &[0; 4]);
+        let note = metadata::tests::note("k", &Vec::new());
+        elf.add_section(".note", elf::NOTE, 0, 4, &note);
+        elf.symbols.extend([
+            Symbol::hidden("k".into(), Binding::Global, text, start, 20),
+            Symbol::hidden("k.kd".into(), Binding::Global, rodata, CONSTANTS + 64, 64),
+        ]);
+        let table = elf.sections.iter_mut().find(|it| it.kind == elf::SYMTAB);
+        table.unwrap().kind = elf::DYNSYM;
+        let mut bytes = elf.into_blob().to_vec();
+        bytes[MACHINE].copy_from_slice(&elf::AMDGPU.to_le_bytes());
+        bytes
+    }
+
+    fn fingerprint(bytes: Vec<u8>) -> Option<Fingerprint> {
+        let code = [CodeObject::read(bytes.into())?];
+        Some(Fingerprints::new(&["gfx90a".into()], &code).of("k"))
+    }
+
+    #[test]
+    fn it_depends_on_what_a_kernel_reads_and_not_on_its_place() {
+        let of = |start, target, constant| fingerprint(sample(start, target, constant)).unwrap();
+        let first = of(0x2000, CONSTANTS, 1);
+        assert!(matches!(first, Fingerprint::Code(_)));
+        assert_eq!(of(0x2400, CONSTANTS, 1), first);
+        assert_ne!(of(0x2000, CONSTANTS, 2), first);
+        assert_ne!(of(0x2000, CONSTANTS + 4, 1), first);
+        assert_eq!(of(0x2000, VARIABLES, 1), Fingerprint::HasState);
+        assert_eq!(of(0x2000, 0x9000, 1), Fingerprint::Unknown);
+    }
+
+    #[test]
+    fn a_damaged_code_object_causes_no_panic() {
+        let sample = sample(0x2000, CONSTANTS, 1);
+        for_seeds(|rng| {
+            fingerprint(mutate(rng, &sample));
+        });
+    }
+}

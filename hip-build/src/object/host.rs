@@ -232,12 +232,12 @@ pub fn make_repeatable(elf: &mut Elf, signature: String) {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::base::testing::{for_seeds, mutate};
 
     /// An object whose constructor refers to the second of two strings.
-    fn sample() -> Vec<u8> {
+    pub fn sample() -> Vec<u8> {
         let mut elf = Elf::empty();
         let code_flags = elf::ALLOC | elf::EXECUTE;
         let text = elf.add_section(".text", elf::PROGBITS, code_flags, 4, &[0; 16]);
@@ -263,7 +263,8 @@ mod tests {
         let intact = HostObject::read(sample.clone().into()).unwrap();
         assert_eq!(intact.registered, ["second"]);
         for_seeds(|rng| {
-            if let Some(object) = HostObject::read(mutate(rng, &sample).into()) {
+            if let Some(mut object) = HostObject::read(mutate(rng, &sample).into()) {
+                object.add_aliases([("second", "alias")]);
                 let count = object.elf.symbols.len();
                 let again = Elf::parse_object(object.elf.into_blob().to_vec().into());
                 assert!(again.is_none_or(|again| again.symbols.len() == count));

@@ -259,3 +259,35 @@ fn rename(elf: &mut Elf, own: &Renames, imported: &Renames) {
     }
     elf.symbols.append(&mut aliases);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::{for_seeds, mutate};
+    use crate::object::host::tests::sample;
+    use crate::object::registration::Handle;
+
+    /// Takes the sample's symbol `second` for the handle of a device variable.
+    fn isolate(bytes: Vec<u8>) -> Option<Renames> {
+        let mut objects = [HostObject::read(bytes.into())?];
+        let symbols = &objects[0].elf.symbols;
+        let symbol = symbols.iter().position(|it| it.name == "second")?;
+        let device_name = None;
+        objects[0].handles.push(Handle {
+            symbol,
+            device_name,
+        });
+        let handles = Handles::from([((0, symbol), Fingerprint::HasState)]);
+        let isolated = apply(&mut objects, "unit", &handles, &Inherited::default());
+        Some(isolated.renames)
+    }
+
+    #[test]
+    fn a_damaged_object_causes_no_panic() {
+        let sample = sample();
+        assert_eq!(isolate(sample.clone()).unwrap()["second"], "second.unit");
+        for_seeds(|rng| {
+            isolate(mutate(rng, &sample));
+        });
+    }
+}

@@ -87,13 +87,13 @@ fn take_padded<'a>(bytes: &mut &'a [u8], size: u32) -> Option<&'a [u8]> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use rmpv::Value;
 
     use super::*;
     use crate::base::testing::{for_seeds, mutate};
 
-    fn note(name: &str, parameters: &Parameters) -> Vec<u8> {
+    pub fn note(name: &str, parameters: &Parameters) -> Vec<u8> {
         let map = |pairs: Vec<(&str, Value)>| {
             Value::Map(pairs.into_iter().map(|(k, v)| (k.into(), v)).collect())
         };
@@ -149,7 +149,9 @@ mod tests {
                     ("second".into(), Vec::new())
                 ]))
             );
-            kernels(&mutate(rng, &notes));
+            let damaged = mutate(rng, &notes);
+            kernels(&damaged);
+            digests(&damaged);
         });
     }
 }

@@ -72,3 +72,25 @@ pub fn objects(model: &Elf, ties: &[Tie]) -> Vec<Elf> {
     };
     ties.chunks(MOST_IN_ONE_OBJECT).map(object).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::{for_seeds, text};
+
+    #[test]
+    fn ties_are_read_back_from_their_objects() {
+        for_seeds(|rng| {
+            let [variable, target, version] = [(); 3].map(|()| text(rng, "_Zk1.$"));
+            let ties = [Tie {
+                variable,
+                target,
+                version,
+            }];
+            let mut object = objects(&Elf::empty(), &ties).remove(0);
+            object.add_comdat_group(format!("hip_image_{}", text(rng, ":k")), &[1]);
+            let object = Elf::parse_object(object.into_blob().to_vec().into()).unwrap();
+            assert_eq!(Tie::all_in(&object), ties);
+        });
+    }
+}

@@ -69,7 +69,7 @@ fn disagreement([first, second]: [&str; 2], tie: &Tie) -> Error {
     ))
     .help("give each unit its own variable, with `static` or a namespace")
     .help("or define the variable and the code that uses it in one source, not in a header")
-    .help("or, for a kernel that uses no device variable, give both the same code, flags and archs")
+    .help("or, for a kernel that uses no global data, give both the same code, flags and archs")
 }
 
 fn describe(symbol: &str) -> String {

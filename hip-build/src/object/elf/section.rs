@@ -47,7 +47,7 @@ pub struct Section {
     pub(super) name_offset: Option<u32>,
     pub kind: u32,
     pub flags: u64,
-    pub(super) address: u64,
+    pub address: u64,
     pub(super) offset: u64,
     pub(super) size: u64,
     /// For a symbol table, its string table. For a group or relocations, their symbol table.
