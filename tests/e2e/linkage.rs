@@ -30,10 +30,10 @@ const SHARED: &str = r#"#pragma once
     template <int N> __device__ __noinline__ int callee() { return N; }
     template <class T> __global__ void calls_same(T *out) { *out = callee<5>(); }
     template <class T> __global__ void calls_other(T *out) { *out = callee<VALUE>(); }
-    static const __device__ int same[] = {3, 1, 4, 1}, other[] = {3, 1, 4, VALUE};
+    static const __device__ int same[12] = {3, 1, 4, 1}, other[12] = {3, 1, 4, VALUE};
     template <class T> __global__ void reads_both(T *out) { *out = same[*out] + other[out[1]]; }
     // The only address in this one is that of `same`.
-    template <class T> __global__ void reads_other(T *out) { *out = other[*out - 4L]; }
+    template <class T> __global__ void reads_other(T *out) { *out = other[*out - 12L]; }
     template <class T> __global__ void literal(T *out) { *out = (VALUE > 1 ? "ab" : "ac")[*out]; }
     template <class T> __global__ __launch_bounds__(64 * VALUE) void bounded(T *) {}
     static __device__ int counter;
