@@ -5,6 +5,9 @@ use std::process::{Child, Stdio};
 
 use hip_tests::*;
 
+use crate::inputs::{ONE, TWO, host_project, incbin, set_up, writing_gives_2};
+use crate::link_inputs::write_member;
+
 struct Server(Child);
 
 impl Drop for Server {
@@ -116,4 +119,51 @@ fn ccache_works_too(hip: Hip) {
         .filter_map(|line| line.split_once("_cache_hit\t")?.1.parse::<u32>().ok())
         .sum::<u32>();
     assert!(hits >= 2, "{stats}");
+}
+
+on!(ccache_never_returns_the_code_of_other_inputs: hip6);
+fn ccache_never_returns_the_code_of_other_inputs(hip: Hip) {
+    let mut p = host_project(hip);
+    let dir = p.root.join("ccache");
+    p.set("HIP_BUILD_LAUNCHER", "ccache").set("CCACHE_DIR", dir);
+    // Otherwise it would not trust a file that was written a moment ago.
+    p.set("CCACHE_SLOPPINESS", "include_file_mtime,include_file_ctime");
+    p.app
+        .write("two/v.h", ONE)
+        .write("kernels/t.bin", "\u{1}")
+        .write("i.bin", "1");
+    for (flags, start, file, text) in [
+        ("-Ione -Itwo", "#include <v.h>", "one/v.h", TWO),
+        (
+            "-w",
+            "const int N =\n#embed \"t.bin\"\n;",
+            "kernels/t.bin",
+            "\u{2}",
+        ),
+        ("", &incbin("\"\\\"i.bin\\\"\""), "i.bin", "2"),
+    ] {
+        set_up(&mut p, flags, start);
+        writing_gives_2(&mut p, file, text);
+    }
+
+    write_member(&p, "lib", 1);
+    p.app.write("kernels/a.hip", "");
+    p.app.settings(
+        "flags = ['-nogpuinc']\n\
+         device-flags = ['-Xclang', '-mlink-builtin-bitcode', '-Xclang', 'lib/v.bc']",
+    );
+    p.run_script().ok();
+    p.app.write("lib/v.bc", "ruined");
+    p.run_script().fails_with(&["v.bc"]);
+
+    let device_libs = p.root.join("bitcode");
+    let mut copy = p.command("cp");
+    copy.arg("-rL")
+        .arg(hip.root().join("amdgcn/bitcode"))
+        .arg(&device_libs)
+        .ok();
+    p.app.settings("flags = ['-nogpuinc']");
+    p.set("HIP_DEVICE_LIB_PATH", &device_libs).run_script().ok();
+    std::fs::write(device_libs.join("ocml.bc"), "ruined").unwrap();
+    p.run_script().fails_with(&["ocml.bc"]);
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::__private::protocol::layout::SIDE_FILES_DIR;
 use hip_build::__private::protocol::reference::Job;
 
 use super::driver::Outcome;
@@ -84,6 +85,10 @@ fn headline(line: &str, dir: &Utf8Path) -> Option<String> {
 
 /// Gives `./a.h`, `src/../a.h` and the full path, which a precompiled header uses, the same name.
 fn canonical_name(file: &str, dir: &Utf8Path) -> Utf8PathBuf {
+    // The build and the driver each have their own copy of a file that `-save-temps` kept.
+    if let [name, _, SIDE_FILES_DIR] = file.rsplit('/').take(3).collect::<Vec<_>>()[..] {
+        return name.into();
+    }
     let Ok(path) = dir.join(file).canonicalize_utf8() else {
         return file.into();
     };

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::__private::protocol::layout::SIDE_FILES_DIR;
 use hip_build::__private::protocol::reference::{Input, Job, Reference};
 use hip_build::__private::run_tool;
 
@@ -55,7 +56,10 @@ impl Driver<'_> {
 
     fn run_job(&self, index: usize, outcomes: &[Outcome]) -> Result<Outcome> {
         let job = &self.reference.jobs[index];
-        let output = self.scratch.join(format!("{index}.o"));
+        // Side files are named after the source, and two sources may have the same name.
+        let own_dir = self.scratch.join(SIDE_FILES_DIR).join(index.to_string());
+        std::fs::create_dir_all(&own_dir).with_context(|| format!("cannot create {own_dir}"))?;
+        let output = own_dir.join("output.o");
         let mut command = job.command.clone();
         command.extend(["-o".into(), output.to_string()]);
         for (number, input) in job.inputs.iter().enumerate() {

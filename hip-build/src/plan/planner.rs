@@ -23,7 +23,6 @@ use crate::toolchain::{pass_flags, tools};
 
 /// Folders in the unit's own.
 pub const STEPS_DIR: &str = "steps";
-pub const SIDE_FILES_DIR: &str = "side-files";
 pub const THIN_LTO_DIR: &str = "thin-lto";
 
 const LONGEST_STEM: usize = 40;

@@ -2,10 +2,11 @@
 
 use camino::Utf8PathBuf;
 
-use super::planner::{Planner, SIDE_FILES_DIR};
+use super::planner::Planner;
 use crate::config::sources::Source;
 use crate::graph::command::Command;
 use crate::graph::{Reuse, Step};
+use crate::protocol::layout::SIDE_FILES_DIR;
 use crate::toolchain::resolved::ResolvedPass;
 
 /// The front end's option, and the driver's flag that puts its files beside the output and not in

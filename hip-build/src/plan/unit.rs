@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 
-use super::planner::{Planner, SIDE_FILES_DIR, STEPS_DIR, THIN_LTO_DIR};
+use super::planner::{Planner, STEPS_DIR, THIN_LTO_DIR};
 use super::result::{Notes, Plan};
 use super::{compile, image, openmp, path_maps, precompile, products, reference, tracking};
 use crate::base::digest::Digest;
@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::config::Config;
 use crate::config::flags::Flag;
 use crate::graph::Graph;
+use crate::protocol::layout::SIDE_FILES_DIR;
 use crate::toolchain::actions::assembly;
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::resolved::ResolvedPass;

@@ -16,6 +16,8 @@ pub const REFERENCE_FILE: &str = "reference";
 /// In a unit's folder: a link to each path where a file would have been read, had it existed.
 /// Cargo always watches this folder, so touching it reruns the build script.
 pub const ABSENT_PATHS_DIR: &str = "missing";
+/// In a unit's folder. It holds a folder for each step that writes files for the user.
+pub const SIDE_FILES_DIR: &str = "side-files";
 
 /// In the target directory, unless the user puts the cache elsewhere.
 pub const CACHE_DIR: &str = "hip-cache";

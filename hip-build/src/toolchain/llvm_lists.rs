@@ -1,10 +1,11 @@
 //! Asks LLVM which of its options may be given several values.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
 
-use super::{Toolchain, tools};
-use crate::base::error::Result;
-use crate::base::{fsutil, os};
+use super::Toolchain;
+use crate::base::error::{IoContext, Result};
+use crate::base::os;
 use crate::config::Config;
 use crate::config::flags::Flag;
 
@@ -24,12 +25,11 @@ pub fn among(config: &Config, toolchain: &Toolchain) -> Result<BTreeSet<String>>
     }
 
     // It prints the value of each option that has one value.
-    let mut question = tools::command(&toolchain.compiler);
+    let mut question = Command::new(&toolchain.compiler);
     question.args(["-x", "c", "-S", os::NULL_DEVICE, "-o", "-"]);
     question.args(["-mllvm", "-print-all-options"]);
-    let (dir, work_dir) = (&config.package.dir, config.package.work_dir());
-    fsutil::create_dir(&work_dir)?;
-    let answer = tools::run(&question, dir, &work_dir.join("probe"))?.log;
+    let output = question.output().cannot("run", &toolchain.compiler)?;
+    let answer = String::from_utf8_lossy(&output.stdout);
     let names = answer.lines().filter_map(|line| line.split_once(" = "));
     let single: BTreeSet<&str> = names
         .map(|(name, _)| name.trim().trim_start_matches('-'))
