@@ -31,8 +31,8 @@ pub fn build(world: &World, project: &Project) -> Expected {
             break;
         };
         let mut command = command(world, unit);
-        command.arg("-o").arg(&output).current_dir(&project.app.dir);
         expected.commands.push(format!("{command:?}"));
+        command.arg("-o").arg(&output).current_dir(&project.app.dir);
         let run = command.run();
         if run.status.success() {
             symbols.add(&output);

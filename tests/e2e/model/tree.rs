@@ -14,7 +14,9 @@ pub enum Entry {
     /// A file that only cargo tracks, so it never gets an old time.
     CargosText(String),
     Link(String),
-    /// An archive of the bitcode for this LLVM IR.
+    /// The bitcode for this LLVM IR.
+    Bitcode(String),
+    /// An archive of such bitcode.
     Archive(String),
 }
 
@@ -52,7 +54,8 @@ pub fn update(dir: &Path, current: &mut Tree, wanted: &Tree, time: Time) -> Upda
         write(&path, entry);
         match entry {
             Entry::Link(_) => is_hidden_from_cargo |= current.contains_key(name),
-            Entry::Text(_) | Entry::Archive(_) if time == Time::LongAgo => {
+            Entry::CargosText(_) => {}
+            _ if time == Time::LongAgo => {
                 let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
                 File::open(&path).unwrap().set_modified(long_ago).unwrap();
                 is_hidden_from_cargo = true;
@@ -73,18 +76,22 @@ fn write(path: &Path, entry: &Entry) {
             let _ = fs::remove_file(path);
             std::os::unix::fs::symlink(target, path).unwrap();
         }
-        Entry::Archive(ir) => {
-            // The older toolchain's bitcode suits both.
-            let (hip, scratch) = (Hip::named("hip6"), tempfile::tempdir().unwrap());
-            fs::write(scratch.path().join("v.ll"), ir).unwrap();
-            let tool = |name| {
-                let mut command = Command::new(hip.tool(name));
-                command.current_dir(&scratch);
-                command
-            };
-            tool("llvm-as").arg("v.ll").ok();
-            tool("llvm-ar").args(["rc", "v.a", "v.bc"]).ok();
-            fs::copy(scratch.path().join("v.a"), path).unwrap();
-        }
+        Entry::Bitcode(ir) => fs::write(path, assemble(ir, "v.bc")).unwrap(),
+        Entry::Archive(ir) => fs::write(path, assemble(ir, "v.a")).unwrap(),
     }
+}
+
+/// Makes `v.bc` and `v.a`, and returns the content of one.
+fn assemble(ir: &str, wanted: &str) -> Vec<u8> {
+    // The older toolchain's bitcode suits both.
+    let (hip, scratch) = (Hip::named("hip6"), tempfile::tempdir().unwrap());
+    fs::write(scratch.path().join("v.ll"), ir).unwrap();
+    let tool = |name| {
+        let mut command = Command::new(hip.tool(name));
+        command.current_dir(&scratch);
+        command
+    };
+    tool("llvm-as").arg("v.ll").ok();
+    tool("llvm-ar").args(["rc", "v.a", "v.bc"]).ok();
+    fs::read(scratch.path().join(wanted)).unwrap()
 }

@@ -7,10 +7,12 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use super::ingredients::{ALL, ALWAYS, Ingredient};
+use super::ingredients::{ALL, ALWAYS, Ingredient, SLOW_INGREDIENT};
+use super::selection::Selection;
 use super::world::World;
 
-const STEPS_IN_A_ROUND: u32 = 12;
+const DEALT_IN_A_ROUND: usize = 4;
+const TURNS_IN_A_SLOW_ROUND: usize = 6;
 const MOST_FAILURES_IN_A_ROW: u32 = 3;
 
 #[derive(Clone)]
@@ -19,68 +21,70 @@ struct InUse {
     positions: Vec<u32>,
 }
 
+/// A dial of an ingredient that is in use, by their indexes.
+#[derive(Clone, Copy)]
+struct Turn {
+    ingredient: usize,
+    dial: usize,
+}
+
 pub struct Walk {
     rng: Rng,
-    /// Each with its chance to be in a round, in percent.
+    /// Each with its chance to be in a round that it was not dealt to, in percent.
     allowed: Vec<(&'static Ingredient, u32)>,
+    /// Those still to be dealt. A deck reaches them all in fewer steps than dice would.
+    deck: Vec<&'static str>,
+    turns_left: Vec<Turn>,
     state: Vec<InUse>,
     last_sound_state: Vec<InUse>,
     failures: u32,
-    steps_left: u32,
 }
 
 impl Walk {
-    pub fn new(rng: Rng, only: &[String], skip: &[String]) -> Self {
-        let known: Vec<&str> = ALL.iter().map(|ingredient| ingredient.name).collect();
-        for name in only.iter().chain(skip) {
-            assert!(known.contains(&&**name), "`{name}` is not one of {known:?}");
-        }
+    pub fn new(rng: Rng, selection: &Selection) -> Self {
         let mut allowed = Vec::new();
         for ingredient in ALL {
-            let is_in = |list: &[String]| list.iter().any(|name| name == ingredient.name);
-            if is_in(only) || ingredient.chance == ALWAYS {
+            if ingredient.chance == ALWAYS || selection.requires(ingredient.name) {
                 allowed.push((ingredient, ALWAYS));
-            } else if only.is_empty() && !is_in(skip) {
+            } else if selection.allows(ingredient.name) {
                 allowed.push((ingredient, ingredient.chance));
             }
         }
         Self {
             rng,
             allowed,
+            deck: Vec::new(),
+            turns_left: Vec::new(),
             state: Vec::new(),
             last_sound_state: Vec::new(),
             failures: 0,
-            steps_left: 0,
         }
     }
 
     /// Makes one change, and says what it was.
     pub fn advance(&mut self) -> String {
-        if self.steps_left == 0 {
-            return self.start_round();
-        }
-        self.steps_left -= 1;
-        if self.failures >= MOST_FAILURES_IN_A_ROW || (self.failures > 0 && self.rng.bool()) {
+        let gives_up = self.failures >= MOST_FAILURES_IN_A_ROW || self.turns_left.is_empty();
+        if self.failures > 0 && (gives_up || self.rng.u8(..3) > 0) {
             self.state = self.last_sound_state.clone();
+            self.failures = 0;
             return "undo what broke the build".into();
         }
-        let mut dials = Vec::new();
-        for (index, in_use) in self.state.iter().enumerate() {
-            dials.extend((0..in_use.positions.len()).map(|dial| (index, dial)));
-        }
-        let (index, dial) = self.rng.choice(dials).unwrap();
-        let in_use = &mut self.state[index];
-        let (name, count) = in_use.ingredient.dials[dial];
-        let old = in_use.positions[dial];
+        let Some(turn) = self.turns_left.pop() else {
+            return self.start_round();
+        };
+        let in_use = &mut self.state[turn.ingredient];
+        let (name, count) = in_use.ingredient.dials[turn.dial];
+        let old = in_use.positions[turn.dial];
         let new = (old + self.rng.u32(1..count)) % count;
-        in_use.positions[dial] = new;
+        in_use.positions[turn.dial] = new;
         format!("{}: {name} {old} -> {new}", in_use.ingredient.name)
     }
 
     fn start_round(&mut self) -> String {
+        let dealt = self.deal();
         self.state.clear();
         for &(ingredient, chance) in &self.allowed {
-            if self.rng.u32(..ALWAYS) < chance {
+            if dealt.contains(&ingredient.name) || self.rng.u32(..ALWAYS) < chance {
                 self.state.push(InUse {
                     ingredient,
                     positions: vec![0; ingredient.dials.len()],
@@ -88,10 +92,35 @@ impl Walk {
             }
         }
         self.last_sound_state = self.state.clone();
-        self.failures = 0;
-        self.steps_left = STEPS_IN_A_ROUND - 1;
         let names: Vec<&str> = self.state.iter().map(|it| it.ingredient.name).collect();
+        self.turns_left = self.choose_turns();
+        if names.contains(&SLOW_INGREDIENT) {
+            self.turns_left.truncate(TURNS_IN_A_SLOW_ROUND);
+        }
         format!("start afresh with {}", names.join(" "))
+    }
+
+    fn deal(&mut self) -> Vec<&'static str> {
+        if self.deck.is_empty() {
+            let cards = self.allowed.iter().filter(|(_, chance)| *chance != ALWAYS);
+            self.deck = cards.map(|(ingredient, _)| ingredient.name).collect();
+            self.rng.shuffle(&mut self.deck);
+        }
+        let kept = self.deck.len().saturating_sub(DEALT_IN_A_ROUND);
+        self.deck.split_off(kept)
+    }
+
+    /// Every dial turns once, and some turn again.
+    fn choose_turns(&mut self) -> Vec<Turn> {
+        let mut turns = Vec::new();
+        for (ingredient, in_use) in self.state.iter().enumerate() {
+            for dial in 0..in_use.positions.len() {
+                let count = self.rng.choice([1, 1, 2, 3]).unwrap();
+                turns.extend(vec![Turn { ingredient, dial }; count]);
+            }
+        }
+        self.rng.shuffle(&mut turns);
+        turns
     }
 
     /// `is_sound` tells whether every unit could be built.
@@ -100,10 +129,14 @@ impl Walk {
             self.last_sound_state = self.state.clone();
             self.failures = 0;
         } else {
-            let is_new = self.steps_left == STEPS_IN_A_ROUND - 1;
-            assert!(!is_new, "a round must start sound: {}", self.describe());
             self.failures += 1;
         }
+    }
+
+    /// No dial has left position 0, so the build must succeed.
+    pub fn is_at_rest(&self) -> bool {
+        let mut positions = self.state.iter().flat_map(|in_use| &in_use.positions);
+        positions.all(|position| *position == 0)
     }
 
     pub fn world(&self, machine_dir: &Path) -> World {
@@ -115,6 +148,7 @@ impl Walk {
         world
     }
 
+    /// Equal descriptions stand for equal worlds.
     pub fn describe(&self) -> String {
         let describe = |it: &InUse| format!("{} {:?}", it.ingredient.name, it.positions);
         let parts: Vec<String> = self.state.iter().map(describe).collect();

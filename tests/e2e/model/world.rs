@@ -11,8 +11,19 @@ pub const DRIVERS_OUT_DIR: &str = "../drivers-out-dir";
 
 pub struct Source {
     pub path: &'static str,
-    /// What it has besides the code that all sources have.
+    /// What it has before, and after, the code that all sources have.
+    pub first_lines: &'static str,
     pub code: String,
+}
+
+impl Source {
+    pub fn new(path: &'static str, code: String) -> Self {
+        Self {
+            path,
+            first_lines: "",
+            code,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -119,13 +130,14 @@ impl World {
             self.add_flags(&["-nogpuinc"]);
         }
         let mut sources = Vec::new();
-        for Source { path, code } in self.units.iter().flat_map(|unit| &unit.sources) {
-            let stem = Path::new(path).file_stem().unwrap().to_str().unwrap();
+        for source in self.units.iter().flat_map(|unit| &unit.sources) {
+            let stem = Path::new(source.path).file_stem().unwrap();
+            let stem = stem.to_str().unwrap();
             let text = format!(
-                "{}#include <prelude.h>\n#define SOURCE {stem}\n{}{code}\n",
-                self.first_lines, self.code
+                "{}{}#include <prelude.h>\n#define SOURCE {stem}\n{}{}\n",
+                source.first_lines, self.first_lines, self.code, source.code
             );
-            sources.push((*path, text));
+            sources.push((source.path, text));
         }
         for (path, text) in sources {
             self.write(path, text);

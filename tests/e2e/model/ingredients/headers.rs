@@ -1,8 +1,8 @@
 //! The ways in which a source can come by a header.
 
 use super::super::tree::Entry;
-use super::super::world::{DRIVERS_OUT_DIR, World};
-use super::{BROKEN, Ingredient, MAY_APPEAR, NEEDED, USUAL, VERSIONS};
+use super::super::world::{DRIVERS_OUT_DIR, Source, World};
+use super::{BROKEN, Ingredient, MAY_APPEAR, NEEDED, ONLY_WHEN_DEALT, VERSIONS};
 
 /// Has every source include a header, and show the macro of this name that it defines.
 fn include(w: &mut World, header: &str, name: &str) {
@@ -40,12 +40,19 @@ fn system_dirs(w: &mut World) -> [String; 2] {
     dirs
 }
 
-/// It is rare, since it makes a step ten times as slow.
+/// A source that has code before its includes cannot use what was precompiled for the others.
+fn define_before_includes(w: &mut World, position: u32) {
+    if position != 0 {
+        w.units[0].sources[0].first_lines = "#define COMES_FIRST\n";
+    }
+}
+
 pub const HIP_HEADERS: Ingredient = Ingredient {
     name: "hip-headers",
-    chance: 2,
-    dials: &[],
-    add: |w, _| {
+    chance: ONLY_WHEN_DEALT,
+    dials: &[("a #define before them", 2)],
+    add: |w, at| {
+        define_before_includes(w, at[0]);
         w.has_hip_headers = true;
         w.first_lines += "#include <hip/hip_runtime.h>\n";
     },
@@ -53,12 +60,21 @@ pub const HIP_HEADERS: Ingredient = Ingredient {
 
 pub const PRECOMPILED: Ingredient = Ingredient {
     name: "precompiled",
-    chance: USUAL,
-    dials: &[("inner.h", NEEDED), ("one before it", MAY_APPEAR)],
+    chance: ONLY_WHEN_DEALT,
+    dials: &[
+        ("inner/inner.h", NEEDED),
+        ("include/inner.h", MAY_APPEAR),
+        ("a #define before it", 2),
+    ],
     add: |w, at| {
+        // A header is precompiled only if several sources would use it.
+        let second_user = Source::new("kernels/c.hip", String::new());
+        w.units[0].sources.push(second_user);
+        define_before_includes(w, at[2]);
         w.add_key("precompile = ['include/common.h']", &[]);
         w.first_lines += "#include <common.h>\n";
-        let text = "#pragma once\n#include \"inner.h\"\nconstexpr int common() { return INNER; }";
+        let text = "#pragma once\n#include \"inner.h\"\nconstexpr int common() {\n\
+                    #ifdef COMES_FIRST\nreturn -INNER - 1;\n#endif\nreturn INNER;\n}\n";
         w.write("include/common.h", text);
         w.include.push("inner".into());
         w.write("inner/.keep", "");
@@ -68,9 +84,30 @@ pub const PRECOMPILED: Ingredient = Ingredient {
     },
 };
 
+/// Each pass reads a header that the others do not.
+pub const PER_PASS: Ingredient = Ingredient {
+    name: "per-pass",
+    chance: ONLY_WHEN_DEALT,
+    dials: &[
+        ("gfx90a.h", NEEDED),
+        ("gfx942.h", NEEDED),
+        ("host.h", NEEDED),
+    ],
+    add: |w, at| {
+        w.archs = vec!["gfx90a", "gfx942"];
+        for (pass, position) in ["gfx90a", "gfx942", "host"].iter().zip(at) {
+            define_unless_broken(w, &format!("include/{pass}.h"), "PER_PASS", *position);
+        }
+        let choice = "#if __gfx90a__\n#include <gfx90a.h>\n#elif __gfx942__\n\
+                      #include <gfx942.h>\n#else\n#include <host.h>\n#endif\n";
+        w.write("include/per_pass.h", choice);
+        include(w, "<per_pass.h>", "PER_PASS");
+    },
+};
+
 pub const SEARCH_PATH: Ingredient = Ingredient {
     name: "search-path",
-    chance: 15,
+    chance: 10,
     dials: &[
         ("second/v.h", NEEDED),
         ("first/v.h", MAY_APPEAR),
@@ -91,7 +128,7 @@ pub const SEARCH_PATH: Ingredient = Ingredient {
 /// A folder that a flag names in an unusual way.
 pub const SEARCH_FLAG: Ingredient = Ingredient {
     name: "search-flag",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("late/f.h", VERSIONS), ("early/f.h", MAY_APPEAR)],
     add: |w, at| {
         w.add_flags(&["--include-directory=early", "-Ilate"]);
@@ -103,7 +140,7 @@ pub const SEARCH_FLAG: Ingredient = Ingredient {
 
 pub const FOLDER_IN_THE_WAY: Ingredient = Ingredient {
     name: "folder-in-the-way",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("near/tile is a file", MAY_APPEAR)],
     add: |w, at| {
         w.include.extend(["near".into(), "far".into()]);
@@ -119,7 +156,7 @@ pub const FOLDER_IN_THE_WAY: Ingredient = Ingredient {
 /// `-include` looks in the working folder first.
 pub const FORCED: Ingredient = Ingredient {
     name: "forced",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("include/forced.h", NEEDED), ("forced.h", MAY_APPEAR)],
     add: |w, at| {
         w.add_flags(&["-include", "forced.h"]);
@@ -131,7 +168,7 @@ pub const FORCED: Ingredient = Ingredient {
 
 pub const OUTSIDE: Ingredient = Ingredient {
     name: "outside",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[
         ("CPATH", 2),
         ("the machine's outside.h", NEEDED),
@@ -150,7 +187,7 @@ pub const OUTSIDE: Ingredient = Ingredient {
 
 pub const SYSTEM_PATH: Ingredient = Ingredient {
     name: "system-path",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[
         ("usr/include/s.h", NEEDED),
         ("usr/local/include/s.h", MAY_APPEAR),
@@ -172,7 +209,7 @@ fn asks_for(header: &str, name: &str) -> String {
 
 pub const HAS_INCLUDE: Ingredient = Ingredient {
     name: "has-include",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("include/extra/x.h", 2), ("kernels/extra/x.h", 2)],
     add: |w, at| {
         w.code += &asks_for("\"extra/x.h\"", "HAS_EXTRA");
@@ -184,7 +221,7 @@ pub const HAS_INCLUDE: Ingredient = Ingredient {
 
 pub const SYSTEM_HAS_INCLUDE: Ingredient = Ingredient {
     name: "system-has-include",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("include/plug/in.h", 2), ("usr/include/plug/in.h", 2)],
     add: |w, at| {
         let [_, usr] = system_dirs(w);
@@ -207,7 +244,7 @@ const LINK_DIALS: &[(&str, u32)] = &[("target", 2), ("1/l.h", NEEDED), ("2/l.h",
 
 pub const LINK: Ingredient = Ingredient {
     name: "link",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: LINK_DIALS,
     add: |w, at| {
         let target = two_folders(w, "third-party", "LINKED", at);
@@ -218,7 +255,7 @@ pub const LINK: Ingredient = Ingredient {
 
 pub const OUT_DIR_LINK: Ingredient = Ingredient {
     name: "out-dir-link",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: LINK_DIALS,
     add: |w, at| {
         let target = two_folders(w, "vendor", "VENDORED", at);
@@ -231,7 +268,7 @@ pub const OUT_DIR_LINK: Ingredient = Ingredient {
 
 pub const GENERATED: Ingredient = Ingredient {
     name: "generated",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("its text", NEEDED), ("include/generated.h", MAY_APPEAR)],
     add: |w, at| {
         if at[0] != BROKEN {
@@ -241,5 +278,20 @@ pub const GENERATED: Ingredient = Ingredient {
         }
         define_if_present(w, "include/generated.h", "GENERATED", 10, at[1]);
         include(w, "<generated.h>", "GENERATED");
+    },
+};
+
+/// The list of headers names a file that does not exist.
+pub const OVERLAY: Ingredient = Ingredient {
+    name: "overlay",
+    chance: ONLY_WHEN_DEALT,
+    dials: &[("real.h", NEEDED)],
+    add: |w, at| {
+        w.add_flags(&["-ivfsoverlay", "overlay.yaml"]);
+        let overlay = "{ 'version': 0, 'use-external-names': false, 'roots': [\n\
+            { 'type': 'file', 'name': '/virtual/o.h', 'external-contents': 'real.h' } ] }\n";
+        w.write("overlay.yaml", overlay);
+        define_unless_broken(w, "real.h", "OVERLAID", at[0]);
+        include(w, "\"/virtual/o.h\"", "OVERLAID");
     },
 };

@@ -7,7 +7,10 @@ mod project;
 use super::world::World;
 
 pub const ALWAYS: u32 = 100;
-const USUAL: u32 = 10;
+const ONLY_WHEN_DEALT: u32 = 0;
+
+/// It makes a step ten times as slow, so its rounds are short.
+pub const SLOW_INGREDIENT: &str = headers::HIP_HEADERS.name;
 
 /// A dial for a file that may hide another: 0 is no file, and the rest are versions.
 const MAY_APPEAR: u32 = 3;
@@ -19,7 +22,7 @@ const VERSIONS: u32 = 3;
 
 pub struct Ingredient {
     pub name: &'static str,
-    /// To be in a round, in percent.
+    /// To be in a round that it was not dealt to, in percent.
     pub chance: u32,
     /// Each with its number of positions. With all at 0, the build must succeed.
     pub dials: &'static [(&'static str, u32)],
@@ -38,6 +41,7 @@ pub static ALL: &[Ingredient] = &[
     project::CCACHE,
     headers::HIP_HEADERS,
     headers::PRECOMPILED,
+    headers::PER_PASS,
     headers::SEARCH_PATH,
     headers::SEARCH_FLAG,
     headers::FOLDER_IN_THE_WAY,
@@ -49,11 +53,14 @@ pub static ALL: &[Ingredient] = &[
     headers::LINK,
     headers::GENERATED,
     headers::OUT_DIR_LINK,
+    headers::OVERLAY,
     other_inputs::INCBIN,
     other_inputs::EMBED,
     other_inputs::EXTRA_INPUT,
     other_inputs::RESPONSE_FILE,
     other_inputs::CONFIG_FILE,
+    other_inputs::DEFAULT_CONFIG,
+    other_inputs::BUILTIN_BITCODE,
     other_inputs::DEVICE_LIBRARY,
     other_inputs::LINKER_SCRIPT,
     other_inputs::LINKER_RESPONSE_FILE,

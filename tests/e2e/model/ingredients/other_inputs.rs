@@ -2,7 +2,7 @@
 
 use super::super::tree::Entry;
 use super::super::world::World;
-use super::{BROKEN, Ingredient, MAY_APPEAR, NEEDED, USUAL};
+use super::{BROKEN, Ingredient, MAY_APPEAR, NEEDED, ONLY_WHEN_DEALT};
 
 /// Writes four bytes for a dial that is [`NEEDED`].
 fn write_bytes(w: &mut World, path: &str, position: u32) {
@@ -22,7 +22,7 @@ fn option_with_value(option: &str, position: u32) -> String {
 /// With RDC, it is the linker that reads the device code's file.
 pub const INCBIN: Ingredient = Ingredient {
     name: "incbin",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("host.bin", NEEDED), ("device.bin", NEEDED)],
     add: |w, at| {
         write_bytes(w, "data/host.bin", at[0]);
@@ -35,7 +35,7 @@ pub const INCBIN: Ingredient = Ingredient {
 
 pub const EMBED: Ingredient = Ingredient {
     name: "embed",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("lower/e.bin", NEEDED), ("upper/e.bin", MAY_APPEAR)],
     add: |w, at| {
         w.add_flags(&["--embed-dir=upper", "--embed-dir=lower"]);
@@ -51,7 +51,7 @@ pub const EMBED: Ingredient = Ingredient {
 /// The assembler puts the directive together, so no text shows it.
 pub const EXTRA_INPUT: Ingredient = Ingredient {
     name: "extra-input",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("table.bin", NEEDED)],
     add: |w, at| {
         w.add_key("extra-inputs = ['tables']", &[]);
@@ -63,19 +63,20 @@ pub const EXTRA_INPUT: Ingredient = Ingredient {
 
 pub const RESPONSE_FILE: Ingredient = Ingredient {
     name: "response-file",
-    chance: USUAL,
-    dials: &[("flags.rsp", NEEDED)],
+    chance: ONLY_WHEN_DEALT,
+    dials: &[("driver.rsp", NEEDED), ("front-end.rsp", NEEDED)],
     add: |w, at| {
-        w.add_flags(&["@flags.rsp"]);
-        w.write("flags.rsp", option_with_value("-DRESPONSE", at[0]));
-        w.show("response", "RESPONSE");
+        w.add_flags(&["@driver.rsp", "-Wp,@front-end.rsp"]);
+        w.write("driver.rsp", option_with_value("-DDRIVER", at[0]));
+        w.write("front-end.rsp", option_with_value("-DFRONT_END", at[1]));
+        w.show("response", "DRIVER * 10 + FRONT_END");
     },
 };
 
 /// Clang opens the inner file itself.
 pub const CONFIG_FILE: Ingredient = Ingredient {
     name: "config-file",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("outer.cfg", NEEDED), ("inner.cfg", NEEDED)],
     add: |w, at| {
         w.add_flags(&["--config=./outer.cfg"]);
@@ -83,6 +84,39 @@ pub const CONFIG_FILE: Ingredient = Ingredient {
         w.write("outer.cfg", outer + "@inner.cfg\n");
         w.write("inner.cfg", option_with_value("-DINNER_CONFIG", at[1]));
         w.show("config", "OUTER_CONFIG * 10 + INNER_CONFIG");
+    },
+};
+
+/// Clang reads it with no flag that names it.
+pub const DEFAULT_CONFIG: Ingredient = Ingredient {
+    name: "default-config",
+    chance: ONLY_WHEN_DEALT,
+    dials: &[("clang++.cfg", MAY_APPEAR), ("CLANG_NO_DEFAULT_CONFIG", 2)],
+    add: |w, at| {
+        w.add_flags(&["--config-user-dir=config"]);
+        if at[0] != 0 {
+            w.write("config/clang++.cfg", format!("-DBY_DEFAULT={}", at[0]));
+        }
+        if at[1] != 0 {
+            w.variables.push(("CLANG_NO_DEFAULT_CONFIG", "1".into()));
+        }
+        w.code += "#ifndef BY_DEFAULT\n#define BY_DEFAULT 0\n#endif\n";
+        w.show("by_default", "BY_DEFAULT");
+    },
+};
+
+/// The front end links it in, as it does ROCm's device libraries.
+pub const BUILTIN_BITCODE: Ingredient = Ingredient {
+    name: "builtin-bitcode",
+    chance: ONLY_WHEN_DEALT,
+    dials: &[("builtin.bc", NEEDED)],
+    add: |w, at| {
+        w.add_flags(&["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "builtin.bc"]);
+        if at[0] != BROKEN {
+            let ir = format!("define i32 @builtin() {{ ret i32 {} }}", at[0]);
+            w.put("builtin.bc", Entry::Bitcode(ir));
+        }
+        w.code += "extern \"C\" __device__ int builtin();\nKERNEL(builtin, *x = builtin())\n";
     },
 };
 
@@ -97,7 +131,7 @@ fn write_library(w: &mut World, dir: &str, value: u32) {
 
 pub const DEVICE_LIBRARY: Ingredient = Ingredient {
     name: "device-library",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("lib/libvalue.a", NEEDED), ("new/libvalue.a", MAY_APPEAR)],
     add: |w, at| {
         w.add_linker_options(&["-Lnew", "-Llib", "--undefined=model_library", "-lvalue"]);
@@ -112,7 +146,7 @@ pub const DEVICE_LIBRARY: Ingredient = Ingredient {
 
 pub const LINKER_SCRIPT: Ingredient = Ingredient {
     name: "linker-script",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("outer.ld", NEEDED), ("inner.ld", NEEDED), ("spelling", 2)],
     add: |w, at| {
         let line = |name: &str, position: u32| match position {
@@ -127,7 +161,7 @@ pub const LINKER_SCRIPT: Ingredient = Ingredient {
 
 pub const LINKER_RESPONSE_FILE: Ingredient = Ingredient {
     name: "linker-response-file",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("link.rsp", NEEDED)],
     add: |w, at| {
         w.add_linker_options(&["@link.rsp"]);

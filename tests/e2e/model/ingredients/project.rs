@@ -1,14 +1,14 @@
 //! Sources, units, settings and tools.
 
 use super::super::world::{Source, Unit};
-use super::{ALWAYS, BROKEN, Ingredient, MAY_APPEAR, NEEDED, USUAL, VERSIONS};
+use super::{ALWAYS, BROKEN, Ingredient, MAY_APPEAR, NEEDED, ONLY_WHEN_DEALT, VERSIONS};
 
 fn source(path: &'static str, version: u32) -> Source {
     let code = match version {
         BROKEN => "#error not finished".into(),
         _ => format!("SHOW(own, {version})\nKERNEL(kernel, *x = y / {version}.3f)"),
     };
-    Source { path, code }
+    Source::new(path, code)
 }
 
 fn library(source: Source) -> Unit {
@@ -27,7 +27,7 @@ pub const SOURCES: Ingredient = Ingredient {
 
 pub const MORE_SOURCES: Ingredient = Ingredient {
     name: "more-sources",
-    chance: 25,
+    chance: 15,
     dials: &[("b.hip", NEEDED), ("its place", 4)],
     add: |w, at| {
         let places = ["kernels/b.hip", "kernels/sub/b.hip", "src/b.hip"];
@@ -39,7 +39,7 @@ pub const MORE_SOURCES: Ingredient = Ingredient {
 
 pub const SETTINGS: Ingredient = Ingredient {
     name: "settings",
-    chance: 15,
+    chance: 10,
     dials: &[("archs", 3), ("define", VERSIONS), ("tuning", 4)],
     add: |w, at| {
         let archs: [&[&str]; 3] = [&["gfx90a"], &["gfx942"], &["gfx90a", "gfx942"]];
@@ -69,7 +69,7 @@ pub const RDC: Ingredient = Ingredient {
 
 pub const HIPFLAGS: Ingredient = Ingredient {
     name: "hipflags",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("value", NEEDED)],
     add: |w, at| {
         w.show("from_variable", "FROM_VARIABLE");
@@ -84,7 +84,7 @@ pub const HIPFLAGS: Ingredient = Ingredient {
 /// It is chosen by a link, so no variable changes.
 pub const TOOLCHAIN: Ingredient = Ingredient {
     name: "toolchain",
-    chance: USUAL,
+    chance: ONLY_WHEN_DEALT,
     dials: &[("older", 2)],
     add: |w, at| {
         w.hip = hip_tests::Hip::named(["hip7", "hip6"][at[0] as usize]);
@@ -104,7 +104,7 @@ pub const CCACHE: Ingredient = Ingredient {
 
 pub const SECOND_UNIT: Ingredient = Ingredient {
     name: "second-unit",
-    chance: 15,
+    chance: 10,
     dials: &[("d.hip", NEEDED), ("its name", 3)],
     add: |w, at| {
         if let Some(name) = ["second", "renamed"].get(at[1] as usize) {
@@ -117,7 +117,7 @@ pub const SECOND_UNIT: Ingredient = Ingredient {
 /// The script makes it with `try_compile`, and goes on if that fails.
 pub const MODULE: Ingredient = Ingredient {
     name: "module",
-    chance: 15,
+    chance: 10,
     dials: &[
         ("m.hip", NEEDED),
         ("its header", MAY_APPEAR),
