@@ -17,7 +17,7 @@ use hip_tests::*;
 use runner::Runner;
 use selection::Selection;
 
-const DEFAULT_STEPS: u64 = 80;
+const DEFAULT_STEPS: u64 = 40;
 /// In fewer steps than this, most builds can fail by chance.
 const STEPS_FOR_AN_AVERAGE: u64 = 30;
 

@@ -64,11 +64,13 @@ impl Runner {
             "build"
         };
         let project = &checkout.project;
-        let run = project.cargo(line);
-
         let state = self.walk.describe();
         let answer = self.drivers_answers.entry(state.clone());
-        let expected = answer.or_insert_with(|| driver::build(&world, project));
+        let (run, expected) = std::thread::scope(|scope| {
+            let cargo = scope.spawn(|| project.cargo(line));
+            let expected = answer.or_insert_with(|| driver::build(&world, project));
+            (cargo.join().unwrap(), expected)
+        });
         let errors = &expected.errors;
         assert!(
             errors.is_empty() || !self.walk.is_at_rest(),

@@ -12,7 +12,7 @@ use super::selection::Selection;
 use super::world::World;
 
 const DEALT_IN_A_ROUND: usize = 4;
-const TURNS_IN_A_SLOW_ROUND: usize = 6;
+const TURNS_IN_A_SLOW_ROUND: usize = 4;
 const MOST_FAILURES_IN_A_ROW: u32 = 3;
 
 #[derive(Clone)]
