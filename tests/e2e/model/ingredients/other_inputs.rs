@@ -120,11 +120,14 @@ pub const BUILTIN_BITCODE: Ingredient = Ingredient {
     },
 };
 
+/// Nothing refers to its variable, so the link would drop one that is not marked as used.
 fn write_library(w: &mut World, dir: &str, value: u32) {
     let ir = format!(
         "target datalayout = \"e-p:64:64-p1:64:64-A5-G1\"\n\
          target triple = \"amdgcn-amd-amdhsa\"\n\
-         @model_library = protected addrspace(1) global i32 {value}\n"
+         @model_library = protected addrspace(1) global i32 {value}\n\
+         @llvm.used = appending addrspace(1) global [1 x ptr] \
+         [ptr addrspacecast (ptr addrspace(1) @model_library to ptr)], section \"llvm.metadata\"\n"
     );
     w.put(&format!("{dir}/libvalue.a"), Entry::Archive(ir));
 }

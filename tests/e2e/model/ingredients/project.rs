@@ -47,6 +47,8 @@ pub const SETTINGS: Ingredient = Ingredient {
         let key = format!("defines = {{ DEFINED = {} }}", at[1]);
         w.add_key(&key, &[&format!("-DDEFINED={}", at[1])]);
         w.show("defined", "DEFINED");
+        // Its code shows the level of optimisation.
+        w.code += "KERNEL(loop, for (int i = 0; i < int(y); i++) x[i] += y)\n";
         let option = "-amdgpu-kernarg-preload-count=16";
         match at[2] {
             1 => w.add_flags(&["-ffast-math"]),
@@ -61,9 +63,13 @@ pub const RDC: Ingredient = Ingredient {
     name: "rdc",
     chance: 40,
     dials: &[("off", 2)],
-    add: |w, at| match at[0] {
-        0 => w.add_key("rdc = true", &["-fgpu-rdc"]),
-        _ => w.add_key("rdc = false", &[]),
+    add: |w, at| {
+        match at[0] {
+            0 => w.add_key("rdc = true", &["-fgpu-rdc"]),
+            _ => w.add_key("rdc = false", &[]),
+        }
+        // Not in every source, since the driver builds a module without RDC.
+        w.units[0].sources[0].code += "\n#ifdef __CLANG_RDC__\nSHOW(rdc, 1)\n#endif";
     },
 };
 
