@@ -163,7 +163,7 @@ impl<'a> Unit<'a> {
 
         let (product, directives) = (&plan.product, &mut self.directives);
         if let Product::Library(archive) = product {
-            script.ties.add(&archive.ties_file)?;
+            script.ties.add(&archive.ties_file, &mut self.warnings)?;
         }
         link::declare(product, &capabilities.libraries, &self.package, directives)?;
         let offer = &mut script.offer;

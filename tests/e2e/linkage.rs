@@ -201,6 +201,39 @@ fn a_variable_that_depends_on_a_kernel_that_differs_is_named(hip: Hip) {
     }
 }
 
+on!(a_dependence_that_is_not_sure_is_warned_of: hip7);
+fn a_dependence_that_is_not_sure_is_warned_of(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app.script(TWO_UNITS).prints(&[], &["a", "b"]);
+    let write = |p: &Project, code: &str, only_in_b: &str| {
+        p.app
+            .source("a", &using(code, "a"))
+            .source("b", &(using(code, "b") + only_in_b));
+    };
+    p.app.settings("host-flags = ['-O2']");
+    write(&p, TIED[1].0, "");
+    let messages = p.cargo("build").messages();
+    assert!(
+        messages.contains("`_ZZ3usevE1k`, which may depend on `fill`"),
+        "{messages}"
+    );
+
+    let reading = |text: &str| {
+        format!(
+            "template <class T> __global__ void text(T *out) {{ *out = ((int *)({text}))[*out & 1]; }}
+            struct B {{ virtual int run() {{ return result_of(text<int>); }} }}; inline B singleton;
+            inline int use() {{ B *volatile it = &singleton; return it->run(); }}"
+        )
+    };
+    let other_string = "__global__ void other(int *out) { *out = \"unrelated\"[*out]; }";
+    write(&p, &reading("\"aaaaaaaa\""), other_string);
+    let messages = p.cargo("build").messages();
+    assert!(messages.contains("may read constant data"), "{messages}");
+    assert_eq!(p.results(), [0x6161_6161; 2]);
+    write(&p, &reading("VALUE > 1 ? \"aaaaaaaa\" : \"aaaaaaab\""), "");
+    p.cargo("build").fails_with(&["each has its own version"]);
+}
+
 on!(crates_share_a_variable_only_if_its_kernel_is_the_same: hip7);
 fn crates_share_a_variable_only_if_its_kernel_is_the_same(hip: Hip) {
     let mut p = Project::new(hip);

@@ -1,7 +1,7 @@
 //! Tells whether two code objects have the same kernel, wherever each placed it.
 //!
 //! A kernel's fingerprint covers its descriptor, its metadata, its code, and the functions that the
-//! code leads to. If those use a constant, it covers all the code object's constants. Equal
+//! code leads to. If those use a constant, it covers all the code object's constants. Equal whole
 //! fingerprints mean that either copy may be launched.
 
 use std::collections::{BTreeMap, HashMap};
@@ -17,11 +17,15 @@ use crate::base::digest::Digest;
 const ENTRY_OFFSET: Range<usize> = 16..24;
 const CONSTANTS_SECTION: &str = ".rodata";
 
-/// Ordered by how little can be shared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fingerprint {
-    Code(Digest),
-    /// What it depends on cannot be told.
+    Code {
+        /// Covers only the constants that the code points at. If this differs, so does the kernel.
+        direct: Digest,
+        /// Covers all that it may read. `None` if that cannot be told.
+        whole: Option<Digest>,
+    },
+    /// It cannot be read.
     Unknown,
     /// It is a device variable or uses one, and each image has its own.
     HasState,
@@ -53,8 +57,9 @@ impl<'a> Fingerprints<'a> {
         if !self.is_kernel(name) {
             return Fingerprint::HasState;
         }
-        let mut facts = Vec::new();
-        let mut worst = None;
+        // A unit with more archs has a kernel that runs in more places.
+        let (mut direct_facts, mut whole_facts) = (self.archs.to_vec(), self.archs.to_vec());
+        let (mut is_read, mut is_whole) = (true, true);
         for (arch, reader) in self.archs.iter().zip(&mut self.readers) {
             let fingerprint = match reader {
                 Some(reader) if !reader.code.has_kernel(name) => continue,
@@ -62,13 +67,22 @@ impl<'a> Fingerprints<'a> {
                 None => Fingerprint::Unknown,
             };
             match fingerprint {
-                Fingerprint::Code(digest) => facts.push(format!("{arch} {digest}")),
-                other => worst = worst.max(Some(other)),
+                Fingerprint::Code { direct, whole } => {
+                    direct_facts.push(format!("{arch} {direct}"));
+                    whole_facts.extend(whole.map(|whole| format!("{arch} {whole}")));
+                    is_whole &= whole.is_some();
+                }
+                Fingerprint::Unknown => is_read = false,
+                Fingerprint::HasState => return fingerprint,
             }
         }
-        // A unit with more archs has a kernel that runs in more places.
-        facts.extend_from_slice(self.archs);
-        worst.unwrap_or_else(|| Fingerprint::Code(Digest::of_list(facts)))
+        if !is_read {
+            return Fingerprint::Unknown;
+        }
+        Fingerprint::Code {
+            direct: Digest::of_list(direct_facts),
+            whole: is_whole.then(|| Digest::of_list(whole_facts)),
+        }
     }
 }
 
@@ -136,6 +150,8 @@ impl<'a> Reader<'a> {
         let mut met = vec![*self.by_name.get(name)?];
         let mut numbers = HashMap::from([(met[0], 0)]);
         let mut is_known = true;
+        // What the code may read besides what it points at.
+        let mut all_constants = Some(String::new());
         let mut next = 0;
         while let Some(&symbol) = met.get(next) {
             next += 1;
@@ -150,15 +166,21 @@ impl<'a> Reader<'a> {
                         });
                         add(format!("code {number} {offset}\n"));
                     }
-                    Some(Target::Constant { digest, offset }) => {
-                        add(format!("constant {digest} {offset}\n"));
+                    Some(Target::Constant { direct, among }) => {
+                        add(format!("constant {direct}\n"));
+                        all_constants = all_constants.zip(among).map(|(all, it)| all + &it);
                     }
                     Some(Target::Variable) => return Some(Fingerprint::HasState),
                     None => is_known = false,
                 }
             }
         }
-        is_known.then(|| Fingerprint::Code(Digest::of(&facts)))
+        let direct = Digest::of(&facts);
+        let whole = all_constants.map(|all| match all.as_str() {
+            "" => direct,
+            _ => Digest::of_list([direct.to_string(), all]),
+        });
+        is_known.then_some(Fingerprint::Code { direct, whole })
     }
 
     fn function(&mut self, symbol: usize) -> Option<Rc<Function>> {
@@ -189,6 +211,7 @@ impl<'a> Reader<'a> {
         if section.has_flag(elf::WRITE) {
             return Some(Target::Variable);
         }
+        let mut object = None;
         if let Some((&start, &symbol)) = self.by_address.range(..=address).next_back() {
             let offset = address - start;
             if offset < self.elf.symbols[symbol].size {
@@ -198,23 +221,37 @@ impl<'a> Reader<'a> {
                 if self.is_variable(symbol) {
                     return Some(Target::Variable);
                 }
+                object = Some(address..start + self.elf.symbols[symbol].size);
             }
         }
         if !section.name.starts_with(CONSTANTS_SECTION) {
             return None;
         }
-        // A literal has no symbol, and `table[i - 4]` may give the very address of another table.
-        // So the code may read any constant.
+        let direct = match object {
+            Some(object) => self.bytes_at(index, object)?,
+            // It has no symbol, as a string has none.
+            None => {
+                let rest = self.bytes_at(index, address..section.addresses().end)?;
+                rest.split(|&byte| byte == 0).next()?
+            }
+        };
+        Some(Target::Constant {
+            direct: Digest::of(direct),
+            among: self.place_among_constants(index, address),
+        })
+    }
+
+    /// A literal has no size, and `table[i - 4]` may give the very address of another table. So the
+    /// code may read any constant.
+    fn place_among_constants(&mut self, index: usize, address: u64) -> Option<String> {
         if !self.constants.contains_key(&index) {
             self.constants.insert(index, self.read_constants(index));
         }
         let Constants { digest, ranges } = self.constants[&index].as_ref()?;
         let before = |range: &Range<u64>| address.clamp(range.start, range.end) - range.start;
         ranges.iter().find(|range| range.contains(&address))?;
-        Some(Target::Constant {
-            digest: *digest,
-            offset: ranges.iter().map(before).sum(),
-        })
+        let offset: u64 = ranges.iter().map(before).sum();
+        Some(format!("{digest} {offset}\n"))
     }
 
     /// Returns `None` if a variable lies among them.
@@ -264,8 +301,15 @@ impl<'a> Reader<'a> {
 }
 
 enum Target {
-    Function { symbol: usize, offset: u64 },
-    Constant { digest: Digest, offset: u64 },
+    Function {
+        symbol: usize,
+        offset: u64,
+    },
+    /// `among` gives all the constants of its section, and its place in them.
+    Constant {
+        direct: Digest,
+        among: Option<String>,
+    },
     Variable,
 }
 
@@ -317,7 +361,7 @@ mod tests {
     fn it_depends_on_what_a_kernel_reads_and_not_on_its_place() {
         let of = |start, target, constant| fingerprint(sample(start, target, constant)).unwrap();
         let first = of(0x2000, CONSTANTS, 1);
-        assert!(matches!(first, Fingerprint::Code(_)));
+        assert!(matches!(first, Fingerprint::Code { whole: Some(_), .. }));
         assert_eq!(of(0x2400, CONSTANTS, 1), first);
         assert_ne!(of(0x2000, CONSTANTS, 2), first);
         assert_ne!(of(0x2000, CONSTANTS + 4, 1), first);

@@ -15,7 +15,7 @@ use super::elf::{Binding, Elf};
 use super::fingerprint::Fingerprint;
 use super::host::HostObject;
 use super::references::{Node, NodeId, References, Role};
-use super::tie::Tie;
+use super::tie::{Doubt, Tie};
 use crate::base::digest::Digest;
 use crate::base::mangling;
 
@@ -72,17 +72,30 @@ pub fn apply(
     let references = References::of(objects);
     let roots = roots(objects, &references, unit_id, handles, inherited);
     let mut reached: HashMap<NodeId, Vec<&Root>> = HashMap::new();
-    let mut ties: BTreeMap<(&str, &str), Vec<&Root>> = BTreeMap::new();
+    // By the variable, the root's name, and whether only code around an inlined function shows it.
+    let mut ties: BTreeMap<(&str, &str, bool), Vec<&Root>> = BTreeMap::new();
+    let inlined_uses: Vec<_> = references.inlined_uses().collect();
     for (root, starts) in &roots {
         let passes = |node: &Node<'_>| matches!(node.role, Role::Other | Role::Copyable);
-        for (id, takes_address) in references.leading_to(starts, passes) {
+        let found = references.leading_to(starts, passes);
+        // An import that shares the image has the ties of what it shares.
+        let is_tied = |node: &Node<'_>, takes_address: bool| {
+            root.ties(node, takes_address) && !inherited.shared.contains_key(node.name)
+        };
+        for (&id, &takes_address) in &found {
             let node = &references.nodes[id];
             if !node.name.is_empty() {
                 reached.entry(id).or_default().push(root);
             }
-            // An import that shares the image has the ties of what it shares.
-            if root.ties(node, takes_address) && !inherited.shared.contains_key(node.name) {
-                ties.entry((node.name, &root.name)).or_default().push(root);
+            if is_tied(node, takes_address) {
+                let key = (node.name, root.name.as_str(), false);
+                ties.entry(key).or_default().push(root);
+            }
+        }
+        for &(variable, user) in &inlined_uses {
+            if found.get(&user).is_some_and(|&it| is_tied(variable, it)) {
+                let key = (variable.name, root.name.as_str(), true);
+                ties.entry(key).or_default().push(root);
             }
         }
     }
@@ -100,11 +113,12 @@ pub fn apply(
     }
     let mut listed = kept_names(&references, reached.keys().copied());
     listed.extend(renames.clone());
-    let ties = ties.into_iter().map(|((variable, target), roots)| Tie {
-        variable: variable.to_owned(),
-        target: target.to_owned(),
-        version: suffix(&roots),
-    });
+    let ties = ties
+        .into_iter()
+        .flat_map(|((variable, _, is_inlined), mut roots)| {
+            roots.dedup();
+            ties_to(variable, &roots, is_inlined)
+        });
     let ties = ties.collect();
     for object in objects {
         rename(&mut object.elf, &renames, &inherited.used);
@@ -121,6 +135,8 @@ struct Root {
     name: String,
     /// Equal in two units if either one's may be used.
     version: String,
+    /// If this differs too, the two are sure to be different.
+    direct_version: String,
     has_state: bool,
     is_imported: bool,
 }
@@ -140,6 +156,25 @@ impl Root {
     }
 }
 
+/// `roots` have one name.
+fn ties_to(variable: &str, roots: &[&Root], is_inlined: bool) -> Vec<Tie> {
+    let tie = |version: String, doubt: Option<Doubt>| Tie {
+        variable: variable.to_owned(),
+        target: roots[0].name.clone(),
+        version,
+        doubt,
+    };
+    let direct = Digest::of_list(roots.iter().map(|root| &root.direct_version)).short();
+    if is_inlined {
+        return vec![tie(direct, Some(Doubt::Inlined))];
+    }
+    let mut ties = vec![tie(direct, None)];
+    if roots.iter().any(|root| root.version != root.direct_version) {
+        ties.push(tie(suffix(roots), Some(Doubt::Constants)));
+    }
+    ties
+}
+
 /// Each root, with the nodes that stand for it.
 fn roots(
     objects: &[HostObject],
@@ -151,12 +186,15 @@ fn roots(
     let mut roots: BTreeMap<Root, Vec<NodeId>> = BTreeMap::new();
     for (&(object, symbol), &fingerprint) in handles {
         let name = &objects[object].elf.symbols[symbol].name;
+        let (direct, whole) = match fingerprint {
+            Fingerprint::Code { direct, whole } => (Some(direct), whole),
+            Fingerprint::Unknown | Fingerprint::HasState => (None, None),
+        };
+        let or_own = |digest: Option<Digest>| digest.map_or(unit_id.into(), |it| it.to_string());
         let root = Root {
             name: name.clone(),
-            version: match fingerprint {
-                Fingerprint::Code(digest) => digest.to_string(),
-                Fingerprint::Unknown | Fingerprint::HasState => unit_id.to_owned(),
-            },
+            version: or_own(whole),
+            direct_version: or_own(direct),
             has_state: fingerprint == Fingerprint::HasState,
             is_imported: objects[object].elf.symbols[symbol].binding() == Binding::Weak
                 && inherited.shared.contains_key(name),
@@ -170,6 +208,7 @@ fn roots(
             let root = Root {
                 name: old.clone(),
                 version: new.clone(),
+                direct_version: new.clone(),
                 has_state: false,
                 is_imported: true,
             };

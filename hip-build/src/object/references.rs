@@ -54,6 +54,8 @@ pub struct References<'a> {
     by_name: HashMap<&'a str, NodeId>,
     /// By object, then by symbol: what a reference to that symbol leads to.
     targets: Vec<Vec<Option<NodeId>>>,
+    /// The `static` variables whose function is gone, since it was inlined wherever it was called.
+    statics_of_inlined: Vec<NodeId>,
 }
 
 impl<'a> References<'a> {
@@ -62,6 +64,7 @@ impl<'a> References<'a> {
             nodes: Vec::new(),
             by_name: HashMap::new(),
             targets: Vec::new(),
+            statics_of_inlined: Vec::new(),
         };
         let pieces: Vec<_> = objects.iter().map(|it| references.add_nodes(it)).collect();
         let mut handles = HashSet::new();
@@ -81,6 +84,15 @@ impl<'a> References<'a> {
 
     pub fn of_symbol(&self, object: usize, symbol: usize) -> Option<NodeId> {
         self.targets[object][symbol]
+    }
+
+    /// Each `static` variable of an inlined function, with each piece that holds a copy of that
+    /// function among other code.
+    pub fn inlined_uses(&self) -> impl Iterator<Item = (&Node<'a>, NodeId)> {
+        self.statics_of_inlined.iter().flat_map(|&id| {
+            let variable = &self.nodes[id];
+            variable.users.iter().map(move |edge| (variable, edge.user))
+        })
     }
 
     /// The nodes that lead to `starts`, each with whether an address is taken on the way. The
@@ -225,10 +237,13 @@ impl<'a> References<'a> {
     fn add_function_statics(&mut self) {
         for variable in 0..self.nodes.len() {
             if matches!(self.nodes[variable].role, Role::Variable { .. }) {
-                for name in mangling::possible_enclosing_functions(self.nodes[variable].name) {
-                    if let Some(function) = self.named(&name) {
-                        self.add_use(function, variable, false);
-                    }
+                let names = mangling::possible_enclosing_functions(self.nodes[variable].name);
+                let functions: Vec<_> = names.iter().filter_map(|it| self.named(it)).collect();
+                if functions.is_empty() && !names.is_empty() {
+                    self.statics_of_inlined.push(variable);
+                }
+                for function in functions {
+                    self.add_use(function, variable, false);
                 }
             }
         }

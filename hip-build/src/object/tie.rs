@@ -18,7 +18,25 @@ pub struct Tie {
     /// The host symbol of the kernel or the device variable.
     pub target: String,
     pub version: String,
+    /// With one, two versions are only warned of.
+    pub doubt: Option<Doubt>,
 }
+
+/// Why two versions may do no harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// The variable's function was inlined, so the dependence may be its caller's.
+    Inlined,
+    /// The versions may differ only in constants that the kernel never reads.
+    Constants,
+}
+
+/// Each as the last field of a signature.
+const DOUBTS: [(Option<Doubt>, &str); 3] = [
+    (None, "sure"),
+    (Some(Doubt::Inlined), "inlined"),
+    (Some(Doubt::Constants), "constants"),
+];
 
 impl Tie {
     /// The ties in one of [`objects`]. Any other object has none.
@@ -31,19 +49,25 @@ impl Tie {
     /// Reads what [`Self::signature`] writes.
     pub fn parse(signature: &str) -> Option<Self> {
         let mut fields = signature.strip_prefix(SIGNATURE_PREFIX)?.split(SEPARATOR);
+        let (variable, target) = (fields.nth(1)?.to_owned(), fields.next()?.to_owned());
+        let (version, word) = (fields.next()?.to_owned(), fields.next()?);
+        let (doubt, _) = DOUBTS.into_iter().find(|(_, it)| *it == word)?;
         Some(Self {
-            variable: fields.nth(1)?.to_owned(),
-            target: fields.next()?.to_owned(),
-            version: fields.next()?.to_owned(),
+            variable,
+            target,
+            version,
+            doubt,
         })
     }
 
     pub fn signature(&self) -> String {
+        let doubt = DOUBTS.iter().find(|(it, _)| *it == self.doubt);
         let fields = [
             SIGNATURE_PREFIX,
             &self.variable,
             &self.target,
             &self.version,
+            doubt.map_or("", |(_, word)| word),
         ];
         fields.join(&SEPARATOR.to_string())
     }
@@ -64,8 +88,10 @@ pub fn objects(model: &Elf, ties: &[Tie]) -> Vec<Elf> {
         let mut elf = model.empty_like();
         for tie in ties {
             let marker = elf.add_section(".rodata.hip_tie", elf::PROGBITS, elf::ALLOC, 1, &[0]);
-            let clash = Symbol::hidden(tie.clash_explanation(), Binding::Global, marker, 0, 0);
-            elf.symbols.push(clash);
+            if tie.doubt.is_none() {
+                let clash = Symbol::hidden(tie.clash_explanation(), Binding::Global, marker, 0, 0);
+                elf.symbols.push(clash);
+            }
             elf.add_comdat_group(tie.signature(), &[marker]);
         }
         elf
@@ -86,6 +112,7 @@ mod tests {
                 variable,
                 target,
                 version,
+                doubt: DOUBTS[rng.usize(..DOUBTS.len())].0,
             }];
             let mut object = objects(&Elf::empty(), &ties).remove(0);
             object.add_comdat_group(format!("hip_image_{}", text(rng, ":k")), &[1]);
