@@ -39,6 +39,10 @@ impl ProcessRunner {
 
 impl Runner for ProcessRunner {
     fn run(&self, invocation: &Invocation, until: Until) -> Result<Finished> {
+        // An action may answer the kill of one command by starting another.
+        if self.is_abandoned() {
+            return Err(Error::new("cargo has gone"));
+        }
         process::run(invocation, Some(&self.group), until)
     }
 
