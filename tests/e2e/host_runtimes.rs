@@ -50,6 +50,13 @@ fn a_dependent_gets_the_sanitizers_runtime(hip: Hip) {
         .env("OVERRUN", "1")
         .run()
         .fails_with(&["heap-buffer-overflow"]);
+
+    sys.settings(
+        "host-flags = ['-fsanitize=undefined']\n\
+         override = [{ files = ['kernels/a.hip'], host-flags = ['-fsanitize=address'] }]",
+    )
+    .write("kernels/b.hip", "");
+    assert_eq!(p.results(), [1, 2]);
 }
 
 on!(host_openmp_links_and_a_missing_runtime_is_named: hip6);
@@ -65,4 +72,17 @@ fn host_openmp_links_and_a_missing_runtime_is_named(hip: Hip) {
     set_host_flags(&mut p, &["--coverage", "-resource-dir=/none"]);
     let directives = p.run_script().ok();
     assert!(directives.contains("install compiler-rt"), "{directives}");
+}
+
+on!(a_runtime_that_cannot_be_linked_is_named: hip7);
+fn a_runtime_that_cannot_be_linked_is_named(hip: Hip) {
+    let mut p = host_project(hip);
+    set_up(&mut p, "", ONE);
+    // The root has no libraries.
+    set_host_flags(&mut p, &["-fopenmp=libgomp", "--sysroot=none", "-pg"]);
+    let messages = p.cargo("build").messages();
+    for part in ["needs libgomp.so", "-Clink-arg=-pg"] {
+        assert!(messages.contains(part), "{messages}");
+    }
+    assert_eq!(p.results(), [1]);
 }

@@ -56,12 +56,16 @@ fn a_header_that_appears_earlier_on_any_search_path_is_seen(hip: Hip) {
         .write("two/v.h", ONE)
         .write("a.cfg", "-Ione -Itwo")
         .write("a.rsp", "-Ione -Itwo");
+    let by_macro = "#define HAS(x) __has_include(<x>)\n#if HAS(opt/v.h)\n#define N 2\n#else\n\
+                    #define N 1\n#endif";
     for (flags, start, new) in [
         ("--include-directory=one -Itwo", "#include <v.h>", "one/v.h"),
         ("--config=./a.cfg", "#include <v.h>", "one/v.h"),
         ("-Wp,@a.rsp", "#include <v.h>", "one/v.h"),
         ("-Itwo -include v.h", "", "v.h"),
         ("-Itwo", "#define H \"v.h\"\n#include H", "kernels/v.h"),
+        ("-Itwo", "# /* why */ include \"v.h\"", "kernels/v.h"),
+        ("-Ione", by_macro, "one/opt/v.h"),
     ] {
         set_up(&mut p, flags, start);
         writing_gives_2(&mut p, new, TWO);
@@ -182,6 +186,12 @@ fn a_step_whose_inputs_are_not_all_known_runs_every_time(hip: Hip) {
         .settings("flags = ['-nogpuinc']\nextra-inputs = ['t.bin']")
         .write("t.bin", "1");
     writing_gives_2(&mut p, "t.bin", "2");
+
+    p.app.write("real.h", ONE);
+    set_up(&mut p, "", "#include \"/virt/v.h\"");
+    p.app
+        .settings("flags = ['-nogpuinc', '-ivfsoverlay', 'o.yaml']\nextra-inputs = ['real.h']");
+    writing_gives_2(&mut p, "real.h", TWO);
 }
 
 on!(a_compile_in_stages_lists_its_real_headers: hip7);
@@ -236,4 +246,18 @@ fn c_sources_see_their_own_include_variable(hip: Hip) {
     p.app.write("one/v.h", "#error the earlier header");
     p.run_script().fails_with(&["the earlier header"]);
     p.set("C_INCLUDE_PATH", "two").run_script().ok();
+}
+
+on!(a_folder_from_cpath_can_hide_a_precompiled_header: hip7);
+fn a_folder_from_cpath_can_hide_a_precompiled_header(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app
+        .probe("a", "1")
+        .prints(&[], &["a"])
+        .write("inc/.keep", "");
+    let inside = p.app.dir.join("inc");
+    assert_eq!(p.set("CPATH", inside).results(), [1]);
+    p.verify();
+    p.app.write("inc/cstdint", "#error the package's own");
+    p.cargo("build").fails_with(&["the package's own"]);
 }

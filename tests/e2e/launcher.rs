@@ -99,6 +99,9 @@ fn sccache_shares_device_compiles_through_redis(hip: Hip) {
     assert!(hits(&second) >= 2, "{} hits", hits(&second));
     second.app.write("kernels/value.h", "#define VALUE 2");
     assert_eq!(second.results(), [2]);
+
+    second.app.prints(&[], &["answer"]);
+    assert_launcher_sees_every_input(&mut second);
 }
 
 on!(ccache_works_too: hip6);
@@ -128,6 +131,10 @@ fn ccache_never_returns_the_code_of_other_inputs(hip: Hip) {
     p.set("HIP_BUILD_LAUNCHER", "ccache").set("CCACHE_DIR", dir);
     // Otherwise it would not trust a file that was written a moment ago.
     p.set("CCACHE_SLOPPINESS", "include_file_mtime,include_file_ctime");
+    assert_launcher_sees_every_input(&mut p);
+}
+
+fn assert_launcher_sees_every_input(p: &mut Project) {
     p.app
         .write("two/v.h", ONE)
         .write("kernels/t.bin", "\u{1}")
@@ -142,11 +149,11 @@ fn ccache_never_returns_the_code_of_other_inputs(hip: Hip) {
         ),
         ("", &incbin("\"\\\"i.bin\\\"\""), "i.bin", "2"),
     ] {
-        set_up(&mut p, flags, start);
-        writing_gives_2(&mut p, file, text);
+        set_up(p, flags, start);
+        writing_gives_2(p, file, text);
     }
 
-    write_member(&p, "lib", 1);
+    write_member(p, "lib", 1);
     p.app.write("kernels/a.hip", "");
     p.app.settings(
         "flags = ['-nogpuinc']\n\
@@ -159,7 +166,7 @@ fn ccache_never_returns_the_code_of_other_inputs(hip: Hip) {
     let device_libs = p.root.join("bitcode");
     let mut copy = p.command("cp");
     copy.arg("-rL")
-        .arg(hip.root().join("amdgcn/bitcode"))
+        .arg(p.hip.root().join("amdgcn/bitcode"))
         .arg(&device_libs)
         .ok();
     p.app.settings("flags = ['-nogpuinc']");

@@ -46,6 +46,14 @@ fn a_device_library_is_an_input(hip: Hip) {
     write_member(&p, "first", 4);
     assert_eq!(p.results(), [4]);
     assert_eq!(p.steps("ran"), ["link kernels gfx90a"]);
+
+    let script = "SEARCH_DIR(\"new\") SEARCH_DIR( lib ) INPUT(-lvalue)";
+    p.app
+        .settings("rdc = true\noffload-linker = ['s.ld']")
+        .write("s.ld", script);
+    assert_eq!(p.results(), [2]);
+    write_library(&p, "new", "rc", 5);
+    assert_eq!(p.results(), [5]);
 }
 
 on!(linker_scripts_and_response_files_are_inputs: hip5, hip7);

@@ -77,6 +77,30 @@ fn an_rdc_link_keeps_its_side_files_too(hip: Hip) {
     p.run_script().ok();
     assert_eq!(kept(&p, "kernels.co*.precodegen.bc").len(), 1);
     assert_eq!(kept(&p, "kernels.co.opt.ld.yaml*").len(), 1);
+
+    p.app
+        .settings("rdc = true\nflags = ['-nogpuinc', '-save-temps']")
+        .write("kernels/a.hip", "");
+    p.run_script().ok();
+    assert_eq!(p.find("null-*"), [] as [PathBuf; 0]);
+}
+
+on!(a_file_that_the_linker_is_told_to_write_is_no_input: hip7);
+fn a_file_that_the_linker_is_told_to_write_is_no_input(hip: Hip) {
+    let mut p = host_project(hip);
+    set_up(&mut p, "", ONE);
+    let settings = "rdc = true\nflags = ['-nogpuinc']\n\
+                    offload-linker = ['-Map=out.map', '--opt-remarks-filename', 'r.yaml']";
+    p.app.settings(settings);
+    for _ in 0..2 {
+        p.cargo("clean -p app").ok();
+        let messages = p.cargo("build").messages();
+        assert!(!messages.contains("warning"), "{messages}");
+        assert_fresh(&p, "build");
+        p.app.remove("out.map");
+    }
+    let directives = p.set("HIP_OFFLOAD_ARCH", "gfx90a,gfx942").run_script().ok();
+    assert!(directives.contains("every device link"), "{directives}");
 }
 
 on!(a_side_file_that_cannot_be_kept_apart_is_named: hip7);
@@ -86,10 +110,14 @@ fn a_side_file_that_cannot_be_kept_apart_is_named(hip: Hip) {
         set_up(&mut p, flag, ONE);
         p.run_script().fails_with(&["Cargo.toml:", "remove it"]);
     }
-    set_up(&mut p, "-foptimization-record-file=all.yaml", ONE);
-    assert!(
-        p.run_script()
-            .ok()
-            .contains("every compile writes all.yaml")
-    );
+    p.app.write("traces/.keep", "");
+    for (flags, warning) in [
+        ("-foptimization-record-file=a", "every compile writes a,"),
+        ("-ftime-trace=traces/", "each pass writes over"),
+        ("-Xoffload-linker --dependency-file=d", "has no effect"),
+    ] {
+        set_up(&mut p, flags, ONE);
+        let directives = p.run_script().ok();
+        assert!(directives.contains(warning), "{directives}");
+    }
 }

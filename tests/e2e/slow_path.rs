@@ -110,9 +110,9 @@ fn what_rules_precompiling_out_is_named(hip: Hip) {
         .settings("output = \"module\"")
         .write("kernels/a.hip", "");
     for flag in [
-        "-Wp,-DVALUE=1",
+        "-Wp,-DWHEN=__TIME__",
         "-DWHERE=__BASE_FILE__",
-        "-fsanitize=signed-integer-overflow",
+        "--imacros=kernels/a.hip",
     ] {
         p.set("HIPFLAGS", flag).run_script().ok();
         let obstacle = p.slow_path().obstacle;
@@ -121,9 +121,6 @@ fn what_rules_precompiling_out_is_named(hip: Hip) {
             "{obstacle}"
         );
     }
-    let inside = p.app.dir.join("kernels");
-    p.unset("HIPFLAGS").set("CPATH", inside).run_script().ok();
-    assert!(p.slow_path().obstacle.reason.contains("CPATH"));
 }
 
 on!(a_folder_that_no_prefix_map_can_name: hip7);

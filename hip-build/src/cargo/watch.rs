@@ -101,9 +101,8 @@ impl Watch {
         }
         if let Some(dir) = self.unwatchable.first() {
             warnings.push(format!(
-                "a source pattern starts in {dir}, which holds cargo's own output, so plain cargo \
-                 will not notice a file added directly to it: move the sources to a folder of \
-                 their own"
+                "a pattern starts in {dir}, which holds cargo's own output, so plain cargo will \
+                 not notice a file added directly to it: move its files to a folder of their own"
             ));
         }
     }
@@ -150,7 +149,7 @@ impl Watch {
         warnings.extend(written.map(|path| {
             format!(
                 "{} was written while the build script ran, so cargo will run that again: if the \
-                 script writes it, write it to OUT_DIR, or only when its text changes",
+                 script writes it on every run, write it to OUT_DIR, or only when its text changes",
                 package.label(path)
             )
         }));

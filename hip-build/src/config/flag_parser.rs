@@ -4,6 +4,7 @@
 use camino::Utf8Path;
 
 use super::flags::{Flag, Kind, Scope, SearchList, WavefrontSize};
+use super::overruled::settle_switch;
 use super::settings::{Given, Origin, Tuning};
 use super::target_id::TargetId;
 use crate::base::error::{Error, Result};
@@ -12,7 +13,15 @@ use crate::base::response_file;
 /// Options whose value is the next word.
 const TAKE_A_VALUE: &str = "-D -U -I -include -imacros -isystem -iquote -idirafter -isysroot \
     --sysroot -include-pch -Xclang -Xpreprocessor -Xassembler -Xlinker -mllvm -Xoffload-linker \
-    -Xoffload-linker-amdgcn-amd-amdhsa -x -target --offload-arch --config -L -l -o -MF -MT -MQ";
+    -Xoffload-linker-amdgcn-amd-amdhsa -x -target --offload-arch --config -L -l -o -MF -MT -MQ \
+    --std --define-macro --undefine-macro";
+/// Other spellings of options that stand for a setting, each with its usual start.
+const LONG_SPELLINGS: [(&str, &str); 4] = [
+    ("--std", "-std="),
+    ("--define-macro", "-D"),
+    ("--undefine-macro", "-U"),
+    ("--optimize", "-O"),
+];
 /// Options that would change what a step produces, or where.
 const RESERVED: &str = "-S -E -M -MM -MD -MMD -MP -MF -MT -MQ -o -x -emit-llvm -fsyntax-only \
     --cuda-device-only --cuda-host-only --offload-device-only --offload-host-only --genco \
@@ -121,6 +130,12 @@ impl Sorted {
                 None => (word.text.as_str(), None),
             };
             let value = separate_value.as_deref().or(joined_value);
+            let usual = LONG_SPELLINGS.iter().find(|(long, _)| *long == name);
+            if let Some(((_, start), value)) = usual.zip(value) {
+                let text = format!("{start}{value}");
+                self.push_compiler(Word { text, ..word }, None)?;
+                continue;
+            }
             match (name, value.map(str::to_owned)) {
                 ("-mllvm", Some(text)) => self.push_llvm(Word { text, ..word }, Kind::Llvm)?,
                 ("-Xoffload-linker" | "-Xoffload-linker-amdgcn-amd-amdhsa", Some(text)) => {
@@ -134,10 +149,13 @@ impl Sorted {
                     self.add_archs(list, &word);
                 }
                 ("-fgpu-rdc" | "-fcuda-rdc" | "-fno-gpu-rdc" | "-fno-cuda-rdc", None) => {
-                    self.rdc = Some(word.origin.gives(!name.starts_with("-fno-")));
+                    let flag = Some(word.origin.gives(!name.starts_with("-fno-")));
+                    self.rdc = settle_switch("rdc", &self.rdc, flag, &mut self.warnings);
                 }
                 ("--offload-compress" | "--no-offload-compress", None) => {
-                    self.compress = Some(word.origin.gives(name == "--offload-compress"));
+                    let flag = Some(word.origin.gives(name == "--offload-compress"));
+                    let warnings = &mut self.warnings;
+                    self.compress = settle_switch("compress", &self.compress, flag, warnings);
                 }
                 // Every step does these already.
                 ("-c" | "-xhip" | "--hip-link", None) => {}

@@ -63,7 +63,8 @@ pub fn settle_override(flags: &mut Vec<Flag>, warnings: &mut Vec<String>) {
     settle(flags, Vec::new(), warnings);
 }
 
-/// The value of a key such as `rdc`, whose flag was taken out of the list.
+/// The value of a key such as `rdc`, whose flag was taken out of the list. `key` may be an earlier
+/// flag.
 pub fn settle_switch(
     name: &str,
     key: &Option<Given<bool>>,
@@ -205,6 +206,10 @@ fn meaning(flag: &Flag) -> Option<(Topic, String)> {
             "-g0" | "-ggdb0" => (Topic::DebugInfo, "false"),
             "-g1" | "-g2" | "-g3" | "-gline-tables-only" => (Topic::DebugInfo, "true"),
             "-ggdb" | "-ggdb1" | "-ggdb2" | "-ggdb3" => (Topic::DebugInfo, "true"),
+            "--debug" | "-gfull" | "-glldb" | "-gmlt" => (Topic::DebugInfo, "true"),
+            "-gdwarf" | "-gdwarf-2" | "-gdwarf-3" | "-gdwarf-4" | "-gdwarf-5" => {
+                (Topic::DebugInfo, "true")
+            }
             "-fno-offload-lto" => (Topic::Lto, "off"),
             "-foffload-uniform-block" => (Topic::UniformBlock, "true"),
             _ => return None,
@@ -223,6 +228,10 @@ mod tests {
             ("rdc = false", "-fgpu-rdc", "`rdc` is both false"),
             ("compress = true", "--no-offload-compress", "`compress`"),
             ("std = 'c++17'", "-std=c++20", "`std` is both c++17"),
+            ("std = 'c++17'", "--std=c++20", "`std` is both c++17"),
+            ("debug = false", "-gdwarf-4", "`debug` is both false"),
+            ("defines = { N = 1 }", "--define-macro=N=2", "the macro `N`"),
+            ("opt-level = 2", "--optimize=1", "`opt-level` is both 2"),
             ("opt-level = 2", "-O1", "`opt-level` is both 2"),
             ("debug = true", "-g0", "`debug` is both true"),
             ("debug = false", "-gline-tables-only", "`debug`"),
@@ -254,6 +263,7 @@ mod tests {
     #[test]
     fn so_is_a_flag_that_another_of_its_rank_overrules() {
         assert_warns("flags = ['-DN=1', '-D', 'N=2']", "the macro `N`");
+        assert_warns("flags = ['-fgpu-rdc', '-fno-gpu-rdc']", "`rdc` is both");
         assert_warns("override = [{ opt-level = 1, flags = ['-O2'] }]", "`opt");
         assert_eq!(warnings("", &[("HIPFLAGS", "-DN=1 -DN=2")]).len(), 1);
     }

@@ -103,6 +103,7 @@ impl Config {
             link_libs: settings.link_libs.clone(),
             cxx_library,
             arch_specific: settings.arch_specific.clone(),
+            expected_names: sources::meant_for_this_unit(&settings.arch_specific, settings),
             launcher: variables::launcher(env)?,
             response_files: response_files(settings, &environment_flags, &package.dir),
             cache: CacheSettings::locate(env, &cache_parent)?,

@@ -49,6 +49,8 @@ pub struct Config {
     /// The C++ library that `CXXSTDLIB` names. A module links none.
     pub cxx_library: Option<String>,
     pub arch_specific: Vec<Given>,
+    /// Those of them that cannot be meant for another unit.
+    pub expected_names: Vec<Given>,
     /// A program, with its arguments, that wraps compile steps.
     pub launcher: Vec<String>,
     /// Files of flags that were read.

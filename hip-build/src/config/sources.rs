@@ -95,6 +95,19 @@ pub fn discover(
     })
 }
 
+/// A script that leaves out some of the manifest's sources may build them as another unit.
+pub fn meant_for_this_unit(entries: &[Given], settings: &Settings) -> Vec<Given> {
+    let is_shared = |entry: &Given| {
+        let mut exclusions = settings.exclude.iter();
+        exclusions.any(|it| it.origin.outranks(&entry.origin))
+    };
+    entries
+        .iter()
+        .filter(|it| !is_shared(it))
+        .cloned()
+        .collect()
+}
+
 fn has_default_sources(settings: &Settings) -> bool {
     let lists = [&settings.files, &settings.globs, &settings.openmp_sources];
     let names_none = lists.iter().all(|list| list.is_empty()) && settings.empty_sources().is_none();

@@ -115,6 +115,7 @@ fn verify(planner: &mut Planner<'_>, parts: &Arc<Parts>, images: &[PlannedImage<
     let action = Verify {
         parts: parts.clone(),
         arch_specific: ArchSpecific(planner.config.arch_specific.clone()),
+        expected_names: planner.config.expected_names.clone(),
         absorbed,
         host_checks,
         runtime_version: planner.capabilities.runtime_version,

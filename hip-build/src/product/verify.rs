@@ -23,6 +23,8 @@ const NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES: u8 = 5;
 pub struct Verify {
     pub parts: Arc<Parts>,
     pub arch_specific: ArchSpecific,
+    /// The entries of that which should name something in this unit.
+    pub expected_names: Vec<Given>,
     /// The imported units whose host code registers with this unit's image.
     pub absorbed: Vec<Export>,
     pub host_checks: Vec<HostCheck>,
@@ -72,7 +74,7 @@ impl Action for Verify {
         let mut newest = 0;
         // A module registers nothing, so a name that it lacks may belong to an arch that is not built.
         let mut unmatched = match self.parts.output {
-            Output::Static => self.arch_specific.0.clone(),
+            Output::Static => self.expected_names.clone(),
             Output::Module => Vec::new(),
         };
         for image in &self.parts.images {

@@ -51,6 +51,7 @@ impl DriverCommands {
         let finished = finished?;
 
         let answer = Self::parse(&finished.log);
+        answer.remove_saved_assembly(dir);
         if answer.banner.is_empty() && answer.errors.is_empty() {
             let (program, status) = (&command.tool.program, finished.status);
             let message = format!("{program} does not answer as clang does ({status})");
@@ -73,6 +74,16 @@ impl DriverCommands {
         }
         compiler.args(["-x", "hip", os::NULL_DEVICE]);
         Self::ask(&compiler, dir, &scratch_dir.join("probe"))
+    }
+
+    /// With `-save-temps`, the driver leaves the assembly of an RDC bundle in the working folder. It
+    /// is named after the source, which is /dev/null.
+    fn remove_saved_assembly(&self, dir: &Utf8Path) {
+        for word in self.commands.iter().flatten() {
+            if word.starts_with("null-") && word.ends_with(".mcin") {
+                let _ = std::fs::remove_file(dir.join(word));
+            }
+        }
     }
 
     pub fn parse(text: &str) -> Self {

@@ -22,6 +22,10 @@ use crate::config::export::Library;
 const RUNTIME_PREFIX: &str = "libclang_rt.";
 /// Rust's own link has what these are for.
 const NOT_INSTRUMENTATION: [&str; 2] = ["builtins", "crt"];
+const FULL_SANITIZERS: [&str; 4] = ["asan", "hwasan", "msan", "tsan"];
+/// The driver leaves these out beside one of those.
+const CONTAINED_SANITIZERS: [&str; 2] = ["ubsan_standalone", "lsan"];
+const GPROF_START_FILE: &str = "gcrt1.o";
 const OPENMP_LIBRARIES: [&str; 3] = ["omp", "gomp", "iomp5"];
 /// What a static runtime may need.
 const SYSTEM_LIBRARIES: [&str; 5] = ["-lpthread", "-lrt", "-lm", "-ldl", "-lresolv"];
@@ -44,6 +48,7 @@ struct Link<'a> {
     dirs: Vec<&'a Utf8Path>,
     /// Each as `-lNAME`.
     libraries: Vec<&'a str>,
+    starts_with_gprof: bool,
 }
 
 impl<'a> Link<'a> {
@@ -57,6 +62,7 @@ impl<'a> Link<'a> {
                 _ if word.starts_with("-u__") => self.wanted_symbols.push(&word[2..]),
                 _ if word.starts_with("-L") => self.dirs.push(word[2..].as_ref()),
                 _ if word.starts_with("-l") => self.libraries.push(word),
+                _ if word.ends_with(GPROF_START_FILE) => self.starts_with_gprof = true,
                 _ if runtime_name(word.as_ref()).is_some() => {
                     let runtime = (word.as_ref(), is_whole);
                     if !self.runtimes.contains(&runtime) {
@@ -65,6 +71,18 @@ impl<'a> Link<'a> {
                 }
                 _ => {}
             }
+        }
+    }
+
+    /// Sources may have different sanitizers, and the runtimes would clash.
+    fn drop_contained_runtimes(&mut self) {
+        let is_one_of = |path: &Utf8Path, names: &[&str]| {
+            runtime_name(path).is_some_and(|name| names.iter().any(|it| name.starts_with(it)))
+        };
+        let mut paths = self.runtimes.iter().map(|(path, _)| path);
+        if paths.any(|path| is_one_of(path, &FULL_SANITIZERS)) {
+            self.runtimes
+                .retain(|(path, _)| !is_one_of(path, &CONTAINED_SANITIZERS));
         }
     }
 }
@@ -86,6 +104,7 @@ impl HostRuntimes {
     ) -> Result<Self> {
         let mut link = Link::default();
         resolved.host_links.iter().for_each(|it| link.add(it));
+        link.drop_contained_runtimes();
         let mut found = Self {
             libraries: Vec::new(),
             uses_libcxx: link.libraries.contains(&"-lc++"),
@@ -113,8 +132,22 @@ impl HostRuntimes {
         for name in OPENMP_LIBRARIES {
             if link.libraries.contains(&format!("-l{name}").as_str()) {
                 let has_it = |dir: &&&Utf8Path| dir.join(format!("lib{name}.so")).exists();
-                found.add(name, link.dirs.iter().find(has_it).copied());
+                match link.dirs.iter().find(has_it) {
+                    Some(dir) => found.add(name, Some(dir)),
+                    // Code with no OpenMP in it links without.
+                    None => warnings.push(format!(
+                        "`-fopenmp` needs lib{name}.so, which is not installed, so the program may \
+                         not link: install OpenMP for clang {0}, which Debian and Ubuntu call \
+                         `libomp-{0}-dev`, or remove the flag",
+                        probe.version.0
+                    )),
+                }
             }
+        }
+        if link.starts_with_gprof && !rust_flags(env)?.contains("link-arg=-pg") {
+            let warning = "`-pg` writes no profile unless the program's link has it too: add \
+                           `-Clink-arg=-pg` to RUSTFLAGS";
+            warnings.push(warning.to_owned());
         }
         Ok(found)
     }
@@ -173,6 +206,11 @@ fn quoted(path: &str) -> Result<String> {
     Ok(format!("\"{path}\""))
 }
 
+fn rust_flags(env: &Env) -> Result<String> {
+    let flags = env.undeclared("CARGO_ENCODED_RUSTFLAGS")?;
+    Ok(flags.unwrap_or_default())
+}
+
 /// The runtimes that rustc links itself.
 struct RustInstrumentation {
     has_coverage: bool,
@@ -181,9 +219,7 @@ struct RustInstrumentation {
 
 impl RustInstrumentation {
     fn read(env: &Env) -> Result<Self> {
-        let flags = env
-            .undeclared("CARGO_ENCODED_RUSTFLAGS")?
-            .unwrap_or_default();
+        let flags = rust_flags(env)?;
         let asks_for_it = |option| flags.contains(option);
         Ok(Self {
             has_coverage: ["instrument-coverage", "profile-generate"]
@@ -245,6 +281,7 @@ mod tests {
             wanted_symbols: vec!["__one", "two"],
             dirs: vec!["/d".as_ref()],
             libraries: vec!["-lomp"],
+            starts_with_gprof: false,
         };
         assert_eq!(link, expected);
     }

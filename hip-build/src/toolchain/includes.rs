@@ -7,6 +7,7 @@
 
 use camino::Utf8PathBuf;
 
+use crate::base::os;
 use crate::base::search::{self, is_word_byte};
 use crate::graph::search::{Lookups, SearchRules};
 
@@ -14,6 +15,8 @@ use crate::graph::search::{Lookups, SearchRules};
 const HEADER_ENDINGS: [&str; 12] = [
     ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc", ".def", ".hip", ".H",
 ];
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// `defines` are those of the unit's commands.
 pub fn search_rules<'a>(
@@ -66,9 +69,54 @@ fn lookups_in(text: &[u8]) -> Lookups {
             lookups.tested.extend(header_at(&text[at + 1..]));
         }
     }
+    lookups.tested.extend(bare_names(text));
     lookups.tested.sort_unstable();
     lookups.tested.dedup();
     lookups
+}
+
+/// The headers that directives name with no delimiters, which a macro may add: `#if HAS(a/b.h)`.
+fn bare_names(text: &[u8]) -> Vec<String> {
+    let is_in_name = |byte: &u8| is_word_byte(*byte) || b"./-+".contains(byte);
+    let mut names = Vec::new();
+    for ending in HEADER_ENDINGS {
+        for at in search::positions(text, ending) {
+            let end = at + ending.len();
+            if text
+                .get(end)
+                .is_some_and(|it| is_in_name(it) || b">\"".contains(it))
+            {
+                continue;
+            }
+            let length = text[..at].iter().rev().take_while(|it| is_in_name(it));
+            let start = at - length.count();
+            if start < at && is_in_condition_or_macro(&text[..start]) {
+                names.push(String::from_utf8_lossy(&text[start..end]).into_owned());
+            }
+        }
+    }
+    names
+}
+
+/// Whether the last line of `text`, with the lines that it continues, is such a directive.
+fn is_in_condition_or_macro(text: &[u8]) -> bool {
+    let mut start = text.len();
+    while let Some(feed) = text[..start].iter().rposition(|&byte| byte == b'\n') {
+        if !matches!(text[..feed], [.., b'\\'] | [.., b'\\', b'\r']) {
+            return starts_condition_or_macro(&text[feed + 1..]);
+        }
+        start = feed;
+    }
+    starts_condition_or_macro(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))
+}
+
+fn starts_condition_or_macro(line: &[u8]) -> bool {
+    let Some(directive) = skip_blanks(line).strip_prefix(b"#").map(skip_blanks) else {
+        return false;
+    };
+    ["if", "elif", "define"]
+        .iter()
+        .any(|name| directive.starts_with(name.as_bytes()))
 }
 
 #[derive(PartialEq, Eq)]
@@ -77,22 +125,36 @@ enum Delimiter {
     Angle,
 }
 
-/// Also passes over the end of a line that is continued.
+/// Also passes over comments, and the end of a line that is continued.
 fn skip_blanks(mut text: &[u8]) -> &[u8] {
-    while let [b' ' | b'\t', rest @ ..]
-    | [b'\\', b'\n', rest @ ..]
-    | [b'\\', b'\r', b'\n', rest @ ..] = text
-    {
-        text = rest;
+    loop {
+        text = match text {
+            [b' ' | b'\t', rest @ ..]
+            | [b'\\', b'\n', rest @ ..]
+            | [b'\\', b'\r', b'\n', rest @ ..] => rest,
+            [b'/', b'*', rest @ ..] => match os::find(rest, b"*/") {
+                Some(end) => &rest[end + "*/".len()..],
+                None => return text,
+            },
+            _ => return text,
+        };
     }
-    text
 }
 
+/// Apart from what [`skip_blanks`] passes over.
 fn ends_with_hash(mut text: &[u8]) -> bool {
-    while let [rest @ .., b' ' | b'\t'] = text {
-        text = rest;
+    loop {
+        text = match text {
+            [rest @ .., b' ' | b'\t']
+            | [rest @ .., b'\\', b'\n']
+            | [rest @ .., b'\\', b'\r', b'\n'] => rest,
+            [rest @ .., b'*', b'/'] => match rest.windows(2).rposition(|it| it == b"/*") {
+                Some(start) => &rest[..start],
+                None => return false,
+            },
+            _ => return text.ends_with(b"#"),
+        };
     }
-    text.ends_with(b"#")
 }
 
 /// The name in `"…"` or `<…>` that `text` starts with.
@@ -135,6 +197,16 @@ mod tests {
         );
         assert!(!lookups.has_computed_name);
         assert!(lookups_in(b"#include NAME").has_computed_name);
+    }
+
+    #[test]
+    fn a_macro_may_add_the_delimiters_and_comments_may_stand_anywhere() {
+        let text = "\u{feff}#if HAS(opt/a.h) && \\\r\n __has_include(STR(b.hpp))\r\n\
+                    # /* why */ include /**/ \"c.h\"\n#define NAME d.cuh\n\
+                    #elif __has_include /* x */ (/* y */ \"e\")\nint area = box.h;\n#endif // f.h";
+        let lookups = lookups_in(text.as_bytes());
+        assert_eq!(lookups.beside, ["c.h"]);
+        assert_eq!(lookups.tested, ["b.hpp", "d.cuh", "e", "opt/a.h"]);
     }
 
     #[test]

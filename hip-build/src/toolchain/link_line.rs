@@ -4,6 +4,7 @@
 use camino::Utf8Path;
 
 use super::driver::{DriverCommands, values};
+use super::resolved::side_files;
 use super::{Toolchain, tools};
 use crate::base::error::{Error, Result};
 use crate::base::os;
@@ -63,9 +64,10 @@ fn name_after_output(arg: &mut Arg) {
     }
 }
 
-/// Whether an option of lld has it write files beside its output.
+/// Whether an option of lld has it write other files than its output.
 pub fn writes_side_files(option: &str) -> bool {
     SIDE_FILE_OPTIONS.iter().any(|(it, _)| option == *it)
+        || side_files::named_by_linker_option(option).is_some()
         || ["save-temps", "time-trace"]
             .iter()
             .any(|it| option.contains(it))

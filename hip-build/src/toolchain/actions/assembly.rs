@@ -11,17 +11,25 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::search;
 use crate::toolchain::pch::is_system;
 
-const DIRECTIVES: [&str; 4] = [".incbin", ".include", ".INCBIN", ".INCLUDE"];
+/// The assembler takes them in any mix of cases.
+const DIRECTIVES: [&str; 2] = [".incbin", ".include"];
+const DIRECTIVE_STARTS: [&str; 4] = [".in", ".In", ".iN", ".IN"];
 
 /// Each directive in `text`, with what follows it.
 fn directives(text: &[u8]) -> Vec<(&'static str, &[u8])> {
     let mut found = Vec::new();
-    for directive in DIRECTIVES {
-        for at in search::positions(text, directive) {
-            let rest = &text[at + directive.len()..];
-            // Not a member, as in `set.include(x)`, nor part of a longer name.
-            if matches!(rest.first(), Some(b' ' | b'\t' | b'"' | b'\\')) {
-                found.push((directive, rest));
+    for start in DIRECTIVE_STARTS {
+        for at in search::positions(text, start) {
+            for directive in DIRECTIVES {
+                let Some((name, rest)) = text[at..].split_at_checked(directive.len()) else {
+                    continue;
+                };
+                // Not a member, as in `set.include(x)`, nor part of a longer name.
+                if name.eq_ignore_ascii_case(directive.as_bytes())
+                    && matches!(rest.first(), Some(b' ' | b'\t' | b'"' | b'\\'))
+                {
+                    found.push((directive, rest));
+                }
             }
         }
     }
@@ -99,7 +107,7 @@ impl FilesRead {
                     continue;
                 }
                 self.paths.push(path.clone());
-                if directive.eq_ignore_ascii_case(".include") {
+                if directive == ".include" {
                     self.add_from(&std::fs::read(path).unwrap_or_default(), dir, search);
                 }
             }
@@ -143,7 +151,7 @@ mod tests {
     #[test]
     fn included_assembly_is_followed() {
         let dir = folder_with(&[]);
-        fsutil::write(&dir.join("inc/a.s"), b".INCBIN \"b\", 4\n.include \"a.s\"").unwrap();
+        fsutil::write(&dir.join("inc/a.s"), b".IncBin \"b\", 4\n.include \"a.s\"").unwrap();
         let ir =
             b"@s = constant c\".incbin \\22no\\22\"\nmodule asm \"x:\\09.include \\22a.s\\22\"";
         let files = FilesRead::by_ir(ir, &dir, &["inc".into()]);

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::error::Result;
-use crate::base::fsutil;
+use crate::base::{fsutil, search};
 use crate::exec::depfile;
 use crate::graph::action::Job;
 use crate::graph::command::{Arg, DepfileFormat, Value};
@@ -63,47 +63,67 @@ impl LinkInputs {
         let prerequisites = rule.split_once(": \\\n").map_or("", |(_, rest)| rest);
         let args = &job.command()?.args;
         let mut listed = Listed::default();
+        let (mut found, mut dirs) = (Vec::new(), self.dirs.clone());
         for name in depfile::parse(&format!("x:{prerequisites}"), DepfileFormat::Makefile) {
             let name = Utf8PathBuf::from(name);
             let path = job.dir().join(&name);
             let is_known = args
                 .iter()
                 .any(|arg| arg.value == Value::Input(name.clone()));
-            if is_known || path.starts_with(&self.unit_dir) || is_drivers_object(&path) {
+            if path.starts_with(&self.unit_dir) || is_drivers_object(&path) {
+                continue;
+            }
+            dirs.extend(dirs_of_script(&std::fs::read(&path).unwrap_or_default()));
+            if is_known {
                 continue;
             }
             if !path.exists() {
                 listed.missing = Some(name.clone());
             }
             listed.paths.extend(archives::thin_members(&path));
-            listed
-                .paths
-                .extend(self.rivals(&name).iter().map(|it| job.dir().join(it)));
             listed.paths.push(path);
+            found.push(name);
         }
+        let rivals = found.iter().flat_map(|name| rivals(name, &dirs));
+        listed.paths.extend(rivals.map(|it| job.dir().join(it)));
         listed.paths.sort();
         listed.paths.dedup();
         Ok(listed)
     }
+}
 
-    /// The paths that lld may have tried before it found `found`.
-    fn rivals(&self, found: &Utf8Path) -> Vec<Utf8PathBuf> {
-        let mut names = Vec::from_iter(found.file_name().map(Utf8PathBuf::from));
-        names.extend(found.is_relative().then(|| found.to_owned()));
-        for dir in &self.dirs {
-            let dir = dir.strip_prefix(".").unwrap_or(dir);
-            names.extend(found.strip_prefix(dir).map(Utf8Path::to_owned));
-        }
-        if matches!(found.extension(), Some("a" | "so")) {
-            let both_kinds = |name: &Utf8PathBuf| ["a", "so"].map(|it| name.with_extension(it));
-            names = names.iter().flat_map(both_kinds).collect();
-        }
-        let in_dirs = self
-            .dirs
-            .iter()
-            .flat_map(|dir| names.iter().map(|name| dir.join(name)));
-        in_dirs.chain(names.iter().cloned()).collect()
+/// The paths that lld may have tried before it found `found`.
+fn rivals(found: &Utf8Path, dirs: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
+    let mut names = Vec::from_iter(found.file_name().map(Utf8PathBuf::from));
+    names.extend(found.is_relative().then(|| found.to_owned()));
+    for dir in dirs {
+        let dir = dir.strip_prefix(".").unwrap_or(dir);
+        names.extend(found.strip_prefix(dir).map(Utf8Path::to_owned));
     }
+    if matches!(found.extension(), Some("a" | "so")) {
+        let both_kinds = |name: &Utf8PathBuf| ["a", "so"].map(|it| name.with_extension(it));
+        names = names.iter().flat_map(both_kinds).collect();
+    }
+    let in_dirs = dirs
+        .iter()
+        .flat_map(|dir| names.iter().map(|name| dir.join(name)));
+    in_dirs.chain(names.iter().cloned()).collect()
+}
+
+/// The folders that a linker script adds to the search. lld does not list them.
+fn dirs_of_script(text: &[u8]) -> Vec<Utf8PathBuf> {
+    const COMMAND: &str = "SEARCH_DIR";
+    let dir_at = |at: usize| {
+        let rest = text[at + COMMAND.len()..].trim_ascii_start();
+        let rest = rest.strip_prefix(b"(")?.trim_ascii_start();
+        let name = match rest.strip_prefix(b"\"") {
+            Some(quoted) => quoted.split(|&byte| byte == b'"').next()?,
+            None => rest.split(|&byte| byte == b')').next()?.trim_ascii_end(),
+        };
+        Some(std::str::from_utf8(name).ok()?.into())
+    };
+    let commands = search::positions(text, COMMAND).into_iter();
+    commands.filter_map(dir_at).collect()
 }
 
 #[derive(Default)]

@@ -52,6 +52,10 @@ impl Action for Tracked {
             Some(action) => action.run(job)?,
             None => job.run_plainly()?,
         };
+        // The script runs again after any other failure, so its inputs need not be known.
+        if work.failure.as_ref().is_some_and(|it| !it.is_ordinary()) {
+            return Ok(work);
+        }
         if let Some(front_end) = &self.front_end {
             if work.failure.is_some() && work.files_found.is_empty() {
                 front_end.list_after_failure(job, &mut work)?;
@@ -62,6 +66,7 @@ impl Action for Tracked {
             work.untracked = work.untracked.or(self.blind_spot.clone());
         } else {
             work.untracked = None;
+            work.has_virtual_files = self.blind_spot.is_some();
         }
         if let Some(link) = &self.link {
             add_files_of_link(link, job, &mut work)?;

@@ -9,10 +9,9 @@ use super::side_files;
 use crate::base::response_file;
 
 /// Options whose value is no input, or one that the depfile lists.
-const NAME_NO_INPUT: &str = "-o -D -U -x -main-file-name -include -imacros -Map \
+const NAME_NO_INPUT: &str = "-o -D -U -x -main-file-name -include -imacros \
     -fprofile-instrument-path -fmemory-profile -record-command-line -dwarf-debug-flags \
-    -fmacro-prefix-map -fdebug-prefix-map -fcoverage-prefix-map -why-extract -print-archive-stats \
-    -print-symbol-order -reproduce -info-output-file";
+    -fmacro-prefix-map -fdebug-prefix-map -fcoverage-prefix-map -info-output-file -dependency-file";
 
 /// Replaces each `@file` by its words, as the tool will. Those files are added to `files`.
 pub fn expand(words: &[String], dir: &Utf8Path, files: &mut Vec<Utf8PathBuf>) -> Vec<String> {
@@ -36,7 +35,7 @@ pub fn possible(words: &[String], dir: &Utf8Path) -> Vec<Utf8PathBuf> {
             Some((option, _)) => (option, true),
             None => (word.as_str(), false),
         };
-        if names_no_input(option) {
+        if names_no_input(option) || side_files::named_by_linker_option(word).is_some() {
             if !has_value {
                 words.next();
             }

@@ -9,7 +9,7 @@ use super::{named_files, side_files};
 use crate::base::error::{Error, Result};
 use crate::base::os;
 use crate::config::Config;
-use crate::config::flags::{Flag, Kind};
+use crate::config::flags::{Flag, Kind, Scope};
 use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
@@ -73,6 +73,7 @@ impl ResolvedPasses {
         for source in config.openmp_sources() {
             asker.resolve_openmp(source)?;
         }
+        asker.warn_of_linkers_files();
         asker.warnings.extend(asker.unused.into_values().flatten());
         Ok(())
     }
@@ -288,10 +289,44 @@ impl Asker<'_> {
     /// it.
     fn warn_of_shared_side_files(&mut self, pass: &ResolvedPass) {
         for (option, path) in side_files::in_command(&pass.words) {
-            if !path.is_empty() && !path.contains("null") && option != "-save-temps" {
+            if path.is_empty() || option == "-save-temps" {
+                continue;
+            }
+            let is_given = |flag: &Flag| flag.other_value(&format!("{option}=")).is_some();
+            let problem = if !path.contains("null") {
+                format!("every compile writes {path}, over what the others wrote")
+            } else if self.config.all_flags().any(is_given) {
+                format!("in the folder of `{option}`, each pass writes over the source's others")
+            } else {
+                continue;
+            };
+            self.warnings.push(format!(
+                "{problem}: give the flag without a file's name, if it has such a form, and each \
+                 gets a file of its own"
+            ));
+        }
+    }
+
+    fn warn_of_linkers_files(&mut self) {
+        let config = self.config;
+        let is_one_link =
+            self.probe.archs.len() == 1 && (config.rdc || config.hip_sources().count() == 1);
+        for flag in config.all_flags() {
+            let (Some(option), origin) = (flag.linker_option(), &flag.origin) else {
+                continue;
+            };
+            let is_for_one_arch = config.rdc && matches!(flag.scope, Scope::Arch(_));
+            if option.starts_with("--dependency-file") {
                 self.warnings.push(format!(
-                    "every compile writes {path}, over what the others wrote: give the flag without \
-                     a file's name, if it has such a form, and each gets a file of its own"
+                    "`{option}` ({origin}) has no effect, since the linker writes one such list, \
+                     and hip-build needs that: remove it"
+                ));
+            } else if side_files::named_by_linker_option(option).is_some()
+                && !(is_one_link || is_for_one_arch)
+            {
+                self.warnings.push(format!(
+                    "with `{option}` ({origin}), every device link writes over the others' file: \
+                     build for one arch, with RDC or one source"
                 ));
             }
         }
