@@ -226,7 +226,7 @@ fn a_dependence_that_is_not_sure_is_warned_of(hip: Hip) {
         )
     };
     let other_string = "__global__ void other(int *out) { *out = \"unrelated\"[*out]; }";
-    write(&p, &reading("\"aaaaaaaa\""), other_string);
+    write(&p, &reading("\"aaaaaaaabbbb\""), other_string);
     let messages = p.cargo("build").messages();
     assert!(messages.contains("may read constant data"), "{messages}");
     assert_eq!(p.results(), [0x6161_6161; 2]);
