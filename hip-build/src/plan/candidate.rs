@@ -12,7 +12,7 @@ use crate::toolchain::actions::back_end::BackEnd;
 use crate::toolchain::actions::compile::{Compile, InProcess};
 use crate::toolchain::actions::link_inputs::LinkInputs;
 use crate::toolchain::pch::leading_includes::LeadingIncludes;
-use crate::toolchain::resolved::{ResolvedPass, side_files};
+use crate::toolchain::resolved::ResolvedPass;
 use crate::toolchain::{flags, pch, tools};
 
 /// The front end's options that change what comes before a source's first line, or that put the
@@ -165,7 +165,7 @@ fn option_that_rules_out_layers(
     plain: &PlainCompile<'_, '_>,
 ) -> Option<String> {
     let PlainCompile { flags, pass, .. } = *plain;
-    let writes = side_files::in_command(&pass.words).first().map(|it| it.0);
+    let writes = pass.side_file_option.as_deref();
     if let Some(option) = pass.find(RULE_OUT_LAYERS).or(writes) {
         return Some(option.to_owned());
     }

@@ -32,6 +32,8 @@ pub struct ResolvedPass {
     pub project_search: Search,
     /// What its options name, other than the toolchain's own files.
     pub named_files: Vec<Utf8PathBuf>,
+    /// The first option that has it write another file than its output.
+    pub side_file_option: Option<String>,
 }
 
 impl ResolvedPass {
@@ -62,6 +64,8 @@ impl ResolvedPass {
         pass.named_files.sort_by(|a, b| a.as_str().cmp(b.as_str()));
         pass.named_files.dedup();
         pass.named_files.retain(|path| path.is_file());
+        let side_files = side_files::in_command(&pass.words);
+        pass.side_file_option = side_files.first().map(|(option, _)| option.to_string());
 
         searches.dedup();
         pass.search = Arc::new(search_path(&searches));
@@ -85,7 +89,7 @@ impl ResolvedPass {
     }
 
     pub fn writes_side_files(&self) -> bool {
-        !side_files::in_command(&self.words).is_empty()
+        self.side_file_option.is_some()
     }
 }
 
