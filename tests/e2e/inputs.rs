@@ -187,11 +187,14 @@ fn a_step_whose_inputs_are_not_all_known_runs_every_time(hip: Hip) {
         .write("t.bin", "1");
     writing_gives_2(&mut p, "t.bin", "2");
 
+    // A list that was written for another purpose says nothing of an overlay's files.
     p.app.write("real.h", ONE);
     set_up(&mut p, "", "#include \"/virt/v.h\"");
     p.app
-        .settings("flags = ['-nogpuinc', '-ivfsoverlay', 'o.yaml']\nextra-inputs = ['real.h']");
-    writing_gives_2(&mut p, "real.h", TWO);
+        .settings("flags = ['-nogpuinc', '-ivfsoverlay', 'o.yaml']\nextra-inputs = ['t.bin']");
+    assert_eq!(p.results(), [1]);
+    p.app.write("real.h", TWO);
+    assert_eq!(p.results(), [2]);
 }
 
 on!(a_compile_in_stages_lists_its_real_headers: hip7);

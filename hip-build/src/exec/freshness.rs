@@ -301,8 +301,7 @@ impl<'a> Freshness<'a> {
         };
         let inputs = self.collect_inputs(id, &work, read_at);
         let mut refers_to = inputs.opened.filter(|_| step.command.is_some());
-        let missing = inputs.missing.filter(|_| !work.has_virtual_files);
-        let untracked = work.untracked.or(missing.map(not_the_real_name));
+        let untracked = work.untracked.or(inputs.missing.map(not_the_real_name));
         if let Some(obstacle) = &untracked {
             self.must_run_again |= step.need == Need::Required;
             // Whatever reads the output runs again too.

@@ -147,8 +147,6 @@ pub struct Work {
     pub files_opened: Vec<Utf8PathBuf>,
     /// Why those lists may be incomplete. Such a step runs in every build, and is never cached.
     pub untracked: Option<Obstacle>,
-    /// A listed file that does not exist is no sign of that, since its real one is a known input.
-    pub has_virtual_files: bool,
     /// The files that it wrote beside its output. The step is stale if one changes, and is not
     /// cached.
     pub other_outputs: Vec<Utf8PathBuf>,

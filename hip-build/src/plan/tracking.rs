@@ -53,7 +53,7 @@ pub fn blind_spot(pass: &ResolvedPass) -> Option<Obstacle> {
     Some(Obstacle::new(
         option,
         "the compiler does not say which real files an overlay led it to",
-        "list them under `extra-inputs`",
+        "name their folders with `-I` instead",
     ))
 }
 

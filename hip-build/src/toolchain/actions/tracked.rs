@@ -25,7 +25,7 @@ pub struct Tracked {
     pub link: Option<LinkInputs>,
     /// Why its flags keep its inputs from being known.
     pub blind_spot: Option<Obstacle>,
-    /// The user has listed what no tool reports.
+    /// The user is trusted to have listed what its assembly reads.
     pub has_extra_inputs: bool,
 }
 
@@ -62,12 +62,10 @@ impl Action for Tracked {
             }
             front_end.add_files_of_assembly(job, &mut work)?;
         }
-        if !self.has_extra_inputs || work.failure.is_some() {
-            work.untracked = work.untracked.or(self.blind_spot.clone());
-        } else {
+        if self.has_extra_inputs && work.failure.is_none() {
             work.untracked = None;
-            work.has_virtual_files = self.blind_spot.is_some();
         }
+        work.untracked = work.untracked.or(self.blind_spot.clone());
         if let Some(link) = &self.link {
             add_files_of_link(link, job, &mut work)?;
         }
