@@ -349,3 +349,25 @@ fn a_save_during_the_compile_is_not_lost(hip: Hip) {
         assert_eq!(p.results_of(line), [value + 1, 2]);
     }
 }
+
+on!(a_header_that_appears_during_the_compile_is_not_lost: hip7);
+fn a_header_that_appears_during_the_compile_is_not_lost(hip: Hip) {
+    let mut p = project(hip);
+    // It keeps its old time, which alone would not make cargo look.
+    p.wrap_compiler(
+        "$clang \"$@\" || exit
+         case \"$*\" in *device-only*a.hip*) if [ -e $root/saved ]; then
+            mv $root/saved ../near/value.h
+         fi;; esac",
+    );
+    p.app
+        .settings("include = ['../near', '../far']")
+        .write("../near/other.h", "")
+        .write("../far/value.h", "#define VALUE 10")
+        .write_with_old_time("../saved", "#define VALUE 11");
+    let source =
+        "#ifdef __HIP_DEVICE_COMPILE__\n#include <value.h>\n#else\n#define VALUE 0\n#endif";
+    p.app.source("a", &format!("{source}\nPROBE(a, VALUE)"));
+    assert_eq!(p.results(), [10, 2]);
+    assert_eq!(p.results(), [11, 2]);
+}

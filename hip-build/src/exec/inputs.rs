@@ -16,8 +16,15 @@ pub struct Collector<'a> {
     system_dirs: Vec<String>,
     /// What the system's files looked for, by the set of those files and the folders searched.
     /// Nearly every source has the same.
-    system_lookups: HashMap<(Digest, Vec<String>), Digest>,
+    system_lookups: HashMap<(Digest, Vec<String>), SystemLookups>,
     lookups: HashMap<String, Lookups>,
+}
+
+#[derive(Clone)]
+struct SystemLookups {
+    set: Digest,
+    /// The files that are in those places and were not read. Each step must ask how old they are.
+    passed_over: Vec<String>,
 }
 
 /// What one step read.
@@ -88,15 +95,22 @@ impl<'a> Collector<'a> {
 
         let system_set = sets.add(InputSet::of(&system, files));
         let mut own_set = InputSet::of(&own, files);
-        let mut places = Places::new(files, &dirs, read_at);
+        let mut places = Places::new(files, &dirs);
         let key = (system_set, dirs.clone());
         let earlier = searched.earlier.filter(|it| it.files == system_set);
-        let known = self.system_lookups.get(&key).copied();
-        let system_lookups = known.or(earlier.map(|it| it.lookups)).unwrap_or_else(|| {
-            self.follow_lookups(&system, &[], &mut places);
-            sets.add(places.take())
+        let earlier = earlier.map(|it| SystemLookups {
+            set: it.lookups,
+            passed_over: Vec::new(),
         });
-        self.system_lookups.insert(key, system_lookups);
+        let known = self.system_lookups.get(&key).cloned();
+        let system_lookups = known.or(earlier).unwrap_or_else(|| {
+            self.follow_lookups(&system, &[], &mut places);
+            SystemLookups {
+                set: sets.add(places.take()),
+                passed_over: places.take_found_besides(&[&system]),
+            }
+        });
+        self.system_lookups.insert(key, system_lookups.clone());
 
         self.follow_lookups(&own, &system, &mut places);
         for name in missing.iter().chain(&self.rules.tested_by_commands) {
@@ -106,9 +120,16 @@ impl<'a> Collector<'a> {
             places.look_in("", path.as_str());
         }
         own_set.0.extend(places.take().0);
+
+        let mut appeared = places.take_found_besides(&[&own, &system]);
+        appeared.extend(system_lookups.passed_over);
+        appeared.retain(|name| !files.is_unchanged_since(name, read_at));
+        let changed_while_running = any_changed || !appeared.is_empty();
+        // The tool may have seen nothing there. Recording that has cargo run the script again.
+        own_set.0.extend(appeared.into_iter().map(|it| (it, None)));
         Collected {
-            sets: vec![sets.add(own_set), system_set, system_lookups],
-            changed_while_running: any_changed || places.one_appeared,
+            sets: vec![sets.add(own_set), system_set, system_lookups.set],
+            changed_while_running,
             missing: missing.into_iter().next(),
         }
     }
@@ -167,20 +188,18 @@ fn spellings<'a>(names: &'a [String], dirs: &[String]) -> Vec<(usize, &'a str)> 
 struct Places<'a, 'f> {
     files: &'a mut Files<'f>,
     dirs: &'a [String],
-    read_at: i64,
     seen: BTreeMap<String, Content>,
-    /// A file that the tool may have looked for appeared while the step ran.
-    one_appeared: bool,
+    /// The files that are there now. One may have appeared after the tool looked.
+    found: BTreeSet<String>,
 }
 
 impl<'a, 'f> Places<'a, 'f> {
-    fn new(files: &'a mut Files<'f>, dirs: &'a [String], read_at: i64) -> Self {
+    fn new(files: &'a mut Files<'f>, dirs: &'a [String]) -> Self {
         Self {
             files,
             dirs,
-            read_at,
             seen: BTreeMap::new(),
-            one_appeared: false,
+            found: BTreeSet::new(),
         }
     }
 
@@ -214,8 +233,15 @@ impl<'a, 'f> Places<'a, 'f> {
             self.seen.insert(name, Some(NOT_A_FILE));
             return None;
         }
-        self.one_appeared |= !self.files.is_unchanged_since(&name, self.read_at);
+        self.found.insert(name.clone());
         Some(name)
+    }
+
+    /// Each list is sorted.
+    fn take_found_besides(&mut self, lists: &[&[String]]) -> Vec<String> {
+        let found = std::mem::take(&mut self.found).into_iter();
+        let is_listed = |name: &String| lists.iter().any(|it| it.binary_search(name).is_ok());
+        found.filter(|name| !is_listed(name)).collect()
     }
 
     fn take(&mut self) -> InputSet {

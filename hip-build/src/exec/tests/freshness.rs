@@ -1,6 +1,6 @@
 //! Which steps run, and which are fresh or cached.
 
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 
 use camino::Utf8PathBuf;
 use fastrand::Rng;
@@ -74,8 +74,9 @@ fn a_save_during_a_compile_is_neither_remembered_nor_cached() {
     for (file, text, linked) in saves {
         let mut project = Project::new().with_cache();
         project.write_during("a", file, text);
-        project.build();
+        let watched = project.execute().dependencies;
         assert_eq!(project.output(LINK), "AHB");
+        assert!(watched.iter().any(|(path, _)| *path == project.path(file)));
 
         let other = project.other_checkout();
         other.write(file, text);
@@ -84,6 +85,26 @@ fn a_save_during_a_compile_is_neither_remembered_nor_cached() {
         project.build();
         assert_eq!(project.output(LINK), linked);
     }
+}
+
+#[test]
+fn a_header_that_appears_meanwhile_spoils_every_compile_that_missed_it() {
+    let mut project = Project::new().with_cache().with_tokens(1);
+    project.graph.search.system_dirs = vec![project.path("second")];
+    project.write("b", "B\ninclude h");
+    let (disk, path) = (project.disk.clone(), project.path("first/h"));
+    let both_have_read = Barrier::new(2);
+    project.runner.hook = Box::new(move |command| {
+        if command != "link" {
+            both_have_read.wait();
+            disk.write(&path, b"X").unwrap();
+        }
+    });
+    project.build();
+    assert_eq!(project.output(LINK), "AHBH");
+    project.runner.hook = Box::new(|_| {});
+    assert_eq!(project.build(), [Ran, Ran, Ran]);
+    assert_eq!(project.output(LINK), "AXBX");
 }
 
 #[test]
