@@ -350,6 +350,10 @@ fn a_save_during_the_compile_is_not_lost(hip: Hip) {
     }
 }
 
+/// The host's compile reads no header, so it cannot be what notices a change.
+const VALUE_FOR_THE_DEVICE: &str =
+    "#ifdef __HIP_DEVICE_COMPILE__\n#include <v.h>\n#else\n#define VALUE 0\n#endif";
+
 on!(a_header_that_appears_during_the_compile_is_not_lost: hip7);
 fn a_header_that_appears_during_the_compile_is_not_lost(hip: Hip) {
     let mut p = project(hip);
@@ -357,17 +361,47 @@ fn a_header_that_appears_during_the_compile_is_not_lost(hip: Hip) {
     p.wrap_compiler(
         "$clang \"$@\" || exit
          case \"$*\" in *device-only*a.hip*) if [ -e $root/saved ]; then
-            mv $root/saved ../near/value.h
+            mv $root/saved ../near/v.h
          fi;; esac",
     );
     p.app
         .settings("include = ['../near', '../far']")
         .write("../near/other.h", "")
-        .write("../far/value.h", "#define VALUE 10")
+        .write("../far/v.h", "#define VALUE 10")
         .write_with_old_time("../saved", "#define VALUE 11");
-    let source =
-        "#ifdef __HIP_DEVICE_COMPILE__\n#include <value.h>\n#else\n#define VALUE 0\n#endif";
-    p.app.source("a", &format!("{source}\nPROBE(a, VALUE)"));
+    p.app
+        .source("a", &format!("{VALUE_FOR_THE_DEVICE}\nPROBE(a, VALUE)"));
     assert_eq!(p.results(), [10, 2]);
     assert_eq!(p.results(), [11, 2]);
+}
+
+on!(a_path_that_is_led_elsewhere_during_the_compile_is_not_lost: hip7);
+fn a_path_that_is_led_elsewhere_during_the_compile_is_not_lost(hip: Hip) {
+    let mut p = project(hip);
+    p.wrap_compiler(
+        "$clang \"$@\" || exit
+         case \"$*\" in *device-only*a.hip*) if [ -e $root/move ]; then
+            (cd $root; sh move; rm move)
+         fi;; esac",
+    );
+    p.app.settings("include = ['../near', '../inc']");
+    let cases = [
+        ("ln -s ../old/v.h inc", "ln -sf ../new/v.h inc"),
+        ("ln -s old now; ln -s ../now/v.h inc", "ln -sfn new now"),
+        ("mv old/v.h inc", "rm -r inc; mv new inc"),
+        ("mv old/v.h inc", "ln -s ../new/v.h near"),
+    ];
+    for (value, (before, during)) in (10..).step_by(2).zip(cases) {
+        let script = format!(
+            "rm -rf old new now inc near; mkdir old new inc near
+             echo '#define VALUE {value}' >old/v.h; echo '#define VALUE {value}+1' >new/v.h
+             {before}"
+        );
+        let mut shell = p.command("sh");
+        shell.current_dir(&p.root).args(["-ec", &script]).run().ok();
+        let source = format!("{VALUE_FOR_THE_DEVICE}\nPROBE(a, VALUE) // {value}");
+        p.app.source("a", &source).write("../move", during);
+        assert_eq!(p.results(), [value, 2], "{during}");
+        assert_eq!(p.results(), [value + 1, 2], "{during}");
+    }
 }

@@ -1,5 +1,6 @@
 //! The executor's way to files, and to the clock that their times come from.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::time::SystemTime;
@@ -27,6 +28,10 @@ pub trait Disk: Send + Sync {
     fn stat(&self, path: &Utf8Path) -> Option<FileInfo>;
 
     fn is_link(&self, path: &Utf8Path) -> bool;
+
+    /// Whether a link was made or a folder moved, at `time` or later, on the way to one of `paths`.
+    /// The file's own stamp does not show that. The way to each of `trusted` is not looked at.
+    fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, trusted: &[&Utf8Path], time: i64) -> bool;
 
     fn digest(&self, path: &Utf8Path) -> Option<Digest>;
 
@@ -75,6 +80,31 @@ impl Disk for RealDisk {
 
     fn is_link(&self, path: &Utf8Path) -> bool {
         path.is_symlink()
+    }
+
+    fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, trusted: &[&Utf8Path], time: i64) -> bool {
+        let trusted = trusted.iter().flat_map(|dir| dir.ancestors());
+        let mut seen: HashSet<String> = trusted.map(Utf8Path::to_string).collect();
+        let mut left = paths;
+        while let Some(path) = left.pop() {
+            let (Ok(metadata), Some(dir)) = (path.symlink_metadata(), path.parent()) else {
+                continue;
+            };
+            let stamp = os::stamp(&metadata);
+            // A change to a folder's entries sets both times, and a move only one.
+            let was_moved = metadata.is_dir() && stamp.changed != stamp.modified;
+            if stamp.changed >= time && (was_moved || metadata.is_symlink()) {
+                return true;
+            }
+            if metadata.is_symlink() {
+                let target = path.read_link_utf8().map(|target| dir.join(target));
+                left.extend(target.into_iter().filter(|it| seen.insert(it.to_string())));
+            }
+            if seen.insert(dir.to_string()) {
+                left.push(dir.to_owned());
+            }
+        }
+        false
     }
 
     fn digest(&self, path: &Utf8Path) -> Option<Digest> {

@@ -64,6 +64,10 @@ impl Disk for FakeDisk {
         false
     }
 
+    fn is_rerouted_since(&self, _: Vec<Utf8PathBuf>, _: &[&Utf8Path], _: i64) -> bool {
+        false
+    }
+
     fn digest(&self, path: &Utf8Path) -> Option<Digest> {
         Some(Digest::of(&self.read(path).ok()?))
     }

@@ -113,6 +113,13 @@ impl<'a> Files<'a> {
         !info.is_file || (seen == info.stamp && predates(seen, time))
     }
 
+    /// Whether one of these names may have led to another file at `time`.
+    pub fn any_rerouted_since(&self, names: &[String], time: i64) -> bool {
+        let paths = names.iter().map(|name| self.path(name)).collect();
+        let roots = [self.roots.dir.as_path(), &self.roots.out_dir];
+        self.disk.is_rerouted_since(paths, &roots, time)
+    }
+
     pub fn changed_since_last_run(&mut self, name: &str) -> bool {
         let last = self.from_last_run.get(name).map(|(_, digest)| *digest);
         last != self.content(name)

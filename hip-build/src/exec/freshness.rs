@@ -342,8 +342,9 @@ impl<'a> Freshness<'a> {
         for before in step.after() {
             changed |= self.entries[before].is_for_this_build_only;
         }
-        for name in self.known_names(step) {
-            changed |= !self.files.is_unchanged_since(&name, read_at);
+        let mut reached = self.known_names(step);
+        for name in &reached {
+            changed |= !self.files.is_unchanged_since(name, read_at);
         }
         if step.source().is_some() || !work.files_found.is_empty() {
             let searched = self.searched(id, work, read_at);
@@ -353,6 +354,7 @@ impl<'a> Freshness<'a> {
             changed |= collected.changed_while_running;
             inputs.sets = collected.sets;
             inputs.missing = collected.missing;
+            reached.extend(collected.passed_over);
         }
 
         let opened = self.names_of(&work.files_opened);
@@ -367,8 +369,13 @@ impl<'a> Freshness<'a> {
         }
         inputs.opened = self.add_set(&opened);
         inputs.sets.extend(inputs.opened);
+        reached.extend(self.sets.present(&inputs.sets));
         inputs.sets.extend(self.add_set(&written));
-        inputs.changed_while_running = changed;
+
+        let is_rerouted = self.files.any_rerouted_since(&reached, read_at);
+        // Cargo would not notice, since the file that the path now leads to is old.
+        self.must_run_again |= is_rerouted;
+        inputs.changed_while_running = changed || is_rerouted;
         inputs
     }
 

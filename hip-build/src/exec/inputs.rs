@@ -59,6 +59,8 @@ pub struct Collected {
     pub changed_while_running: bool,
     /// A file in the list that does not exist.
     pub missing: Option<String>,
+    /// The files that are where the tool may have looked, and that it did not read.
+    pub passed_over: Vec<String>,
 }
 
 impl<'a> Collector<'a> {
@@ -121,8 +123,9 @@ impl<'a> Collector<'a> {
         }
         own_set.0.extend(places.take().0);
 
-        let mut appeared = places.take_found_besides(&[&own, &system]);
-        appeared.extend(system_lookups.passed_over);
+        let mut passed_over = places.take_found_besides(&[&own, &system]);
+        passed_over.extend(system_lookups.passed_over);
+        let mut appeared = passed_over.clone();
         appeared.retain(|name| !files.is_unchanged_since(name, read_at));
         let changed_while_running = any_changed || !appeared.is_empty();
         // The tool may have seen nothing there. Recording that has cargo run the script again.
@@ -131,6 +134,7 @@ impl<'a> Collector<'a> {
             sets: vec![sets.add(own_set), system_set, system_lookups.set],
             changed_while_running,
             missing: missing.into_iter().next(),
+            passed_over,
         }
     }
 
