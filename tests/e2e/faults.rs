@@ -388,7 +388,11 @@ fn a_path_that_is_led_elsewhere_during_the_compile_is_not_lost(hip: Hip) {
     let cases = [
         ("ln -s ../old/v.h inc", "ln -sf ../new/v.h inc"),
         ("ln -s old now; ln -s ../now/v.h inc", "ln -sfn new now"),
-        ("mv old/v.h inc", "rm -r inc; mv new inc"),
+        (
+            "rmdir inc; ln -s old now; ln -s now/ inc",
+            "ln -sfn new now",
+        ),
+        ("mv old/v.h inc", "rm -r inc; mv new inc; touch inc/stamp"),
         ("mv old/v.h inc", "ln -s ../new/v.h near"),
     ];
     for (value, (before, during)) in (10..).step_by(2).zip(cases) {

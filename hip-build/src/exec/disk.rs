@@ -1,7 +1,7 @@
 //! The executor's way to files, and to the clock that their times come from.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::time::SystemTime;
 
@@ -11,6 +11,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{IoContext, Result};
 use crate::base::fsutil;
 use crate::base::os::{self, Stamp};
+use crate::base::paths::Roots;
 
 #[derive(Clone, Copy, Debug)]
 pub struct FileInfo {
@@ -29,9 +30,9 @@ pub trait Disk: Send + Sync {
 
     fn is_link(&self, path: &Utf8Path) -> bool;
 
-    /// Whether a link was made or a folder moved, at `time` or later, on the way to one of `paths`.
-    /// The file's own stamp does not show that. The way to each of `trusted` is not looked at.
-    fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, trusted: &[&Utf8Path], time: i64) -> bool;
+    /// Whether a link may have been made or a folder moved, at `time` or later, on the way to one of
+    /// `paths`. The file's own stamp does not show that.
+    fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, roots: &Roots, time: i64) -> bool;
 
     fn digest(&self, path: &Utf8Path) -> Option<Digest>;
 
@@ -82,27 +83,33 @@ impl Disk for RealDisk {
         path.is_symlink()
     }
 
-    fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, trusted: &[&Utf8Path], time: i64) -> bool {
-        let trusted = trusted.iter().flat_map(|dir| dir.ancestors());
-        let mut seen: HashSet<String> = trusted.map(Utf8Path::to_string).collect();
-        let mut left = paths;
+    fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, roots: &Roots, time: i64) -> bool {
+        let is_recent = |metadata: &Metadata| os::stamp(metadata).changed >= time;
+        // These change all the time, and no build would survive their move.
+        let is_busy = |dir: &Utf8Path| {
+            let Roots { dir: own, out_dir } = roots;
+            own.starts_with(dir) || out_dir.starts_with(dir) || dir.starts_with(out_dir)
+        };
+        let (mut left, mut seen) = (paths, HashSet::new());
         while let Some(path) = left.pop() {
-            let (Ok(metadata), Some(dir)) = (path.symlink_metadata(), path.parent()) else {
+            let (Ok(metadata), Some(parent)) = (path.symlink_metadata(), path.parent()) else {
                 continue;
             };
-            let stamp = os::stamp(&metadata);
-            // A change to a folder's entries sets both times, and a move only one.
-            let was_moved = metadata.is_dir() && stamp.changed != stamp.modified;
-            if stamp.changed >= time && (was_moved || metadata.is_symlink()) {
-                return true;
-            }
+            let mut next = vec![parent.to_owned()];
             if metadata.is_symlink() {
-                let target = path.read_link_utf8().map(|target| dir.join(target));
-                left.extend(target.into_iter().filter(|it| seen.insert(it.to_string())));
+                if is_recent(&metadata) {
+                    return true;
+                }
+                // A `/` at the end would hide that the target is a link too.
+                let target = path.read_link_utf8().unwrap_or_default();
+                next.push(parent.join(target).components().collect());
+            } else if metadata.is_dir() && is_recent(&metadata) && path.file_name().is_some() {
+                // A move changes both the folder and its new parent.
+                if !is_busy(&path) && parent.metadata().is_ok_and(|it| is_recent(&it)) {
+                    return true;
+                }
             }
-            if seen.insert(dir.to_string()) {
-                left.push(dir.to_owned());
-            }
+            left.extend(next.into_iter().filter(|it| seen.insert(it.to_string())));
         }
         false
     }

@@ -12,6 +12,7 @@ use super::runner::Runner;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
 use crate::base::os::{Stamp, Usage};
+use crate::base::paths::Roots;
 use crate::base::process::{Finished, Invocation, Status, Until};
 
 /// A folder exists for as long as it holds a file. The clock moves only at a write or a `wait`.
@@ -64,7 +65,7 @@ impl Disk for FakeDisk {
         false
     }
 
-    fn is_rerouted_since(&self, _: Vec<Utf8PathBuf>, _: &[&Utf8Path], _: i64) -> bool {
+    fn is_rerouted_since(&self, _: Vec<Utf8PathBuf>, _: &Roots, _: i64) -> bool {
         false
     }
 

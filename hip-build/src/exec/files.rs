@@ -116,8 +116,18 @@ impl<'a> Files<'a> {
     /// Whether one of these names may have led to another file at `time`.
     pub fn any_rerouted_since(&self, names: &[String], time: i64) -> bool {
         let paths = names.iter().map(|name| self.path(name)).collect();
-        let roots = [self.roots.dir.as_path(), &self.roots.out_dir];
-        self.disk.is_rerouted_since(paths, &roots, time)
+        self.disk.is_rerouted_since(paths, self.roots, time)
+    }
+
+    /// Whether the file no longer holds what this run first saw.
+    pub fn has_changed_since_seen(&self, name: &str) -> bool {
+        let Some(&Some((stamp, digest))) = self.seen.get(name) else {
+            return false;
+        };
+        let path = self.path(name);
+        self.disk.stat(&path).is_none_or(|info| {
+            info.stamp != stamp && self.disk.digest(&path).unwrap_or(NOT_A_FILE) != digest
+        })
     }
 
     pub fn changed_since_last_run(&mut self, name: &str) -> bool {

@@ -108,6 +108,33 @@ fn a_header_that_appears_meanwhile_spoils_every_compile_that_missed_it() {
 }
 
 #[test]
+fn a_header_that_only_the_later_compile_found_is_watched_as_absent() {
+    // The order of the sets is random.
+    for _ in 0..20 {
+        let mut project = Project::new();
+        project.write("b", "B\ninclude h");
+        project.write_during("a", "first/h", "X");
+        let watched = project.execute().dependencies;
+        assert_eq!(project.output(LINK), "AHBX");
+        assert!(watched.contains(&(project.path("first/h"), Found::Nothing)));
+    }
+}
+
+#[test]
+fn a_change_after_its_reader_has_ended_has_the_script_run_again() {
+    for (text, is_changed) in [("X", true), ("H", false)] {
+        let mut project = Project::new();
+        let (disk, path) = (project.disk.clone(), project.path("second/h"));
+        project.runner.hook = Box::new(move |command| {
+            if command == "link" {
+                disk.write(&path, text.as_bytes()).unwrap();
+            }
+        });
+        assert_eq!(project.execute().must_run_again, is_changed);
+    }
+}
+
+#[test]
 fn a_save_that_is_undone_after_the_build_is_not_missed() {
     let mut project = Project::new().with_cache();
     // `b` is hashed before `a` runs, and read after.

@@ -1,4 +1,6 @@
-//! Decides whether a step has to run, and records the results of those that did.
+//! Decides whether a step has to run.
+
+mod recording;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -8,17 +10,15 @@ use camino::Utf8PathBuf;
 use super::cache::Cache;
 use super::disk::Disk;
 use super::files::{Files, NOT_A_FILE};
-use super::inputs::{Collector, Searched, SystemSets};
+use super::inputs::Collector;
 use super::keys::Keys;
 use super::record::{InputSet, InputSets, Record};
 use super::results::Found;
 use super::state::State;
-use super::worker::{Assignment, Completed};
+use super::worker::Assignment;
 use crate::base::digest::Digest;
-use crate::base::error::Result;
-use crate::graph::action::{Built, Failure, Prerequisite, Work};
-use crate::graph::{Graph, Need, Reuse, Step, StepId};
-use crate::protocol::step::Obstacle;
+use crate::graph::action::{Built, Prerequisite};
+use crate::graph::{Graph, Reuse, Step, StepId};
 
 /// `Restored` and `Stale` hold the reason why the last run's output would not do.
 pub enum Verdict {
@@ -43,17 +43,6 @@ struct Entry {
     as_prerequisite: Option<Arc<Prerequisite>>,
 }
 
-/// What a step turned out to read.
-#[derive(Default)]
-struct Inputs {
-    sets: Vec<Digest>,
-    /// The set of `Work::files_opened`.
-    opened: Option<Digest>,
-    changed_while_running: bool,
-    /// A file in its depfile that does not exist.
-    missing: Option<String>,
-}
-
 pub struct Freshness<'a> {
     graph: &'a Graph,
     cache: Option<&'a Cache>,
@@ -67,7 +56,7 @@ pub struct Freshness<'a> {
     sets_in_cache: HashSet<Digest>,
     /// A step was not fresh, so the state has to be saved.
     dirty: bool,
-    /// A required step's inputs are not all known.
+    /// A required step's inputs are not all known, or have changed in a way that cargo may miss.
     pub must_run_again: bool,
     /// The first thing that went wrong in writing to the cache.
     pub cache_problem: Option<String>,
@@ -277,171 +266,8 @@ impl<'a> Freshness<'a> {
         self.entries[id].as_prerequisite.clone()
     }
 
-    /// The step is tried again next time. What it read only says when cargo should try.
-    pub fn record_failure(&mut self, id: StepId, failure: Failure, completed: Completed) {
-        let (step, work) = (&self.graph.steps[id], completed.work);
-        if step.need == Need::Required {
-            self.entries[id].sets_of_failure =
-                self.collect_inputs(id, &work, completed.started).sets;
-            let may_pass = step.command.is_some() && !failure.is_ordinary();
-            self.must_run_again |= may_pass || work.untracked.is_some();
-        }
-        let log = work.log;
-        self.entries[id].as_prerequisite = Some(Arc::new(Prerequisite::Failed { failure, log }));
-    }
-
-    pub fn record_success(&mut self, id: StepId, completed: Completed) {
-        let step = &self.graph.steps[id];
-        let mut work = completed.work;
-        // The planner chose the speed-up from the source and its headers as they were then.
-        let read_at = if work.speedup.is_some() && !step.is_on_demand() {
-            self.planned_at
-        } else {
-            completed.started
-        };
-        let inputs = self.collect_inputs(id, &work, read_at);
-        let mut refers_to = inputs.opened.filter(|_| step.command.is_some());
-        let untracked = work.untracked.or(inputs.missing.map(not_the_real_name));
-        if let Some(obstacle) = &untracked {
-            self.must_run_again |= step.need == Need::Required;
-            // Whatever reads the output runs again too.
-            refers_to = Some(Digest::of(&completed.started.to_le_bytes()));
-            let Obstacle { cure, .. } = obstacle;
-            let warning = format!("{obstacle}, so every build compiles it again: {cure}");
-            work.warnings.push(warning);
-        }
-        let keys = self.entries[id].keys;
-        let output = self.files.look_again(&self.output_name(id));
-        let record = Record {
-            command: keys.command,
-            key: keys.whole,
-            sets: inputs.sets,
-            output: output.unwrap_or_default(),
-            refers_to,
-            log: work.log,
-            warnings: work.warnings,
-            millis: completed.millis,
-            peak_memory: completed.peak_memory,
-            obstacle: work.obstacle,
-            checkpoint: work.checkpoint,
-        };
-        let is_for_this_build_only = inputs.changed_while_running || untracked.is_some();
-        if !is_for_this_build_only && work.other_outputs.is_empty() {
-            if let Err(error) = self.store(step, &record) {
-                self.cache_problem.get_or_insert(error.to_string());
-            }
-        }
-        self.entries[id].is_for_this_build_only = is_for_this_build_only;
-        self.entries[id].current = Some(record);
-    }
-
-    fn collect_inputs(&mut self, id: StepId, work: &Work, read_at: i64) -> Inputs {
-        let step = &self.graph.steps[id];
-        let mut inputs = Inputs::default();
-        let mut changed = false;
-        for before in step.after() {
-            changed |= self.entries[before].is_for_this_build_only;
-        }
-        let mut reached = self.known_names(step);
-        for name in &reached {
-            changed |= !self.files.is_unchanged_since(name, read_at);
-        }
-        if step.source().is_some() || !work.files_found.is_empty() {
-            let searched = self.searched(id, work, read_at);
-            let collected = self
-                .collector
-                .collect(searched, &mut self.files, &mut self.sets);
-            changed |= collected.changed_while_running;
-            inputs.sets = collected.sets;
-            inputs.missing = collected.missing;
-            reached.extend(collected.passed_over);
-        }
-
-        let opened = self.names_of(&work.files_opened);
-        for name in &opened {
-            if self.files.content(name).is_some() {
-                changed |= !self.files.is_unchanged_since(name, read_at);
-            }
-        }
-        let written = self.names_of(&work.other_outputs);
-        for name in &written {
-            self.files.look_again(name);
-        }
-        inputs.opened = self.add_set(&opened);
-        inputs.sets.extend(inputs.opened);
-        reached.extend(self.sets.present(&inputs.sets));
-        inputs.sets.extend(self.add_set(&written));
-
-        let is_rerouted = self.files.any_rerouted_since(&reached, read_at);
-        // Cargo would not notice, since the file that the path now leads to is old.
-        self.must_run_again |= is_rerouted;
-        inputs.changed_while_running = changed || is_rerouted;
-        inputs
-    }
-
-    fn names_of(&self, paths: &[Utf8PathBuf]) -> Vec<String> {
-        let name = |path: &Utf8PathBuf| self.files.name(path.as_str());
-        paths.iter().map(name).collect()
-    }
-
-    fn add_set(&mut self, names: &[String]) -> Option<Digest> {
-        if names.is_empty() {
-            return None;
-        }
-        Some(self.sets.add(InputSet::of(names, &mut self.files)))
-    }
-
-    /// What the step's tool read, and what its speed-up read on its behalf.
-    fn searched(&mut self, id: StepId, work: &Work, read_at: i64) -> Searched<'a> {
-        let step = &self.graph.steps[id];
-        let mut files = Vec::new();
-        for path in &work.files_found {
-            if !path.starts_with(self.graph.on_demand_dir.as_str()) {
-                files.push(self.files.name(path));
-            }
-        }
-        files.extend(step.source().map(|path| self.files.name(path.as_str())));
-        if let Some(record) = work.speedup.and_then(|speedup| self.current(speedup)) {
-            files.extend(self.sets.present(&record.sets));
-        }
-        let command = self.entries[id].keys.command;
-        let previous = self.previous(id).filter(|it| it.command == command);
-        let earlier = previous.and_then(|record| SystemSets::among(&record.sets));
-        Searched {
-            files,
-            path: &step.search,
-            read_at,
-            earlier: earlier.filter(|sets| self.change_in(sets.lookups).is_none()),
-        }
-    }
-
-    fn store(&mut self, step: &Step, record: &Record) -> Result<()> {
-        let Some(cache) = self.cache_for(step) else {
-            return Ok(());
-        };
-        if step.reuse == Reuse::InPlace {
-            cache.count_file(&step.output);
-        } else {
-            cache.put_file(&step.output, record.output)?;
-        }
-        for set in &record.sets {
-            if self.sets_in_cache.insert(*set) {
-                cache.put_object(self.sets.0[set].encode().as_bytes())?;
-            }
-        }
-        // The checkpoint's key alone decides the output, whatever files led to it.
-        if let Some(key) = record.checkpoint.as_ref().and_then(|point| point.key) {
-            cache.put_record(&Record {
-                key,
-                sets: Vec::new(),
-                ..record.clone()
-            })?;
-        }
-        cache.put_record(record)
-    }
-
     /// The paths that the outputs or the failure depend on, and what is at each.
-    pub fn dependencies(&self) -> Vec<(Utf8PathBuf, Found)> {
+    pub fn dependencies(&mut self) -> Vec<(Utf8PathBuf, Found)> {
         let mut used_sets = HashSet::new();
         let mut known = HashSet::new();
         for (step, entry) in self.graph.steps.iter().zip(&self.entries) {
@@ -457,8 +283,14 @@ impl<'a> Freshness<'a> {
                 Some(NOT_A_FILE) => Found::Folder,
                 Some(_) => Found::File,
             };
-            names.insert(name, found);
+            // Steps disagree if the file appeared during the build.
+            if names.get(name.as_str()) != Some(&Found::Nothing) {
+                names.insert(name, found);
+            }
         }
+        // A file that took another's place since its step ran may have any time.
+        let has_changed = |name: &&str| self.files.has_changed_since_seen(name);
+        self.must_run_again |= self.dirty && names.keys().any(has_changed);
         let dependency = |(name, found)| (self.files.path(name), found);
         names.into_iter().map(dependency).collect()
     }
@@ -489,12 +321,4 @@ impl<'a> Freshness<'a> {
             records,
         })
     }
-}
-
-fn not_the_real_name(listed: String) -> Obstacle {
-    Obstacle::new(
-        listed,
-        "the compiler lists this as an input, and there is no such file",
-        "if its real name has a backslash, rename it",
-    )
 }
