@@ -1,7 +1,7 @@
 //! Whatever a compile read, or looked for and did not find, is tracked through plain cargo.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 
 use hip_tests::*;
 
@@ -221,6 +221,30 @@ fn a_link_in_out_dir_leads_to_watched_files(hip: Hip) {
     writing_gives_2(&mut p, "v1/tile.h", TWO);
     p.app.write("v1/new.h", "#define N 3");
     assert_eq!(p.results(), [3]);
+}
+
+on!(a_link_may_go_to_a_file_of_the_same_size_and_times: hip7);
+fn a_link_may_go_to_a_file_of_the_same_size_and_times(hip: Hip) {
+    let mut p = host_project(hip);
+    set_up(&mut p, "", "#include \"v.h\"");
+    let files = ["one.h", "two.h"].map(|name| p.app.dir.join(name));
+    wait_until("both are written in one tick", || {
+        for (path, text) in files.iter().zip([ONE, TWO]) {
+            let _ = std::fs::remove_file(path);
+            std::fs::write(path, text).unwrap();
+        }
+        let [one, two] = files.each_ref().map(|path| path.metadata().unwrap());
+        (one.mtime_nsec(), one.ctime_nsec()) == (two.mtime_nsec(), two.ctime_nsec())
+    });
+    let link = p.app.dir.join("include/v.h");
+    p.app
+        .settings("flags = ['-nogpuinc']\ninclude = ['include']")
+        .write("include/other.h", "");
+    for (value, file) in (1..).zip(&files) {
+        let _ = std::fs::remove_file(&link);
+        symlink(file, &link).unwrap();
+        assert_eq!(p.results_of("hip build"), [value]);
+    }
 }
 
 on!(a_script_that_writes_into_the_package_is_told_why_it_always_runs: hip7);

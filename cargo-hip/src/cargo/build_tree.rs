@@ -107,7 +107,7 @@ fn inputs_changed(unit: &Unit) -> bool {
     for (path, recorded) in &unit.journal.watched {
         let changed_during_build = recorded.changed > unit.journal.started;
         let current = path.metadata().ok().map(|metadata| stamp(&metadata));
-        if changed_during_build || current != Some(*recorded) {
+        if changed_during_build || !current.is_some_and(|it| recorded.still_holds(it)) {
             return true;
         }
     }

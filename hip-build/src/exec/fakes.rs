@@ -97,6 +97,7 @@ impl Disk for FakeDisk {
             size: bytes.len() as u64,
             modified: contents.now,
             changed: contents.now,
+            inode: 0,
         };
         contents.files.insert(path.into(), (bytes.into(), stamp));
         Ok(())

@@ -23,8 +23,9 @@ impl State {
         let mut state = Self::default();
         for row in &table::read(FORMAT, bytes)? {
             match table::fields(row)[..] {
-                ["file", name, size, modified, changed, digest] => {
-                    let stamp = Stamp::parse(size, modified, changed)?;
+                ["file", name, size, modified, changed, inode, digest] => {
+                    let mut stamp = Stamp::parse(size, modified, changed)?;
+                    stamp.inode = inode.parse().ok()?;
                     let digest = Digest::parse(digest)?;
                     state.files.insert(name.to_owned(), (stamp, digest));
                 }
@@ -45,10 +46,13 @@ impl State {
     pub fn encode(&self) -> String {
         let mut writer = Writer::default();
         for (name, (stamp, digest)) in &self.files {
-            writer.row(
-                "file",
-                &[name, &stamp.size, &stamp.modified, &stamp.changed, digest],
-            );
+            let Stamp {
+                size,
+                modified,
+                changed,
+                inode,
+            } = stamp;
+            writer.row("file", &[name, size, modified, changed, inode, digest]);
         }
         for (id, set) in &self.sets.0 {
             writer.list("set", std::iter::once(id.to_string()).chain(set.fields()));
@@ -77,6 +81,7 @@ mod tests {
                     size: rng.u64(..),
                     modified: rng.i64(..),
                     changed: rng.i64(..),
+                    inode: rng.u64(..),
                 };
                 state.files.insert(name.clone(), (stamp, digest));
                 state.sets.0.insert(

@@ -44,6 +44,7 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
         size: metadata.len(),
         modified,
         changed: modified,
+        inode: 0,
     }
 }
 

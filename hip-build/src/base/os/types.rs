@@ -25,14 +25,28 @@ pub struct Stamp {
     pub modified: i64,
     /// The inode's change time, which `cp -p` and `touch` cannot set.
     pub changed: i64,
+    /// Tells apart two files that were written in one tick, when a link goes from one to the other.
+    /// It is 0 if not known.
+    pub inode: u64,
 }
 
 impl Stamp {
+    /// Whether this, as it was saved, is still true of a file that has the stamp `current`.
+    pub fn still_holds(self, current: Self) -> bool {
+        self == current
+            || self
+                == Self {
+                    inode: 0,
+                    ..current
+                }
+    }
+
     pub fn parse(size: &str, modified: &str, changed: &str) -> Option<Self> {
         Some(Self {
             size: size.parse().ok()?,
             modified: modified.parse().ok()?,
             changed: changed.parse().ok()?,
+            inode: 0,
         })
     }
 }

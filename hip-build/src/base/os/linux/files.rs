@@ -23,6 +23,7 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
         size: metadata.len(),
         modified: nanos(metadata.mtime(), metadata.mtime_nsec()),
         changed: nanos(metadata.ctime(), metadata.ctime_nsec()),
+        inode: metadata.ino(),
     }
 }
 
