@@ -202,11 +202,14 @@ impl Build {
         fs::write(self.dir.join("CMakeLists.txt"), self.cmake_lists()).unwrap();
         fs::write(self.dir.join("main.cpp"), "int main() {}").unwrap();
         let mut cmake = self.command(toolchains_dir().join("conda-tools/bin/cmake"));
+        // The test toolchain's runtime lacks its own dependencies. CMake identifies the
+        // compiler by a link that gets only the compile flags, so they say so too.
+        let lenient = "-Wl,--allow-shlib-undefined";
         cmake.args([
             "-GNinja",
             "-Bbuild",
-            "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined",
-            &format!("-DCMAKE_HIP_FLAGS={flags}"),
+            &format!("-DCMAKE_EXE_LINKER_FLAGS={lenient}"),
+            &format!("-DCMAKE_HIP_FLAGS={flags} --start-no-unused-arguments {lenient} --end-no-unused-arguments"),
         ]);
         // Otherwise it adds -std=gnu++17 after the flags.
         cmake.args(["-DCMAKE_HIP_STANDARD=17", "-DCMAKE_HIP_EXTENSIONS=OFF"]);
