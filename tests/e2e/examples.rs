@@ -136,13 +136,8 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
         .ok();
     verify_all(&p, &dir);
 
-    // cubecl-hip-sys opens the runtime by path, so preloading the stand-in is not enough.
-    for name in ["libamdhip64.so", "libhiprtc.so"] {
-        std::os::unix::fs::symlink(built().join("libhip_stand_in.so"), p.root.join(name)).unwrap();
-    }
     assert_eq!(
         p.on_stand_in(&p.target().join("debug/with-cubecl"), "gfx90a")
-            .env("ROCM_PATH", &p.root)
             .ok(),
         EXAMPLES[0].1
     );

@@ -24,7 +24,7 @@ impl CodeObject {
             rest => rest.starts_with(b"CCOB\x02\0"),
         };
         let read = |start: usize| {
-            hip_stand_in::bundle::code_objects(&|at, size| bytes[start + at..][..size].to_vec())
+            crate::bundle::code_objects(&|at, size| bytes[start + at..][..size].to_vec())
         };
         (0..bytes.len())
             .filter(is_start)

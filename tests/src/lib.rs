@@ -1,8 +1,10 @@
 //! Makes small projects in temporary folders, builds them with real cargo and clang, and runs them
-//! on the stand-in for the HIP runtime.
+//! on AMD's runtime, with a stand-in for the GPU.
 
 mod artifact;
+pub mod bundle;
 pub mod ggml;
+mod machine;
 mod package;
 mod project;
 mod run;
@@ -11,6 +13,7 @@ pub mod versions;
 
 pub use artifact::CodeObject;
 pub use hip_build::__private::protocol::step::{Outcome, Pass, Role};
+pub use machine::Machine;
 pub use package::Package;
 pub use project::{Project, built, repository};
 pub use run::{Run, Runs, wait_until};

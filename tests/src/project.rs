@@ -13,7 +13,7 @@ use hip_build::__private::protocol::layout::JOURNAL_FILE;
 use hip_build::__private::protocol::step::{Outcome, Role, SlowPath};
 use tempfile::TempDir;
 
-use crate::{CodeObject, Hip, Package, Run, Runs};
+use crate::{CodeObject, Hip, Machine, Package, Run, Runs};
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -104,7 +104,7 @@ pub struct Project {
     pub app: Package,
     archs: Vec<&'static str>,
     environment: BTreeMap<String, OsString>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Project {
@@ -133,7 +133,7 @@ impl Project {
             archs: archs.into(),
             environment: BTreeMap::new(),
             root,
-            _folder: folder,
+            folder,
         };
         let path = std::env::var("PATH").unwrap();
         project
@@ -142,7 +142,6 @@ impl Project {
         project
             .set("CARGO_TARGET_DIR", project.target())
             .set("HIP_BUILD_CACHE", built().join("e2e/cache"));
-        project.set("STAND_IN_OBJDUMP", hip.tool("llvm-objdump"));
         project
     }
 
@@ -213,13 +212,9 @@ impl Project {
             std::env::consts::ARCH.to_uppercase()
         );
         let mut command = self.cargo_command(line);
-        command.env(
-            variable,
-            format!(
-                "env LD_PRELOAD={}",
-                built().join("libhip_stand_in.so").display()
-            ),
-        );
+        let runner = format!("env LD_PRELOAD={}", Machine::library().display());
+        self.machine("gfx90a")
+            .describe_to(command.env(variable, runner));
         command
     }
 
@@ -271,11 +266,23 @@ impl Project {
         outer
     }
 
-    pub fn on_stand_in(&self, program: &Path, arch: &str) -> Command {
+    /// A machine with these GPUs, as in "gfx908,gfx90a".
+    pub fn machine(&self, gpus: &str) -> Machine {
+        let processors: Vec<&str> = gpus.split_terminator(',').collect();
+        Machine::new(
+            &self.folder.path().join(format!("machine-{gpus}")),
+            &processors,
+        )
+    }
+
+    /// `gpus` are as for [`Self::machine`], perhaps with `:xnack+` or `:xnack-` at the end.
+    pub fn on_stand_in(&self, program: &Path, gpus: &str) -> Command {
+        let (gpus, features) = gpus.split_once(':').unwrap_or((gpus, ""));
         let mut command = self.command(program);
-        command
-            .env("LD_PRELOAD", built().join("libhip_stand_in.so"))
-            .env("STAND_IN_ARCH", arch);
+        self.machine(gpus).host(&mut command);
+        if features == "xnack+" {
+            command.env("HSA_XNACK", "1");
+        }
         command
     }
 

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 pub struct Hip {
     pub name: &'static str,
     pub llvm: u32,
+    /// The HIP runtime's major and minor version.
+    pub runtime: (u32, u32),
     /// The stand-in can always run the first.
     pub archs: [&'static str; 2],
 }
@@ -17,25 +19,37 @@ pub fn toolchains_dir() -> PathBuf {
     variable("HIP_TEST_TOOLCHAINS").unwrap_or_else(|| cache().join("cargo-hip/toolchains"))
 }
 
+/// `HIP_TEST_WITH` lists toolchains that take the place of their nearest kin.
+fn substitute(name: &'static str) -> &'static str {
+    let other = match name {
+        "hip6" => "hip64",
+        "hip7" => "clang23",
+        _ => return name,
+    };
+    let wanted = std::env::var("HIP_TEST_WITH").unwrap_or_default();
+    if wanted.split([',', ' ']).any(|it| it == other) {
+        other
+    } else {
+        name
+    }
+}
+
 impl Hip {
     pub fn named(name: &'static str) -> Self {
-        let hip = match name {
-            "hip5" => Self {
-                name,
-                llvm: 15,
-                archs: ["gfx90a", "gfx908"],
-            },
-            "hip6" => Self {
-                name,
-                llvm: 19,
-                archs: ["gfx90a", "gfx942"],
-            },
-            "hip7" => Self {
-                name,
-                llvm: 22,
-                archs: ["gfx90a", "gfx942"],
-            },
+        let name = substitute(name);
+        let (llvm, runtime, second_arch) = match name {
+            "hip5" => (15, (5, 2), "gfx908"),
+            "hip6" => (19, (6, 3), "gfx942"),
+            "hip64" => (19, (6, 4), "gfx942"),
+            "hip7" => (22, (7, 2), "gfx942"),
+            "clang23" => (23, (7, 2), "gfx942"),
             _ => panic!("no toolchain is named {name}"),
+        };
+        let hip = Self {
+            name,
+            llvm,
+            runtime,
+            archs: ["gfx90a", second_arch],
         };
         assert!(
             hip.root().join("include/hip").exists(),
@@ -53,7 +67,11 @@ impl Hip {
     }
 
     pub fn tool(&self, name: &str) -> PathBuf {
-        format!("/usr/lib/llvm-{}/bin/{name}", self.llvm).into()
+        if self.name == "clang23" {
+            toolchains_dir().join("conda-clang23/bin").join(name)
+        } else {
+            format!("/usr/lib/llvm-{}/bin/{name}", self.llvm).into()
+        }
     }
 
     pub fn runnable_archs(&self) -> impl Iterator<Item = &'static str> + use<> {

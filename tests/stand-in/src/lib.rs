@@ -1,22 +1,14 @@
-//! Stands in for `libamdhip64.so` through `LD_PRELOAD`, so that tests can assert on what a kernel
-//! computes.
+//! Stands in for AMD GPUs and their kernel driver through `LD_PRELOAD`, so that tests can assert on
+//! what a kernel computes.
 //!
-//! It takes a program's real registration calls, finds the code object in its real bundle, and
-//! interprets the machine code, which `llvm-objdump` decodes. It knows the 64-lane gfx90a and
-//! gfx942, and only the instructions that the tests need. Anything else aborts the program, as does
-//! an access outside device memory.
+//! AMD's own runtime does the rest: it registers kernels, chooses and loads code objects, lays out
+//! arguments and writes packets to a queue. Each dispatch is then interpreted, the runtime's own
+//! copies included. The interpreter knows the 64-lane gfx90a and gfx942, and only the instructions
+//! that the tests need. Anything else aborts the program, as does an access outside device memory.
 //!
-//! `STAND_IN_ARCH` is the GPU it pretends to be, with its features. `STAND_IN_OBJDUMP` is the
-//! decoder.
+//! `STAND_IN_MACHINE` is a folder whose `dev` and `sys` take the place of the driver's files.
 
-mod api;
-pub mod bundle;
-mod decode;
-mod device;
-mod launch;
-mod loader;
+mod driver;
+mod gpu;
 mod memory;
-mod scalar;
-mod transfer;
-mod vector;
-mod wave;
+mod symbols;

@@ -1,44 +1,56 @@
-//! Device memory, which is host memory whose bounds are known.
+//! Device memory, which is host memory that the runtime has given to the driver.
 
-use std::alloc::{Layout, alloc_zeroed};
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
 
-#[derive(Default)]
-pub struct Memory {
-    sizes: BTreeMap<usize, usize>,
+pub struct Block {
+    /// As the GPU sees it.
+    pub range: Range<usize>,
+    pub host_address: usize,
 }
 
-impl Memory {
-    pub fn allocate(&mut self, size: usize) -> usize {
-        // SAFETY: the size is not zero.
-        let address =
-            unsafe { alloc_zeroed(Layout::from_size_align(size.max(1), 4096).unwrap()) } as usize;
-        self.sizes.insert(address, size);
-        address
-    }
+/// By handle.
+static BLOCKS: Mutex<BTreeMap<u64, Block>> = Mutex::new(BTreeMap::new());
 
-    /// The memory is leaked, so that no later allocation hides a use of it.
-    pub fn free(&mut self, address: usize) {
-        self.sizes.remove(&address);
-    }
+pub fn add(handle: u64, block: Block) {
+    BLOCKS.lock().unwrap().insert(handle, block);
+}
 
-    pub fn bytes(&mut self, address: usize, size: usize) -> &mut [u8] {
-        let block = self.sizes.range(..=address).next_back();
-        assert!(
-            block.is_some_and(|(start, length)| address + size <= start + length),
-            "{size} bytes at {address:#x} are not device memory"
-        );
-        // SAFETY: the range lies in a block from `allocate`, which is never given back.
-        unsafe { std::slice::from_raw_parts_mut(address as *mut u8, size) }
-    }
+pub fn remove(handle: u64) {
+    BLOCKS.lock().unwrap().remove(&handle);
+}
 
-    pub fn write(&mut self, address: usize, bytes: &[u8]) {
-        self.bytes(address, bytes.len()).copy_from_slice(bytes);
+/// The driver hears only of whole pages. This cuts a block to the size that was asked for.
+pub fn shorten(start: usize, size: usize) {
+    for Block { range, .. } in BLOCKS.lock().unwrap().values_mut() {
+        if range.start == start {
+            range.end = range.end.min(start + size);
+        }
     }
+}
 
-    pub fn number(&mut self, address: usize, size: usize) -> u64 {
-        little_endian(self.bytes(address, size))
-    }
+fn on_host(address: usize, size: usize) -> *mut u8 {
+    let holds = |block: &&Block| {
+        block.range.start <= address && size <= block.range.end.saturating_sub(address)
+    };
+    let translate = |block: &Block| block.host_address + (address - block.range.start);
+    let found = BLOCKS.lock().unwrap().values().find(holds).map(translate);
+    found.unwrap_or_else(|| panic!("{size} bytes at {address:#x} are not device memory")) as *mut u8
+}
+
+pub fn read(address: usize, size: usize) -> Vec<u8> {
+    // SAFETY: the runtime keeps a block mapped until it tells the driver.
+    unsafe { std::slice::from_raw_parts(on_host(address, size), size) }.to_vec()
+}
+
+pub fn write(address: usize, bytes: &[u8]) {
+    // SAFETY: as in `read`.
+    unsafe { std::ptr::copy(bytes.as_ptr(), on_host(address, bytes.len()), bytes.len()) };
+}
+
+pub fn number(address: usize, size: usize) -> u64 {
+    little_endian(&read(address, size))
 }
 
 pub fn little_endian(bytes: &[u8]) -> u64 {

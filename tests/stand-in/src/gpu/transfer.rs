@@ -1,8 +1,8 @@
 //! Loads and stores.
 
-use crate::decode::{Instruction, Operand};
-use crate::memory::{Memory, little_endian};
-use crate::wave::Wave;
+use super::decode::{Instruction, Operand};
+use super::wave::Wave;
+use crate::memory::{self, little_endian};
 
 fn to_words(bytes: &[u8]) -> Vec<u32> {
     bytes
@@ -34,16 +34,19 @@ fn address(wave: &Wave, instruction: &Instruction, parts: &[Operand], lane: usiz
     sum.wrapping_add_signed(instruction.offset("offset")) as usize
 }
 
-pub fn scalar_load(wave: &mut Wave, instruction: &Instruction, memory: &mut Memory) {
+pub fn scalar_load(wave: &mut Wave, instruction: &Instruction) {
     let operands = instruction.operands();
     let size =
         width(&instruction.name["s_load_".len()..]).unwrap_or_else(|| instruction.unsupported());
-    let words = to_words(memory.bytes(address(wave, instruction, &operands[1..], 0), size));
+    let words = to_words(&memory::read(
+        address(wave, instruction, &operands[1..], 0),
+        size,
+    ));
     wave.set_words(operands[0], 0, &words);
 }
 
 /// Flat addresses are taken as global ones.
-pub fn global(wave: &mut Wave, instruction: &Instruction, memory: &mut Memory) {
+pub fn global(wave: &mut Wave, instruction: &Instruction) {
     let ["global" | "flat", verb, suffix] = instruction.name.splitn(3, '_').collect::<Vec<_>>()[..]
     else {
         instruction.unsupported()
@@ -60,17 +63,19 @@ pub fn global(wave: &mut Wave, instruction: &Instruction, memory: &mut Memory) {
         };
         match (verb, width(suffix)) {
             ("load", Some(size)) => {
-                let words =
-                    to_words(memory.bytes(address(wave, instruction, &operands[1..], lane), size));
+                let words = to_words(&memory::read(
+                    address(wave, instruction, &operands[1..], lane),
+                    size,
+                ));
                 wave.set_words(operands[0], lane, &words);
             }
-            ("store", Some(size)) => memory.write(
+            ("store", Some(size)) => memory::write(
                 destination(),
                 &to_bytes(&wave.words(operands[1], lane))[..size],
             ),
             ("atomic", _) if suffix == "add" && operands.len() == 3 => {
-                let sum = memory.number(destination(), 4) + wave.get(operands[1], lane);
-                memory.write(destination(), &sum.to_le_bytes()[..4]);
+                let sum = memory::number(destination(), 4) + wave.get(operands[1], lane);
+                memory::write(destination(), &sum.to_le_bytes()[..4]);
             }
             _ => instruction.unsupported(),
         }

@@ -40,10 +40,3 @@ pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<
     }
     found
 }
-
-/// Whether code built for `id` runs on `gpu`: the same processor, and no feature that the GPU
-/// lacks.
-pub(crate) fn fits(id: &str, gpu: &str) -> bool {
-    id.split(':')
-        .all(|part| gpu.split(':').any(|own| own == part))
-}

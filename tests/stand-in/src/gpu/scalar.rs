@@ -1,8 +1,8 @@
 //! Instructions that run once for a whole wavefront.
 
-use crate::decode::{EXEC, Instruction, VCC};
-use crate::vector::compare;
-use crate::wave::Wave;
+use super::decode::{EXEC, Instruction, VCC};
+use super::vector::compare;
+use super::wave::Wave;
 
 pub fn execute(wave: &mut Wave, instruction: &Instruction) {
     let operands = instruction.operands();
@@ -75,12 +75,12 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
             let unused = 64 - (y >> 16 & 127);
             tested((((a >> (y & 63)) << unused) as i64 >> unused) as u64)
         }
-        "ff1_i32_b64" => plain(if a == 0 {
+        "ff1_i32_b32" | "ff1_i32_b64" => plain(if a == 0 {
             u64::MAX
         } else {
             a.trailing_zeros().into()
         }),
-        "bcnt1_i32_b64" => tested(a.count_ones().into()),
+        "bcnt1_i32_b32" | "bcnt1_i32_b64" => tested(a.count_ones().into()),
         "and_saveexec_b64" | "or_saveexec_b64" | "andn2_saveexec_b64" => {
             let mask = match name.split('_').next() {
                 Some("and") => a & exec,

@@ -1,7 +1,8 @@
-//! Instructions, from the text that `llvm-objdump` prints.
+//! Instructions, from the text that the disassembler prints.
 
 use std::collections::HashMap;
-use std::process::Command;
+
+use super::disassembler::Disassembler;
 
 pub const VCC: Operand = Operand::Scalar {
     first: 106,
@@ -33,7 +34,7 @@ pub struct Instruction {
 
 impl Instruction {
     pub fn unsupported(&self) -> ! {
-        panic!("the stand-in runtime does not know `{}`", self.text)
+        panic!("the interpreter does not know `{}`", self.text)
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
@@ -96,45 +97,32 @@ fn operand(word: &str) -> Option<Operand> {
     }
 }
 
-/// By address, for a code object that is loaded at `base`.
-pub fn disassemble(code_object: &[u8], base: usize) -> HashMap<usize, Instruction> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, code_object).unwrap();
-    let objdump = std::env::var("STAND_IN_OBJDUMP").expect("STAND_IN_OBJDUMP");
-    let output = Command::new(objdump)
-        .arg("-d")
-        .arg(file.path())
-        .env_clear()
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+/// The instructions that a dispatch has reached so far.
+pub struct Code<'a> {
+    disassembler: &'a Disassembler,
+    by_address: HashMap<usize, Instruction>,
+}
 
-    // As in "\ts_endpgm  // 000000001900: BF810000".
-    let parse = |line: &str| {
-        let (text, comment) = line.strip_prefix('\t')?.split_once("//")?;
-        let (address, encoding) = comment.trim().split_once(':')?;
-        let name = text
-            .split_whitespace()
-            .next()?
-            .trim_end_matches("_e32")
-            .trim_end_matches("_e64");
-        let size = 4 * encoding
-            .split_whitespace()
-            .take_while(|word| !word.starts_with('<'))
-            .count();
-        let instruction = Instruction {
-            text: text.trim().to_owned(),
-            name: name.to_owned(),
-            size,
-        };
-        Some((base + usize::from_str_radix(address, 16).ok()?, instruction))
-    };
-    String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .filter_map(parse)
-        .collect()
+impl<'a> Code<'a> {
+    pub fn new(disassembler: &'a Disassembler) -> Self {
+        Self {
+            disassembler,
+            by_address: HashMap::new(),
+        }
+    }
+
+    pub fn at(&mut self, address: usize) -> &Instruction {
+        self.by_address.entry(address).or_insert_with(|| {
+            let (text, size) = self.disassembler.instruction_at(address);
+            let name = text.split_whitespace().next().unwrap_or_default();
+            Instruction {
+                name: name
+                    .trim_end_matches("_e32")
+                    .trim_end_matches("_e64")
+                    .to_owned(),
+                text,
+                size,
+            }
+        })
+    }
 }

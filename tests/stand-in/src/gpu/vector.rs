@@ -1,7 +1,7 @@
 //! Arithmetic that runs once for each active lane.
 
-use crate::decode::{Instruction, Operand};
-use crate::wave::Wave;
+use super::decode::{Instruction, Operand};
+use super::wave::Wave;
 
 /// For a test such as `lt_i32`.
 pub fn compare(test: &str, a: u64, b: u64) -> Option<bool> {
@@ -88,6 +88,7 @@ fn integer(name: &str, [a, b, c]: [u64; 3], lane: usize) -> Option<u64> {
         "lshrrev_b32" => y >> (a & 31),
         "ashrrev_i32" => (y as i32 >> (a & 31)) as u64,
         "ashrrev_i64" => (b as i64 >> (a & 63)) as u64,
+        "alignbit_b32" => (x << 32 | y) >> (c & 31),
         "lshl_add_u32" => (x << (b & 31)).wrapping_add(c),
         "lshl_add_u64" => (a << (b & 7)).wrapping_add(c),
         "add_lshl_u32" => (x + y) << (c & 31),

@@ -1,9 +1,7 @@
 //! A wavefront: its registers, and the loop that runs it.
 
-use crate::decode::{EXEC, Operand};
-use crate::loader::Module;
-use crate::memory::Memory;
-use crate::{scalar, transfer, vector};
+use super::decode::{Code, EXEC, Operand};
+use super::{scalar, transfer, vector};
 
 pub const LANES: usize = 64;
 /// In every register and in shared memory at the start, so that a use before a write shows.
@@ -73,24 +71,19 @@ impl Wave {
     }
 
     /// Runs to the next barrier, or to the end.
-    pub fn run(&mut self, module: &Module, memory: &mut Memory, shared: &mut [u8]) {
+    pub fn run(&mut self, code: &mut Code, shared: &mut [u8]) {
         for _ in 0..MOST_INSTRUCTIONS {
-            let instruction = module
-                .code
-                .get(&self.next)
-                .expect("a jump to something that is not an instruction");
+            let instruction = code.at(self.next);
             self.next += instruction.size;
             match instruction.name.as_str() {
                 "s_waitcnt" | "s_nop" => {}
                 "s_barrier" => return,
                 "s_endpgm" => return self.has_ended = true,
-                name if name.starts_with("s_load_") => {
-                    transfer::scalar_load(self, instruction, memory)
-                }
+                name if name.starts_with("s_load_") => transfer::scalar_load(self, instruction),
                 name if name.starts_with("s_") => scalar::execute(self, instruction),
                 name if name.starts_with("v_") => vector::execute(self, instruction),
                 name if name.starts_with("ds_") => transfer::shared(self, instruction, shared),
-                _ => transfer::global(self, instruction, memory),
+                _ => transfer::global(self, instruction),
             }
         }
         panic!("the kernel does not end");
