@@ -57,6 +57,11 @@ impl<'a> Checker<'a> {
         self.check_host_code(item)
     }
 
+    pub fn archs_without(&self, item: &Item) -> impl Iterator<Item = &'a TargetId> {
+        let code = self.images[item.image].iter();
+        code.filter(|it| !it.object.has(&item.symbol)).map(|it| it.arch)
+    }
+
     fn check_device_code(&self, item: &Item, signature: &Signature) -> Result<(), String> {
         let mut is_exported = false;
         for code in &self.images[item.image] {

@@ -48,6 +48,12 @@ pub enum Unbound {
 }
 
 impl Item {
+    /// Its name with its modules, which no other bound item has.
+    pub fn path(&self) -> String {
+        let parts: Vec<&str> = self.modules.iter().chain([&self.name]).map(String::as_str).collect();
+        parts.join("::")
+    }
+
     /// Takes the binding away. If it has none, the earlier reason stays.
     pub fn unbind(&mut self, reason: &str) {
         if self.signature.is_ok() {

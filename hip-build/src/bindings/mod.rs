@@ -26,6 +26,7 @@ use self::check::Checker;
 use self::docs::Comments;
 pub use self::input::{Image, Input, Source};
 use self::items::{Item, Unbound};
+use self::render::Coverage;
 use self::types::Types;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
@@ -39,8 +40,8 @@ const SYMBOL_PREFIX: &str = "hip_binding";
 
 pub struct Bindings {
     pub rust: String,
-    /// `rust` without the part of its link names that changes with the package's version. A
-    /// snapshot is never linked.
+    /// `rust` without the archs, or the part of its link names that changes with the package's
+    /// version. A snapshot is never linked.
     pub snapshot: String,
     pub aliases: Vec<Alias>,
     pub warnings: Vec<String>,
@@ -87,9 +88,16 @@ pub fn generate(input: &Input<'_>) -> Result<Bindings> {
     let prefix = symbol_prefix(input.package, input.unit);
     let mut comments = Comments::new(input.package);
     let rust = render::file(&items, &types, input.output, &prefix, &mut comments);
+    let mut coverage = Coverage::default();
+    coverage.archs.extend(input.archs.iter().map(ToString::to_string));
+    for item in &items {
+        for arch in checker.archs_without(item) {
+            coverage.lacking.push((arch.to_string(), item.path()));
+        }
+    }
     Ok(Bindings {
-        snapshot: rust.replace(&prefix, SYMBOL_PREFIX),
-        rust,
+        snapshot: rust.replace(&prefix, SYMBOL_PREFIX) + &render::support(input.output, &Coverage::default()),
+        rust: rust + &render::support(input.output, &coverage),
         aliases: aliases(&items, &prefix),
         warnings,
         files_read: comments.files_read(),
@@ -124,7 +132,8 @@ pub fn without_compiler(
 ) -> Result<String> {
     let Some(path) = snapshot else {
         let comments = &mut Comments::new(package);
-        return Ok(render::file(&[], &Types::default(), output, "", comments));
+        let start = render::file(&[], &Types::default(), output, "", comments);
+        return Ok(start + &render::support(output, &Coverage::default()));
     };
     fsutil::read_text(&package.dir.join(&path.value)).map_err(|error| {
         error

@@ -38,12 +38,20 @@ static void unregister_all(void) {
     __hip_gpubin_handle = 0;
 }
 
+/* Each file that uses an `extern __managed__` variable lists it, and the runtime would allocate it for each. */
+static int is_repeat(const struct entry *entry) {
+    for (const struct entry *e = __start_llvm_offload_entries; e != entry; e++)
+        if (e->address == entry->address && e->other_address == entry->other_address) return 1;
+    return 0;
+}
+
 /* Early, so that a static initialiser can launch a kernel. */
 __attribute__((constructor(101))) static void register_all(void) {
     if (!__hip_gpubin_handle) __hip_gpubin_handle = __hipRegisterFatBinary(&wrapper);
     void **handle = __hip_gpubin_handle;
     for (struct entry *e = __start_llvm_offload_entries; e != __stop_llvm_offload_entries; e++) {
         int kind = e->flags & KIND, is_extern = !!(e->flags & EXTERN);
+        if (kind == MANAGED && is_repeat(e)) continue;
         if (e->size == 0)
             __hipRegisterFunction(handle, e->address, e->name, e->name, -1, 0, 0, 0, 0, 0);
         else if (kind == MANAGED)
