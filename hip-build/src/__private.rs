@@ -15,7 +15,6 @@ use crate::base::process::Status;
 pub use crate::base::words::{join as shell_line, split as shell_words};
 pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
 use crate::config::cache::CacheSettings;
-use crate::config::gpus;
 use crate::config::settings::{Given, Origin};
 pub use crate::config::sources::DEFAULT_FOLDERS as DEFAULT_SOURCE_DIRS;
 use crate::config::target_id::{TargetId, split_lists};
@@ -26,11 +25,12 @@ pub use crate::object::pc_relative::find as pc_relative_addresses;
 pub use crate::toolchain::ToolchainDetails;
 pub use crate::toolchain::cures::installation_cure;
 pub use crate::toolchain::find::Finder;
+pub use crate::toolchain::known_archs::Listing as ArchListing;
 pub use crate::toolchain::runtime::{
     LIBRARY as RUNTIME_LIBRARY, private_dirs as private_library_dirs, rpath_arguments,
     version as runtime_version,
 };
-use crate::toolchain::tools;
+use crate::toolchain::{gpus, tools};
 
 pub mod protocol {
     pub use crate::protocol::*;
@@ -66,7 +66,7 @@ pub fn error_parts(error: &Error) -> (&str, &[String]) {
 
 /// The archs of this machine's GPUs.
 pub fn detect_gpus(env: &Env) -> Result<Vec<String>> {
-    gpus::detect(env, gpus::TOPOLOGY.as_ref())
+    Ok(gpus::local(env)?.processors)
 }
 
 /// Splits the values of `--offload-arch` into single archs.

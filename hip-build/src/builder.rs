@@ -16,7 +16,7 @@ use crate::config::{self, manifest};
 use crate::pipeline::Unit;
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
-use crate::toolchain::known_archs;
+use crate::toolchain::{gpus, known_archs};
 
 /// The name of the unit that [`build`](crate::build) makes, unless the manifest has a `name`.
 const DEFAULT_NAME: &str = "kernels";
@@ -289,7 +289,7 @@ impl Build {
         let (settings, toolchain) = (self.checked_settings()?, self.toolchain()?);
         ask(|env, package| {
             fsutil::create_dir(&package.work_dir())?;
-            let requested = config::resolve_archs(settings, &package.dir, env)?;
+            let requested = config::resolve_archs(settings, &package.dir, env, &gpus::local)?;
             let archs = known_archs::filter(requested, &toolchain, &package.work_dir())?;
             Ok(archs.iter().map(|arch| arch.id.to_string()).collect())
         })
@@ -548,9 +548,8 @@ mod tests {
 
     fn try_resolve(build: &Build, variables: &[(&str, &str)]) -> (Result<Config>, Vec<String>) {
         let dir = folder_with(&["src/a.hip", "src/a.h", "vendor/b.cu", "vendor/c.cu"]);
-        let variables = [&[("HSA_OVERRIDE_GFX_VERSION", "9.0.10")], variables].concat();
         let mut warnings = Vec::new();
-        let config = testing::resolve_settings(&dir, &build.settings, &variables, &mut warnings);
+        let config = testing::resolve_settings(&dir, &build.settings, variables, &mut warnings);
         (config, warnings)
     }
 

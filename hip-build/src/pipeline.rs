@@ -13,7 +13,7 @@ use crate::cargo::link;
 use crate::cargo::offer::Offer;
 use crate::cargo::watch::Watch;
 use crate::config::package::Package;
-use crate::config::settings::{Given, Settings};
+use crate::config::settings::{Given, Output, Settings};
 use crate::config::{self, Config};
 use crate::exec::cache::Cache;
 use crate::exec::disk::RealDisk;
@@ -31,7 +31,7 @@ use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::find::Finder;
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::resolved::ResolvedPasses;
-use crate::toolchain::{Toolchain, identity, llvm_lists};
+use crate::toolchain::{Toolchain, gpus, identity, known_archs, llvm_lists};
 
 /// In a unit's folder: what the executor remembers.
 const STATE_FILE: &str = "state";
@@ -137,10 +137,17 @@ impl<'a> Unit<'a> {
         if config::skip_requested(self.env)? {
             return self.skip(settings, &mut script.offer);
         }
-        let mut config = self.resolve(settings)?;
+        let config = self.resolve(settings);
+        let mut config =
+            config.map_err(|it| known_archs::complete_advice(it, || self.find_toolchain()))?;
         let toolchain = self.find_toolchain()?;
         config.llvm_lists = llvm_lists::among(&config, &toolchain)?;
         let capabilities = self.ask_toolchain(&config, toolchain)?;
+
+        if config.output == Output::Static {
+            let archs = &capabilities.compiler.archs;
+            self.warnings.extend(gpus::partly_covered(self.env, archs));
+        }
 
         let cache = config.cache.as_ref();
         let cache = cache.map(|it| Cache::new(it.root.clone(), it.limit, Arc::new(RealDisk)));
@@ -184,7 +191,14 @@ impl<'a> Unit<'a> {
     fn resolve(&mut self, settings: &Settings) -> Result<Config> {
         let (package, warnings) = (&self.package, &mut self.warnings);
         package.check_platform(self.env)?;
-        let config = Config::resolve(settings, &self.name, package, self.env, warnings);
+        let config = Config::resolve(
+            settings,
+            &self.name,
+            package,
+            self.env,
+            &gpus::local,
+            warnings,
+        );
         match &config {
             Ok(config) => self.watch.settings(config, warnings),
             // Any new file may be the cure.

@@ -66,11 +66,12 @@ fn compute_the_right_numbers_through_both_commands(hip: Hip) {
     .ok();
     for (name, expected) in EXAMPLES {
         let program = p.target().join("debug").join(name);
-        assert_eq!(
-            p.command(&program).ok(),
-            NO_GPU,
-            "{name} on the real runtime"
-        );
+        let without_gpu = p.on_stand_in(&program, "").run();
+        if name == "blur-app" {
+            without_gpu.fails_with(&["found no AMD GPU"]);
+        } else {
+            assert_eq!(without_gpu.ok(), NO_GPU, "{name}");
+        }
         for arch in hip.runnable_archs() {
             assert_eq!(
                 p.on_stand_in(&program, arch).ok(),

@@ -18,6 +18,7 @@ mod inputs;
 mod inspect;
 mod installs;
 mod jobserver;
+mod launch_guards;
 mod launcher;
 mod link_inputs;
 mod linkage;

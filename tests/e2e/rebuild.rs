@@ -184,13 +184,5 @@ fn the_first_source_of_archs_that_is_set_wins(hip: Hip) {
         "gfx90a gfx942"
     );
     assert_eq!(archs(p.set("GPU_TARGETS", "gfx942"), "check"), "gfx942");
-    assert_eq!(
-        archs(
-            p.set("HIP_OFFLOAD_ARCH", "native")
-                .set("HSA_OVERRIDE_GFX_VERSION", "9.0.10"),
-            "check"
-        ),
-        "gfx90a"
-    );
     assert_eq!(archs(&p, "hip check --offload-arch gfx1100"), "gfx1100");
 }

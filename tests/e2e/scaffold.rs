@@ -4,15 +4,29 @@ use std::path::Path;
 
 use hip_tests::*;
 
-/// The package must build, pass its test by running the kernel, and pass clippy and rustfmt.
+/// The package must build, pass its test if and only if the kernel runs, and pass clippy and
+/// rustfmt.
 fn check(p: &Project, dir: &Path) {
     std::fs::copy(repository().join("Cargo.lock"), dir.join("Cargo.lock")).unwrap();
-    let output = p
-        .cargo_on_stand_in("hip test -- --nocapture")
-        .current_dir(dir)
-        .ok();
+    let test = || {
+        let mut command = p.cargo_on_stand_in("hip test");
+        command.current_dir(dir);
+        command
+    };
+    let fails_on = |machine: Machine, phrase: &str| {
+        let run = test().env("STAND_IN_MACHINE", machine.dir).run();
+        let failed = run.stdout.contains("computes_the_right_numbers ... FAILED");
+        assert!(failed && run.stdout.contains(phrase), "{}", run.stdout);
+    };
+    fails_on(p.machine(""), "no AMD GPU");
+    // The runtime does not know this GPU.
+    fails_on(p.machine("gfx999"), "cargo hip doctor");
+    if p.hip.runtime >= (6, 0) {
+        fails_on(p.machine("gfx906"), "`archs`");
+    }
+    let output = test().ok();
     assert!(
-        output.contains("computes_the_right_numbers ... ok") && !output.contains("No AMD GPU"),
+        output.contains("computes_the_right_numbers ... ok"),
         "{output}"
     );
     p.cargo_command("clippy --all-targets -- -D warnings")
@@ -21,13 +35,10 @@ fn check(p: &Project, dir: &Path) {
     p.cargo_command("fmt --check").current_dir(dir).ok();
 }
 
-on!(every_template_computes_the_right_numbers: hip5, hip7);
+on!(every_template_computes_the_right_numbers: hip5, hip6, hip7);
 fn every_template_computes_the_right_numbers(hip: Hip) {
     let p = Project::new(hip);
-    for template in ["app", "rdc", "sys", "module"]
-        .into_iter()
-        .take(if hip.name == "hip5" { 1 } else { 4 })
-    {
+    for template in ["app", "rdc", "sys", "module"] {
         let name = format!("my-{template}");
         p.cargo_command(&format!("hip new {name} --template {template}"))
             .current_dir(&p.root)
@@ -50,6 +61,20 @@ fn every_template_computes_the_right_numbers(hip: Hip) {
             && manifest.contains("hip-build = { version = \"0.3\" }"),
         "{manifest}"
     );
+}
+
+on!(the_sys_template_reports_no_earlier_error: hip7);
+fn the_sys_template_reports_no_earlier_error(hip: Hip) {
+    let p = Project::new(hip);
+    p.cargo("hip new ../old --template sys --offload-arch gfx90a")
+        .ok();
+    let program = "unsafe extern \"C\" { fn hipSetDevice(device: i32) -> i32; }\n\
+        fn main() { unsafe { print!(\"{} {}\", hipSetDevice(9), old::scale(&mut 1.0, 1, 2.0)) } }";
+    p.app
+        .write("../old/src/main.rs", program)
+        .write("../old/Cargo.lock", &p.app.read("Cargo.lock"));
+    let mut run = p.cargo_on_stand_in("run");
+    assert_eq!(run.current_dir(p.root.join("old")).ok(), "101 0");
 }
 
 on!(init_keeps_what_is_there: hip7);

@@ -40,7 +40,7 @@ impl Machine {
         machine
     }
 
-    pub(crate) fn library() -> PathBuf {
+    pub fn library() -> PathBuf {
         built().join("libhip_stand_in.so")
     }
 

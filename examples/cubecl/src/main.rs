@@ -15,13 +15,7 @@ fn main() -> Result<(), kernels::LaunchError> {
     // SAFETY: the buffer holds the three values of `x` and then those of `y`, and the stream is
     // waited for.
     unsafe {
-        match hip::hipMalloc(&mut buffer, bytes) {
-            hip::hipError_t_hipErrorNoDevice | hip::hipError_t_hipErrorInvalidDevice => {
-                println!("No AMD GPU was found, so no kernel ran.");
-                return Ok(());
-            }
-            code => check(code),
-        }
+        check(hip::hipMalloc(&mut buffer, bytes));
         check(hip::hipStreamCreate(&mut stream));
         check(hip::hipMemcpy(
             buffer,

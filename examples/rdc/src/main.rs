@@ -25,10 +25,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// Fails on a machine with no GPU, so that a pass means that the kernel ran.
 #[test]
 fn the_kernel_computes_the_right_numbers() {
-    if !gpu::is_missing() {
-        let result = apply(&[1, 2, 3], 100);
-        assert_eq!(result.unwrap(), [103, 106, 109]);
-    }
+    let result = apply(&[1, 2, 3], 100);
+    assert_eq!(result.unwrap(), [103, 106, 109]);
 }

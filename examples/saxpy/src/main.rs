@@ -25,10 +25,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// Fails on a machine with no GPU, so that a pass means that the kernel ran.
 #[test]
 fn the_kernel_computes_the_right_numbers() {
-    if !gpu::is_missing() {
-        let result = saxpy(2.0, &[1.0, 2.0, 3.0], &[10.0, 20.0, 30.0]);
-        assert_eq!(result.unwrap(), [12.0, 24.0, 36.0]);
-    }
+    let result = saxpy(2.0, &[1.0, 2.0, 3.0], &[10.0, 20.0, 30.0]);
+    assert_eq!(result.unwrap(), [12.0, 24.0, 36.0]);
 }

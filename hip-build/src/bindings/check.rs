@@ -59,7 +59,8 @@ impl<'a> Checker<'a> {
 
     pub fn archs_without(&self, item: &Item) -> impl Iterator<Item = &'a TargetId> {
         let code = self.images[item.image].iter();
-        code.filter(|it| !it.object.has(&item.symbol)).map(|it| it.arch)
+        code.filter(|it| !it.object.has(&item.symbol))
+            .map(|it| it.arch)
     }
 
     fn check_device_code(&self, item: &Item, signature: &Signature) -> Result<(), String> {

@@ -50,7 +50,12 @@ pub enum Unbound {
 impl Item {
     /// Its name with its modules, which no other bound item has.
     pub fn path(&self) -> String {
-        let parts: Vec<&str> = self.modules.iter().chain([&self.name]).map(String::as_str).collect();
+        let parts: Vec<&str> = self
+            .modules
+            .iter()
+            .chain([&self.name])
+            .map(String::as_str)
+            .collect();
         parts.join("::")
     }
 

@@ -89,14 +89,17 @@ pub fn generate(input: &Input<'_>) -> Result<Bindings> {
     let mut comments = Comments::new(input.package);
     let rust = render::file(&items, &types, input.output, &prefix, &mut comments);
     let mut coverage = Coverage::default();
-    coverage.archs.extend(input.archs.iter().map(ToString::to_string));
+    coverage
+        .archs
+        .extend(input.archs.iter().map(ToString::to_string));
     for item in &items {
         for arch in checker.archs_without(item) {
             coverage.lacking.push((arch.to_string(), item.path()));
         }
     }
     Ok(Bindings {
-        snapshot: rust.replace(&prefix, SYMBOL_PREFIX) + &render::support(input.output, &Coverage::default()),
+        snapshot: rust.replace(&prefix, SYMBOL_PREFIX)
+            + &render::support(input.output, &Coverage::default()),
         rust: rust + &render::support(input.output, &coverage),
         aliases: aliases(&items, &prefix),
         warnings,

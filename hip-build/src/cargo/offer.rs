@@ -15,6 +15,7 @@ use crate::plan::Product;
 use crate::toolchain::Toolchain;
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::find::Finder;
+use crate::toolchain::gpus;
 
 /// One for each build script. Cargo keeps only the last value of a key, so each unit repeats the
 /// include folders of those before it.
@@ -67,7 +68,8 @@ impl Offer {
         self.add_include(&include, directives)?;
         let toolchain = Finder::new(env, None).toolchain(&package.target).ok();
         // Only a compiler can say which optional archs it knows.
-        let archs = config::resolve_archs(settings, &package.dir, env).unwrap_or_default();
+        let archs = config::resolve_archs(settings, &package.dir, env, &gpus::local);
+        let archs = archs.unwrap_or_default();
         let required = archs.iter().filter(|arch| !arch.optional);
         let archs = required.map(|arch| &arch.id);
         describe_build(toolchain.as_ref(), archs, directives)

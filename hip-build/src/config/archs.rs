@@ -1,6 +1,5 @@
 //! Chooses the architectures to build for.
 
-use super::gpus;
 use super::settings::{Given, Origin, Settings};
 use super::target_id::{TargetId, split_lists};
 use crate::base::env::Env;
@@ -14,8 +13,14 @@ pub const VARIABLES: [&str; 4] = [
     "AMDGPU_TARGETS",
     "HCC_AMDGPU_TARGET",
 ];
+/// PyTorch's variable is often set for other programs, so it only fills in for a project with no
+/// archs.
+const LAST_VARIABLE: &str = "PYTORCH_ROCM_ARCH";
 /// In a list of archs, this stands for the machine's own GPUs.
 const NATIVE: &str = "native";
+const DEFAULT_ORIGIN: &str = "this machine's GPUs";
+const NONE_GIVEN: &str =
+    "no GPU architecture to build for: none is named, and this machine has no AMD GPU";
 
 #[derive(Clone, Debug)]
 pub struct Arch {
@@ -24,6 +29,18 @@ pub struct Arch {
     /// Left out, without an error, when the compiler does not know it.
     pub optional: bool,
 }
+
+/// What `native` stands for.
+#[derive(Default)]
+pub struct LocalGpus {
+    /// Sorted, and each once.
+    pub processors: Vec<String>,
+    /// A cure, if there are none although the machine's settings suggest one.
+    pub why_none: Option<String>,
+}
+
+/// Looks for the machine's GPUs. It is called only if the archs depend on them.
+pub type FindGpus<'a> = &'a dyn Fn(&Env) -> Result<LocalGpus>;
 
 /// The `--offload-arch` flags that the project gave, and those from variables such as `HIPFLAGS`.
 #[derive(Default)]
@@ -37,6 +54,7 @@ pub fn choose(
     settings: &Settings,
     flags: &ArchFlags,
     env: &Env,
+    find_gpus: FindGpus<'_>,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Arch>> {
     let mut required = from_environment(flags, env, warnings)?;
@@ -48,21 +66,31 @@ pub fn choose(
         warn_if_also_required(&optional, &required, warnings);
     }
     if required.is_empty() && optional.is_empty() {
-        required.push(Origin::new("this machine's GPUs").gives(NATIVE.into()));
+        let list = env.get(LAST_VARIABLE)?.unwrap_or_default();
+        required = split_lists(&[Origin::new(LAST_VARIABLE).gives(list)]);
+    }
+    if required.is_empty() && optional.is_empty() {
+        required.push(Origin::new(DEFAULT_ORIGIN).gives(NATIVE.into()));
     }
 
     let mut archs = Vec::new();
-    for name in &required {
-        let named = expand(name, env)?;
-        if named.is_empty() {
-            return Err(none_given());
-        }
-        archs.extend(named);
-    }
-    for name in &optional {
-        for mut arch in expand(name, env)? {
-            arch.optional = true;
-            archs.push(arch);
+    for (names, optional) in [(&required, false), (&optional, true)] {
+        for name in names {
+            let mut ids = vec![name.value.clone()];
+            if name.value.eq_ignore_ascii_case(NATIVE) {
+                let gpus = find_gpus(env)?;
+                if gpus.processors.is_empty() && !optional {
+                    return Err(no_gpu(name, gpus.why_none));
+                }
+                ids = gpus.processors;
+            }
+            for id in ids {
+                archs.push(Arch {
+                    id: TargetId::parse(&name.origin.gives(id))?,
+                    origin: name.origin.clone(),
+                    optional,
+                });
+            }
         }
     }
     if archs.is_empty() {
@@ -115,26 +143,29 @@ fn warn_if_also_required(optional: &[Given], required: &[Given], warnings: &mut 
     }
 }
 
-/// The arch that a name stands for, as a required one. `native` may stand for several, or none.
-fn expand(name: &Given, env: &Env) -> Result<Vec<Arch>> {
-    let ids = if name.value.eq_ignore_ascii_case(NATIVE) {
-        gpus::detect(env, gpus::TOPOLOGY.as_ref())?
+fn no_gpu(native: &Given, why: Option<String>) -> Error {
+    let mut error = if native.origin.to_string() == DEFAULT_ORIGIN {
+        Error::new(NONE_GIVEN)
     } else {
-        vec![name.value.clone()]
+        Error::new("`native` stands for this machine's GPUs, and no AMD GPU was found")
+            .at(&native.origin)
     };
-    let mut archs = Vec::new();
-    for id in ids {
-        archs.push(Arch {
-            id: TargetId::parse(&name.origin.gives(id))?,
-            origin: name.origin.clone(),
-            optional: false,
-        });
+    if let Some(why) = why {
+        error = error.help(why);
     }
-    Ok(archs)
+    with_ways_to_name(error)
 }
 
 pub fn none_given() -> Error {
-    Error::new("no GPU architecture to build for: none is named, and this machine has no AMD GPU")
+    with_ways_to_name(Error::new(NONE_GIVEN))
+}
+
+pub fn is_none_given(error: &Error) -> bool {
+    error.message_and_cures().0 == NONE_GIVEN
+}
+
+fn with_ways_to_name(error: Error) -> Error {
+    error
         .help("pass one to `cargo hip build --offload-arch gfx90a`")
         .help(format!("or set one of {}", VARIABLES.join(", ")))
         .help("or write `archs = [\"gfx90a\"]` under [package.metadata.hip], or call `Build::arch`")
@@ -195,7 +226,7 @@ fn check_features(archs: &[Arch]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::testing::{assert_warns, warnings};
+    use crate::config::testing::{assert_warns, one_gpu, warnings};
 
     fn list(text: &str) -> Vec<Given> {
         vec![Origin::new("test").gives(text.to_owned())]
@@ -206,6 +237,7 @@ mod tests {
             settings,
             &ArchFlags::default(),
             &Env::from_pairs(variables.iter().copied()),
+            &one_gpu,
             &mut Vec::new(),
         )?;
         Ok(archs
@@ -232,6 +264,16 @@ mod tests {
             ("AMDGPU_TARGETS", "gfx906"),
         ];
         assert_eq!(chosen(&settings, &variables).unwrap(), "gfx908 gfx90a");
+    }
+
+    #[test]
+    fn pytorchs_variable_outranks_only_the_machines_gpus() {
+        let pytorch = [("PYTORCH_ROCM_ARCH", "gfx942;gfx1100")];
+        let mut settings = Settings::default();
+        assert_eq!(chosen(&settings, &[]).unwrap(), "gfx90a");
+        assert_eq!(chosen(&settings, &pytorch).unwrap(), "gfx1100 gfx942");
+        settings.archs = list("gfx908");
+        assert_eq!(chosen(&settings, &pytorch).unwrap(), "gfx908");
     }
 
     #[test]

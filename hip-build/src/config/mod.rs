@@ -4,6 +4,7 @@
 //! environment, has `overruled` decide what wins, and has the result checked: `combinations` for
 //! errors, `ineffective` and `arch_patterns` for warnings.
 
+pub mod arch_hints;
 mod arch_patterns;
 pub mod archs;
 pub mod cache;
@@ -12,7 +13,6 @@ pub mod export;
 mod extra_inputs;
 mod flag_parser;
 pub mod flags;
-pub mod gpus;
 mod imports;
 mod include;
 mod ineffective;

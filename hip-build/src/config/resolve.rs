@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::archs::{self, Arch, ArchFlags};
+use super::archs::{self, Arch, ArchFlags, FindGpus};
 use super::cache::CacheSettings;
 use super::flag_parser::Sorted;
 use super::flags::Scope;
@@ -40,6 +40,7 @@ impl Config {
         name: &str,
         package: &Package,
         env: &Env,
+        find_gpus: FindGpus<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let imports = imports::find(&settings.import, &package.name, env)?;
@@ -55,7 +56,7 @@ impl Config {
         let searched_dirs = &mut found.searched_dirs;
         let extra_inputs =
             extra_inputs::find(&settings.extra_inputs, package, searched_dirs, warnings)?;
-        let requested_archs = archs::choose(settings, &arch_flags, env, warnings)?;
+        let requested_archs = archs::choose(settings, &arch_flags, env, find_gpus, warnings)?;
         let mut overrides = Vec::new();
         for given in &settings.overrides {
             overrides.push(Override::resolve(given, &found.sources, package, warnings)?);
@@ -117,9 +118,14 @@ impl Config {
 }
 
 /// The archs alone, for a build script that asks before it compiles.
-pub fn resolve_archs(settings: &Settings, package_dir: &Utf8Path, env: &Env) -> Result<Vec<Arch>> {
+pub fn resolve_archs(
+    settings: &Settings,
+    package_dir: &Utf8Path,
+    env: &Env,
+    find_gpus: FindGpus<'_>,
+) -> Result<Vec<Arch>> {
     let (_, arch_flags) = sort_flags(settings, &variables::flags(env)?, package_dir)?;
-    archs::choose(settings, &arch_flags, env, &mut Vec::new())
+    archs::choose(settings, &arch_flags, env, find_gpus, &mut Vec::new())
 }
 
 /// Sorts the project's flags and then the environment's, which therefore win. The archs that each
@@ -188,10 +194,9 @@ mod tests {
     use crate::config::settings::Origin;
     use crate::config::testing::resolve;
 
-    /// Resolves a table for a package with one source, on a machine that has a gfx908.
+    /// Resolves a table for a package with one source, on a machine that has a gfx90a.
     fn try_config(table: &str, variables: &[(&str, &str)]) -> Result<Config> {
-        let variables = [&[("HSA_OVERRIDE_GFX_VERSION", "9.0.8")], variables].concat();
-        resolve(&folder_with(&["src/a.hip"]), table, &variables)
+        resolve(&folder_with(&["src/a.hip"]), table, variables)
     }
 
     fn config(table: &str, variables: &[(&str, &str)]) -> Config {
@@ -219,7 +224,7 @@ mod tests {
         assert_eq!(archs(table, &variables), ["gfx1100"]);
         assert_eq!(archs(table, &variables[..1]), ["gfx1030"]);
         assert_eq!(archs(table, &[]), ["gfx90a", "gfx942"]);
-        assert_eq!(archs("", &[]), ["gfx908"]);
+        assert_eq!(archs("", &[]), ["gfx90a"]);
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::arch_hints::{self, suggestion};
 use super::settings::Given;
 use crate::base::error::{Error, Result};
 
@@ -10,18 +11,17 @@ use crate::base::error::{Error, Result};
 const FEATURES: [&str; 2] = ["sramecc", "xnack"];
 const HOW_TO_WRITE_FEATURES: &str =
     "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+";
-/// The start of a product's name, and its processor. These are for suggestions only.
-const PRODUCTS: [(&str, &str); 10] = [
-    ("mi50", "gfx906"),
-    ("mi60", "gfx906"),
-    ("mi100", "gfx908"),
-    ("mi2", "gfx90a"),
-    ("mi30", "gfx942"),
-    ("mi32", "gfx942"),
-    ("mi35", "gfx950"),
-    ("rx6800", "gfx1030"),
-    ("rx7900", "gfx1100"),
-    ("rx9070", "gfx1201"),
+/// For each generic target, the start of the name of each processor that it serves.
+const SERVED_BY_GENERIC: [(&str, &[&str]); 6] = [
+    (
+        "gfx9-generic",
+        &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
+    ),
+    ("gfx9-4-generic", &["gfx94", "gfx950"]),
+    ("gfx10-1-generic", &["gfx101"]),
+    ("gfx10-3-generic", &["gfx103"]),
+    ("gfx11-generic", &["gfx110", "gfx115"]),
+    ("gfx12-generic", &["gfx120"]),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +41,10 @@ impl TargetId {
         };
         let mut parts = text.split(':');
         let processor = parts.next().unwrap_or_default();
+        if let Some((problem, cure)) = arch_hints::refusal(processor) {
+            let error = Error::new(format!("`{}` {problem}", given.value));
+            return Err(error.at(&given.origin).help(cure));
+        }
         if !is_processor_name(processor) {
             return Err(invalid(&suggestion(processor)));
         }
@@ -62,6 +66,15 @@ impl TargetId {
     /// Whether it stands for a family of processors, as `gfx11-generic` does.
     pub fn is_generic(&self) -> bool {
         self.processor.ends_with("-generic")
+    }
+
+    /// Whether its code is for this processor, whatever the features.
+    pub fn serves(&self, processor: &str) -> bool {
+        let mut generics = SERVED_BY_GENERIC.iter();
+        match generics.find(|(name, _)| *name == self.processor) {
+            Some((_, starts)) => starts.iter().any(|start| processor.starts_with(start)),
+            None => self.processor == processor,
+        }
     }
 
     /// Whether one bundle can hold both. IDs with the same processor must name the same features.
@@ -97,7 +110,7 @@ impl fmt::Display for TargetId {
 }
 
 /// Checks the form only. The compiler is asked later whether it knows the processor.
-fn is_processor_name(word: &str) -> bool {
+pub fn is_processor_name(word: &str) -> bool {
     let Some(rest) = word.strip_prefix("gfx") else {
         return false;
     };
@@ -114,6 +127,9 @@ pub fn pattern_problem(pattern: &str) -> Option<String> {
     if let Err(error) = glob::Pattern::new(processor) {
         return Some(format!("{}; write a pattern such as gfx9*", error.msg));
     }
+    if let Some((_, cure)) = arch_hints::refusal(processor) {
+        return Some(cure);
+    }
     let could_be_processor = match processor.split_once(['*', '?', '[']) {
         Some((start, _)) => "gfx".starts_with(start) || is_processor_name(&format!("{start}0")),
         None => is_processor_name(processor),
@@ -126,19 +142,6 @@ pub fn pattern_problem(pattern: &str) -> Option<String> {
         name.is_some_and(|name| FEATURES.contains(&name))
     };
     (!parts.all(is_feature)).then(|| HOW_TO_WRITE_FEATURES.to_owned())
-}
-
-/// The cure for a word that is not a processor's name.
-fn suggestion(word: &str) -> String {
-    let compact = word.replace('-', "");
-    let product = PRODUCTS.iter().find(|(name, _)| compact.starts_with(name));
-    if let Some((_, arch)) = product {
-        format!("that is a product name; write `{arch}`")
-    } else if word.starts_with("sm_") || word.starts_with("compute_") {
-        "that is an NVIDIA architecture; AMD's are written gfx90a, gfx942, gfx1100 and so on".into()
-    } else {
-        "write a name such as gfx90a, gfx942 or gfx1100, or `native` for this machine's GPUs".into()
-    }
 }
 
 /// Splits each entry at commas, semicolons and spaces.
@@ -177,6 +180,17 @@ mod tests {
     fn usual_mistakes_say_what_to_write() {
         for (text, cure) in [
             ("MI250X", "`gfx90a`"),
+            ("MI25", "`gfx900`"),
+            ("mi-300x", "`gfx942`"),
+            ("RX7900XTX", "`gfx1100`"),
+            ("gfx94X-dcgpu", "write `gfx942`"),
+            ("gfx110X-all", "write `gfx1100,gfx1101,gfx1102,gfx1103`"),
+            ("gfx110X-dgpu", "write `gfx1100,gfx1101,gfx1102`"),
+            ("gfx120X", "write `gfx1200,gfx1201`"),
+            ("gfx950-dcgpu", "write `gfx950`"),
+            ("igpu-all", "write `gfx1035,gfx1036,gfx1103,"),
+            ("gfx130X-all", "each GPU"),
+            ("amdgcnspirv", "is not supported"),
             ("sm_80", "NVIDIA"),
             ("gfx90a:xnack", "with a sign"),
             ("90a", "gfx90a"),

@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 
+use super::archs::LocalGpus;
 use super::manifest;
 use super::package::Package;
 use super::resolved::Config;
@@ -47,7 +48,22 @@ pub fn resolve_settings(
         ("OPT_LEVEL", "0"),
     ];
     let env = Env::from_pairs(from_cargo.iter().chain(variables).copied());
-    Config::resolve(settings, "kernels", &Package::read(&env)?, &env, warnings)
+    Config::resolve(
+        settings,
+        "kernels",
+        &Package::read(&env)?,
+        &env,
+        &one_gpu,
+        warnings,
+    )
+}
+
+/// The tests' machine has a gfx90a.
+pub fn one_gpu(_: &Env) -> Result<LocalGpus> {
+    Ok(LocalGpus {
+        processors: vec!["gfx90a".into()],
+        why_none: None,
+    })
 }
 
 /// The warnings for a table, in a package with `src/a.hip` and `src/b.hip`, on a machine that has a
@@ -55,9 +71,8 @@ pub fn resolve_settings(
 #[track_caller]
 pub fn warnings(manifest_table: &str, variables: &[(&str, &str)]) -> Vec<String> {
     let dir = folder_with(&["src/a.hip", "src/b.hip"]);
-    let variables = [&[("HSA_OVERRIDE_GFX_VERSION", "9.0.10")], variables].concat();
     let mut warnings = Vec::new();
-    resolve_with_warnings(&dir, manifest_table, &variables, &mut warnings).unwrap();
+    resolve_with_warnings(&dir, manifest_table, variables, &mut warnings).unwrap();
     warnings
 }
 

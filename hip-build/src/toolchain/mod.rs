@@ -8,6 +8,7 @@ pub mod cures;
 mod driver;
 pub mod find;
 pub mod flags;
+pub mod gpus;
 mod hipcc;
 mod host_runtimes;
 pub mod identity;

@@ -10,6 +10,8 @@ pub const LIBRARY: &str = "libamdhip64.so";
 pub const LOADS_COMPRESSED_BUNDLES: Version = Version(6, 2, 0);
 /// The first runtime that loads a code object of version 6.
 pub const LOADS_CODE_OBJECT_V6: Version = Version(6, 3, 0);
+/// The first runtime that gives a GPU the code of a generic target.
+pub const LOADS_GENERIC_TARGETS: Version = Version(6, 4, 0);
 
 /// The runtime's version, which may be older than the headers'. It comes from the library's file
 /// name where that has one, and otherwise from the headers.

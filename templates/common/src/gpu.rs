@@ -1,7 +1,7 @@
 //! Device memory. Any HIP bindings crate can take this file's place.
 
 use std::ffi::c_void;
-use std::{fmt, ptr};
+use std::{fmt, fs, ptr};
 
 const TO_DEVICE: i32 = 1;
 const TO_HOST: i32 = 2;
@@ -12,12 +12,35 @@ unsafe extern "C" {
     fn hipFree(address: *mut c_void) -> i32;
 }
 
-#[derive(Debug)]
+/// A `hipError_t`.
 pub struct Error(i32);
+
+impl Error {
+    /// These are `hipErrorNoDevice` and `hipErrorInvalidDevice`.
+    fn found_no_gpu(&self) -> bool {
+        matches!(self.0, 100 | 101)
+    }
+}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HIP error {}", self.0)
+        write!(f, "HIP error {}", self.0)?;
+        if !self.found_no_gpu() {
+            return Ok(());
+        }
+        if !is_installed() {
+            return f.write_str(": this machine has no AMD GPU, so no kernel can run");
+        }
+        f.write_str(
+            ": the runtime cannot use this machine's GPU. You may need the `render` group, or in \
+             a container `--device /dev/kfd --device /dev/dri`. `cargo hip doctor` finds the cause",
+        )
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
@@ -30,10 +53,20 @@ fn check(code: i32) -> Result<(), Error> {
     }
 }
 
-/// Returns true, and prints a message, if there is no GPU.
+/// Whether the kernel's driver, or WSL2, shows a GPU. The runtime reports one that it cannot use
+/// as if there were none.
+fn is_installed() -> bool {
+    let nodes = fs::read_dir("/sys/class/kfd/kfd/topology/nodes");
+    let is_cpu = |node: fs::DirEntry| {
+        let properties = fs::read_to_string(node.path().join("properties"));
+        properties.is_ok_and(|text| text.contains("simd_count 0\n"))
+    };
+    fs::metadata("/dev/dxg").is_ok() || nodes.is_ok_and(|nodes| !nodes.flatten().all(is_cpu))
+}
+
+/// Returns true, and prints a message, if the machine has no GPU. A test must not pass on that.
 pub fn is_missing() -> bool {
-    // These are `hipErrorNoDevice` and `hipErrorInvalidDevice`.
-    let is_missing = matches!(Buffer::new(&[0u8]), Err(Error(100 | 101)));
+    let is_missing = Buffer::new(&[0u8]).is_err_and(|it| it.found_no_gpu()) && !is_installed();
     if is_missing {
         println!("No AMD GPU was found, so no kernel ran.");
     }

@@ -26,10 +26,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
+/// Fails on a machine with no GPU, so that a pass means that the kernel ran.
 #[test]
 fn the_kernel_computes_the_right_numbers() {
-    if !gpu::is_missing() {
-        let result = square(&[1, 2, 3]);
-        assert_eq!(result.unwrap(), [1, 4, 9]);
-    }
+    let result = square(&[1, 2, 3]);
+    assert_eq!(result.unwrap(), [1, 4, 9]);
 }

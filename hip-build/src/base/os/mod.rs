@@ -18,7 +18,7 @@ use std::time::SystemTime;
 pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use other::*;
-pub use types::{GfxVersion, Stamp, Usage};
+pub use types::{GfxVersion, GpuNode, Stamp, Usage};
 
 /// Nanoseconds since the epoch, as in a [`Stamp`].
 pub fn now() -> i64 {

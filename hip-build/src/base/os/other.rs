@@ -6,13 +6,14 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::types::{GfxVersion, Stamp, Usage};
+use super::types::{GpuNode, Stamp, Usage};
 
 pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 pub const PATH_LIST_SEPARATOR: char = if cfg!(windows) { ';' } else { ':' };
 pub const SYSTEM_PREFIX: &str = "/usr";
 pub const ADD_ON_DIR: &str = "/opt";
 pub const GPU_TOPOLOGY: &str = "";
+pub const WSL_DEVICE: &str = "";
 
 pub fn system_library_dirs() -> Vec<Utf8PathBuf> {
     Vec::new()
@@ -22,7 +23,7 @@ pub fn is_system_library_dir(_: &Utf8Path) -> bool {
     false
 }
 
-pub fn gfx_versions(_: &Utf8Path) -> Vec<GfxVersion> {
+pub fn gpu_nodes(_: &Utf8Path) -> Vec<GpuNode> {
     Vec::new()
 }
 

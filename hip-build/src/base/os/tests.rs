@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::types::{GfxVersion, Stamp, Usage};
+use super::types::{GpuNode, Stamp, Usage};
 use super::{linux, other};
 
 /// Compiles only if the module has each item, with this type. An item of `other` that is left out
@@ -16,7 +16,8 @@ macro_rules! assert_interface {
     ($system:ident) => {
         const _: () = {
             use $system::*;
-            let _: [&str; 4] = [NULL_DEVICE, SYSTEM_PREFIX, ADD_ON_DIR, GPU_TOPOLOGY];
+            let _: [&str; 3] = [NULL_DEVICE, SYSTEM_PREFIX, ADD_ON_DIR];
+            let _: [&str; 2] = [GPU_TOPOLOGY, WSL_DEVICE];
             let _: char = PATH_LIST_SEPARATOR;
             let _: fn() -> Vec<Utf8PathBuf> = system_library_dirs;
             let _: fn(&Utf8Path) -> bool = is_system_library_dir;
@@ -34,7 +35,7 @@ macro_rules! assert_interface {
             let _: fn() -> Vec<String> = cpu_description;
             let _: fn() -> Vec<usize> = allowed_cpus;
             let _: fn(&[usize]) = confine_thread;
-            let _: fn(&Utf8Path) -> Vec<GfxVersion> = gfx_versions;
+            let _: fn(&Utf8Path) -> Vec<GpuNode> = gpu_nodes;
 
             let _: fn(&mut Command) = die_with_parent;
             let _: fn(Child) -> io::Result<(ExitStatus, Usage)> = wait;

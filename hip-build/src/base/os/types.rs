@@ -16,6 +16,18 @@ pub struct GfxVersion {
     pub stepping: u32,
 }
 
+/// A GPU as the kernel's driver describes it.
+#[derive(Clone, Copy, Debug)]
+pub struct GpuNode {
+    /// CPUs have numbers too.
+    pub number: u32,
+    pub version: GfxVersion,
+    /// 0 if it has none.
+    pub unique_id: u64,
+    /// The N of its `/dev/dri/renderDN`.
+    pub render_minor: Option<u64>,
+}
+
 /// A file's size and times, from `stat`. Stamps are compared for equality, so a file whose time
 /// went back also counts as changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
