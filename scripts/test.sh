@@ -26,6 +26,8 @@ scripts/setup-toolchain.sh hip5
 apt_install shellcheck ccache redis-server strace procps bsdutils git g++-aarch64-linux-gnu
 optional hip6 hip6 scripts/setup-toolchain.sh hip6
 optional hip7 hip7 scripts/setup-toolchain.sh hip7
+optional clang23 clang23 scripts/setup-toolchain.sh clang23
+case ${HIP_TEST_WITH:-} in *hip64*) scripts/setup-toolchain.sh hip64 ;; esac
 optional "clangd and OpenMP" hip6 apt_install clangd-19 libomp-19-dev
 optional sccache sccache install_conda_tools
 wait "$compiling"

@@ -10,7 +10,8 @@ use camino::Utf8Path;
 pub use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 pub use crate::base::fsutil::children;
-pub use crate::base::os::{die_with_parent, stamp, system_library_dirs};
+use crate::base::os;
+pub use crate::base::os::{WSL_DEVICE, die_with_parent, stamp, system_library_dirs};
 use crate::base::process::Status;
 pub use crate::base::words::{join as shell_line, split as shell_words};
 pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
@@ -23,14 +24,14 @@ use crate::exec::disk::RealDisk;
 pub use crate::object::image::LARGE_SECTION as LARGE_FAT_BINARY_SECTION;
 pub use crate::object::pc_relative::find as pc_relative_addresses;
 pub use crate::toolchain::ToolchainDetails;
-pub use crate::toolchain::cures::installation_cure;
 pub use crate::toolchain::find::Finder;
+pub use crate::toolchain::gpus::{VISIBILITY_VARIABLES, WSL_VARIABLE};
 pub use crate::toolchain::known_archs::Listing as ArchListing;
 pub use crate::toolchain::runtime::{
-    LIBRARY as RUNTIME_LIBRARY, private_dirs as private_library_dirs, rpath_arguments,
-    version as runtime_version,
+    NAME as RUNTIME_NAME, library_file, rpath_arguments, version as runtime_version,
 };
 use crate::toolchain::{gpus, tools};
+pub use crate::trial::Trial;
 
 pub mod protocol {
     pub use crate::protocol::*;
@@ -62,6 +63,17 @@ pub fn locate_cache(env: &Env, build_dir: &Utf8Path) -> Result<Option<Cache>> {
 /// An error's message, and its cures.
 pub fn error_parts(error: &Error) -> (&str, &[String]) {
     error.message_and_cures()
+}
+
+/// Where an error comes from, and what a tool printed before it.
+pub fn error_context(error: &Error) -> (&[String], &str) {
+    error.places_and_tool_output()
+}
+
+/// For each GPU that the kernel driver lists, the number of its render node, if it has one.
+pub fn render_nodes() -> Vec<Option<u64>> {
+    let nodes = os::gpu_nodes(os::GPU_TOPOLOGY.as_ref());
+    nodes.iter().map(|node| node.render_minor).collect()
 }
 
 /// The archs of this machine's GPUs.

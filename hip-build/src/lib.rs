@@ -66,6 +66,7 @@ mod product;
 mod protocol;
 mod report;
 mod toolchain;
+mod trial;
 
 pub use base::error::Error;
 pub use builder::{Build, Override};

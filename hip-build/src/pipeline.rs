@@ -172,7 +172,15 @@ impl<'a> Unit<'a> {
         if let Product::Library(archive) = product {
             script.ties.add(&archive.ties_file, &mut self.warnings)?;
         }
-        link::declare(product, &capabilities.libraries, &self.package, directives)?;
+        let (libraries, warnings) = (&capabilities.libraries, &mut self.warnings);
+        link::declare(
+            product,
+            libraries,
+            &self.package,
+            self.env,
+            directives,
+            warnings,
+        )?;
         let offer = &mut script.offer;
         offer.declare(&config, &capabilities, product, directives)
     }
@@ -213,6 +221,7 @@ impl<'a> Unit<'a> {
         for attempt in &finder.tried {
             self.watch.file(&attempt.path);
         }
+        self.warnings.append(&mut finder.warnings);
         let toolchain = toolchain?;
         self.watch.installation(&toolchain);
         Ok(toolchain)

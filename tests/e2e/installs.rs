@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use hip_tests::*;
 
+pub const AMD: [&str; 4] = ["include", "llvm", "amdgcn/bitcode", "lib"];
+
 fn link(target: PathBuf, at: PathBuf) {
     std::fs::create_dir_all(at.parent().unwrap()).unwrap();
     symlink(target, at).unwrap();
 }
 
 /// Where the headers, LLVM, the device libraries and the runtime go.
-fn arrange(hip: Hip, root: &Path, [include, llvm, bitcode, lib]: [&str; 4]) {
+pub fn arrange(hip: Hip, root: &Path, [include, llvm, bitcode, lib]: [&str; 4]) {
     link(hip.root().join("include"), root.join(include));
     link(hip.root().join("amdgcn/bitcode"), root.join(bitcode));
     link(
@@ -36,15 +38,14 @@ fn arrange(hip: Hip, root: &Path, [include, llvm, bitcode, lib]: [&str; 4]) {
 
 on!(every_layout_builds: hip7);
 fn every_layout_builds(hip: Hip) {
-    let amd = ["include", "llvm", "amdgcn/bitcode", "lib"];
     let layouts: [(&str, _, &[(&str, &str)]); 8] = [
-        ("rocm-7.2.0", amd, &[("ROCM_PATH", "")]),
+        ("rocm-7.2.0", AMD, &[("ROCM_PATH", "")]),
         (
             "rocm",
             ["include", "lib/llvm", "amdgcn/bitcode", "lib"],
             &[("HIP_PATH", "")],
         ),
-        ("versions/core-10.0", amd, &[("ROCM_PATH", "..")]),
+        ("versions/core-10.0", AMD, &[("ROCM_PATH", "..")]),
         (
             "wheel",
             ["include", "lib/llvm", "lib/llvm/amdgcn/bitcode", "lib"],
@@ -79,7 +80,7 @@ fn every_layout_builds(hip: Hip) {
                 ("HIP_DEVICE_LIB_PATH", "libs"),
             ],
         ),
-        ("by-compiler", amd, &[("HIPCXX", "llvm/bin/clang++")]),
+        ("by-compiler", AMD, &[("HIPCXX", "llvm/bin/clang++")]),
     ];
     let mut p = Project::new(hip);
     p.unset("ROCM_PATH")
@@ -147,6 +148,88 @@ fn installing_after_a_failed_build_just_works(hip: Hip) {
     p.app
         .script("Build::from_manifest().try_compile(\"kernels\").ok();");
     p.cargo("check").ok();
-    arrange(hip, &root, ["include", "llvm", "amdgcn/bitcode", "lib"]);
+    arrange(hip, &root, AMD);
     assert_eq!(p.results(), [1]);
+}
+
+fn unset_project(hip: Hip) -> Project {
+    let mut p = Project::new(hip);
+    p.unset("ROCM_PATH")
+        .app
+        .probe("a", "HIP_VERSION_MAJOR")
+        .prints(&[], &["a"]);
+    p
+}
+
+fn put_on_path(p: &mut Project, program: &Path) {
+    let (dir, built) = (program.parent().unwrap().display(), built().display());
+    let path = std::env::var("PATH").unwrap();
+    p.set("PATH", format!("{dir}:{built}:{path}"));
+}
+
+on!(pips_rocm_without_its_devel_part: hip7);
+fn pips_rocm_without_its_devel_part(hip: Hip) {
+    let mut p = unset_project(hip);
+    let tool = p.executable("venv/bin/rocm-sdk", "exit 1");
+    put_on_path(&mut p, &tool);
+    p.run_script().warns(&["pip install rocm[devel]"]);
+    assert!(p.cargo("hip doctor").ok().contains("rocm[devel]"));
+
+    let core = p
+        .root
+        .join("venv/lib/python3.12/site-packages/_rocm_sdk_core");
+    let places = ["include", "lib/llvm", "lib/llvm/amdgcn/bitcode", "lib"];
+    arrange(hip, &core, places);
+    std::fs::rename(
+        core.join("lib/libamdhip64.so"),
+        core.join("lib/libamdhip64.so.7"),
+    )
+    .unwrap();
+    assert_eq!(p.results(), [7]);
+}
+
+on!(an_active_conda_environment: hip7);
+fn an_active_conda_environment(hip: Hip) {
+    let mut p = unset_project(hip);
+    p.set("CONDA_PREFIX", toolchains_dir().join("conda-rocm"));
+    p.run_script().warns(&["conda environment", "no compiler"]);
+
+    let prefix = p.root.join("env");
+    arrange(hip, &prefix, ["include", "", "elsewhere", "lib"]);
+    p.set("CONDA_PREFIX", &prefix)
+        .set("DEVICE_LIB_PATH", prefix.join("elsewhere"));
+    assert_eq!(p.results(), [7]);
+    let report = p.cargo("hip doctor --json").json();
+    let reasons = ["root_chosen_by", "device_libraries_chosen_by"];
+    let reasons = reasons.map(|key| report["toolchain"][key].as_str().unwrap());
+    assert_eq!(reasons, ["CONDA_PREFIX", "DEVICE_LIB_PATH"]);
+
+    // Its activation sets HIPCXX, which outranks the compiler of ROCM_PATH.
+    p.set("HIPCXX", prefix.join("bin/clang++"))
+        .set("ROCM_PATH", hip.root());
+    p.run_script()
+        .warns(&["two installations", "ROCM_PATH", "HIPCXX"]);
+    let text = p.cargo("hip doctor").ok();
+    let line = |start| text.lines().find(|it| it.starts_with(start)).unwrap();
+    assert!(line("  HIP ").ends_with("since ROCM_PATH is set"), "{text}");
+    assert!(
+        line("  compiler ").ends_with("since HIPCXX is set"),
+        "{text}"
+    );
+}
+
+on!(hipcc_is_told_where_clang_is: hip7);
+fn hipcc_is_told_where_clang_is(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app.probe("a", "1");
+    let script = "echo \"hipcc-cmd: ${HIP_CLANG_PATH:-/nowhere}/clang++ --version\"";
+    let hipcc = p.executable("bin/hipcc", script);
+    p.set("HIPCC", hipcc);
+    for name in ["first", "second"] {
+        let bin = p.root.join(name).join("llvm/bin");
+        arrange(hip, &p.root.join(name), AMD);
+        p.set("HIP_CLANG_PATH", &bin).run_script().ok();
+        let compiler = &p.journal().steps[0].command[0];
+        assert_eq!(Path::new(compiler), bin.join("clang++"));
+    }
 }

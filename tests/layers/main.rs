@@ -23,6 +23,7 @@ const LAYERS: [&str; 16] = [
     "report",
     "cargo",
     "pipeline",
+    "trial",
     "builder",
     "fuzzing",
     "__private",

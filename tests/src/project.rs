@@ -136,11 +136,13 @@ impl Project {
             folder,
         };
         let path = std::env::var("PATH").unwrap();
+        let data = project.folder.path().join("data");
         project
             .set("PATH", format!("{}:{path}", built().display()))
             .set("ROCM_PATH", hip.root());
         project
             .set("CARGO_TARGET_DIR", project.target())
+            .set("XDG_DATA_HOME", data)
             .set("HIP_BUILD_CACHE", built().join("e2e/cache"));
         project
     }

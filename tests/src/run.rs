@@ -57,6 +57,15 @@ impl Run {
         stderr
     }
 
+    /// It must have succeeded, with a warning for cargo that holds each phrase.
+    #[track_caller]
+    pub fn warns(self, phrases: &[&str]) {
+        let text = self.stderr.clone() + &self.ok();
+        let mut warnings = text.lines().filter(|line| line.contains("warning"));
+        let is_it = |line: &str| phrases.iter().all(|phrase| line.contains(phrase));
+        assert!(warnings.any(is_it), "no warning with {phrases:?}:\n{text}");
+    }
+
     #[track_caller]
     pub fn json(self) -> serde_json::Value {
         serde_json::from_str(&self.ok()).unwrap()

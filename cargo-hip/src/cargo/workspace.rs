@@ -1,5 +1,6 @@
 //! What cargo knows about the project: its packages, its folders and its `[env]` table.
 
+use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
@@ -17,6 +18,11 @@ pub fn cargo_command() -> Command {
 /// The variables that a build script would get: ours, and those of `[env]` in cargo's
 /// configuration.
 pub fn script_environment() -> Env {
+    Env::from_pairs(script_variables())
+}
+
+/// The same, as pairs. Of two with one name, the later counts.
+pub fn script_variables() -> Vec<(String, OsString)> {
     let configured = cargo_config2::Config::load().map(|config| config.env);
     let mut pairs = Vec::new();
     for (name, value) in std::env::vars_os() {
@@ -29,7 +35,7 @@ pub fn script_environment() -> Env {
             pairs.push((name, entry.value));
         }
     }
-    Env::from_pairs(pairs)
+    pairs
 }
 
 pub struct Workspace {

@@ -1,7 +1,9 @@
 //! The result of one of doctor's checks.
 
-use hip_build::__private::error_parts;
+use hip_build::__private::{error_context, error_parts};
 use serde::Serialize;
+
+const MAX_ERROR_LINES: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,4 +51,33 @@ impl Check {
         let (message, cures) = error_parts(error);
         Self::error(name, message, &cures.join(", "))
     }
+
+    /// A build's warning, which has its cure in its text.
+    pub fn from_warning(name: &'static str, text: &str) -> Self {
+        Self {
+            status: Status::Warning,
+            ..Self::ok(name, text)
+        }
+    }
+
+    /// The detail and the cure for a build that failed.
+    pub fn explain(error: &hip_build::Error) -> (String, String) {
+        let ((message, cures), (places, log)) = (error_parts(error), error_context(error));
+        let mut lines = Vec::from_iter(first_errors(log));
+        lines.push(message.to_owned());
+        lines.extend(places.iter().map(|place| format!("--> {place}")));
+        (lines.join("\n"), cures.join(", "))
+    }
+}
+
+/// The first few different errors in a tool's log.
+pub fn first_errors(log: &str) -> Option<String> {
+    let mut errors: Vec<&str> = Vec::new();
+    for line in log.lines().map(str::trim) {
+        let is_error = line.contains("error:") || line.contains("undefined reference");
+        if is_error && errors.len() < MAX_ERROR_LINES && !errors.contains(&line) {
+            errors.push(line);
+        }
+    }
+    (!errors.is_empty()).then(|| errors.join("\n"))
 }

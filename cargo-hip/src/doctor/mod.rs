@@ -1,38 +1,51 @@
 //! `cargo hip doctor`.
 //!
-//! It needs no project, so it finds the toolchain with the hip-build that is compiled into it.
+//! It needs no project, so it builds with the hip-build that is compiled into it.
 
 mod check;
 mod description;
+mod device;
+mod headers;
+mod launch;
 mod loader;
+mod program;
 mod report;
+mod rust;
+mod script;
 mod trial;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hip_build::__private::{Finder, checked_arch, detect_gpus, split_archs};
+use camino::Utf8PathBuf;
+use cargo_metadata::Package;
+use hip_build::__private::{Finder, detect_gpus};
 
 use self::check::{Check, Status};
 use self::description::Description;
+use self::launch::Launcher;
 use self::report::{Place, Report};
-use crate::cargo::workspace::script_environment;
+use self::rust::Rust;
+use self::trial::Setup;
+use crate::cargo::workspace::{Workspace, script_environment};
 use crate::terminal;
-
-/// Tried when no arch is named and the machine has no GPU.
-const FALLBACK_ARCH: &str = "gfx90a";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The GPU architecture to try [default: this machine's, or else gfx90a]
+    /// The GPU architecture to try [default: as in a build, or else gfx90a]
     #[arg(long, value_name = "ARCH")]
     offload_arch: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[arg(long = script::SCRIPT_OPTION, hide = true)]
+    out_dir: Option<Utf8PathBuf>,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
+    if let Some(out_dir) = &options.out_dir {
+        return script::run(out_dir);
+    }
     let report = examine(options)?;
     if options.json {
         terminal::print_json(&report)?;
@@ -53,13 +66,34 @@ fn examine(options: &Options) -> Result<Report> {
         checks.push(Check::from_error("GPUs", &error));
         Vec::new()
     });
-    let archs = archs_to_try(&options.offload_arch, &gpus)?;
+    let device = device::check();
+    let can_open_gpus = device.as_ref().is_none_or(|it| it.status == Status::Ok);
+    checks.extend(device);
 
     let mut finder = Finder::new(&env, None);
     let toolchain = finder.toolchain(std::env::consts::ARCH);
+    let description = toolchain.as_ref().ok().map(Description::of);
+    checks.extend(description.iter().flat_map(Description::check_versions));
     match &toolchain {
-        Ok(toolchain) => checks.extend(trial::run(toolchain, &archs)?),
+        Ok(toolchain) => {
+            let setup = Setup {
+                toolchain,
+                rust: &Rust::load()?,
+                archs: &options.offload_arch,
+                launcher: can_open_gpus.then_some(Launcher {
+                    gpus: &gpus,
+                    archs_were_given: !options.offload_arch.is_empty(),
+                }),
+            };
+            try_packages(&setup, &mut checks)?;
+        }
         Err(error) => checks.push(Check::from_error("toolchain", error)),
+    }
+    // A trial that succeeded has given them already.
+    for warning in &finder.warnings {
+        if checks.iter().all(|check| check.detail != *warning) {
+            checks.push(Check::from_warning("toolchain", warning));
+        }
     }
     let tried = finder.tried.into_iter().map(|attempt| Place {
         wanted: attempt.wanted,
@@ -68,33 +102,42 @@ fn examine(options: &Options) -> Result<Report> {
     });
     Ok(Report {
         ok: checks.iter().all(|check| check.status != Status::Error),
-        toolchain: toolchain.as_ref().ok().map(Description::of),
+        toolchain: description,
         tried: tried.collect(),
         gpus,
         checks,
     })
 }
 
-fn archs_to_try(lists: &[String], gpus: &[String]) -> Result<Vec<String>> {
-    let named = split_archs(lists);
-    if !named.is_empty() {
-        named.iter().map(|name| Ok(checked_arch(name)?)).collect()
-    } else if !gpus.is_empty() {
-        Ok(gpus.to_vec())
-    } else {
-        Ok(vec![FALLBACK_ARCH.to_owned()])
+fn try_packages(setup: &Setup<'_>, checks: &mut Vec<Check>) -> Result<()> {
+    let packages = packages_here().unwrap_or_else(|error| {
+        let detail = format!("the project's settings cannot be read: {error}");
+        checks.push(Check::error("project", detail, "correct Cargo.toml"));
+        Vec::new()
+    });
+    if packages.is_empty() {
+        checks.extend(setup.run(None)?);
     }
+    for package in &packages {
+        let detail = format!("the trial has the settings of `{}`", package.name);
+        checks.push(Check::ok("project", detail));
+        checks.extend(setup.run(package.manifest_path.parent())?);
+    }
+    Ok(())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lists_of_archs_are_split_as_a_build_splits_them() {
-        let lists = ["gfx90A;gfx942".into(), "gfx1100, gfx1030 gfx908".into()];
-        let archs = archs_to_try(&lists, &["gfx906".into()]).unwrap();
-        assert_eq!(archs, ["gfx90a", "gfx942", "gfx1100", "gfx1030", "gfx908"]);
-        assert!(archs_to_try(&["gfx90a;sm_80".into()], &[]).is_err());
+/// The current package if it has HIP settings, and otherwise all in the workspace that do.
+fn packages_here() -> Result<Vec<Package>> {
+    let here = Utf8PathBuf::try_from(std::env::current_dir()?)?;
+    let mut manifests = here.ancestors().map(|dir| dir.join("Cargo.toml"));
+    let Some(nearest) = manifests.find(|path| path.is_file()) else {
+        return Ok(Vec::new());
+    };
+    let mut packages = Workspace::at(None)?.metadata.packages;
+    packages.retain(|package| package.metadata.get("hip").is_some());
+    let is_current = |package: &Package| package.manifest_path == nearest;
+    if packages.iter().any(is_current) {
+        packages.retain(is_current);
     }
+    Ok(packages)
 }

@@ -57,24 +57,39 @@ fn toolchain_lines(toolchain: &Description) -> [String; 5] {
     let Description {
         root,
         chosen_by,
+        root_chosen_by,
         hip_version,
         compiler,
         compiler_version,
         ..
     } = toolchain;
-    let reason = if chosen_by.starts_with('/') {
-        "it is the first of the places below".into()
+    let is_variable = |chosen_by: &str| !chosen_by.starts_with('/');
+    let root_reason = if is_variable(root_chosen_by) {
+        format!("{root_chosen_by} is set")
     } else {
-        format!("{chosen_by} is set")
+        "it is the first of the places below".into()
     };
+    let own_reason = |chosen_by: &str| {
+        if is_variable(chosen_by) && chosen_by != root_chosen_by {
+            format!(", since {chosen_by} is set")
+        } else {
+            String::new()
+        }
+    };
+    let compiler = format!("{compiler} ({compiler_version}){}", own_reason(chosen_by));
+    let device_libraries =
+        toolchain.device_libraries.clone() + &own_reason(&toolchain.device_libraries_chosen_by);
     let runtime = match (&toolchain.runtime_version, &toolchain.runtime_directory) {
         (Some(version), Some(dir)) => format!("{version} in {dir}"),
         _ => "none".into(),
     };
     let rows = [
-        ("HIP", format!("{hip_version} in {root}, since {reason}")),
-        ("compiler", format!("{compiler} ({compiler_version})")),
-        ("device libraries", toolchain.device_libraries.clone()),
+        (
+            "HIP",
+            format!("{hip_version} in {root}, since {root_reason}"),
+        ),
+        ("compiler", compiler),
+        ("device libraries", device_libraries),
         ("runtime", runtime),
         ("supported archs", toolchain.supported_archs.join(" ")),
     ];

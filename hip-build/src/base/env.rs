@@ -43,6 +43,16 @@ impl Env {
         self.undeclared(name)
     }
 
+    /// As [`get`](Self::get), for a variable of another tool's that means something when blank.
+    pub(crate) fn get_even_if_blank(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.get(name)?.or(self.has(name).then(String::new)))
+    }
+
+    /// Whether the variable is set, if only to nothing. It is not declared.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.variables.contains_key(name)
+    }
+
     /// Reads a variable without declaring it to cargo. This is for one that cargo tracks itself,
     /// or that cannot change what is built.
     pub(crate) fn undeclared(&self, name: &str) -> Result<Option<String>> {

@@ -53,6 +53,10 @@ impl Error {
         (&self.message, &self.cures)
     }
 
+    pub(crate) fn places_and_tool_output(&self) -> (&[String], &str) {
+        (&self.places, &self.tool_output)
+    }
+
     /// The whole text, with the `error:` label in front of the message.
     pub(crate) fn report(&self) -> String {
         format!("{}error: {}", self.tool_output, self.summary())

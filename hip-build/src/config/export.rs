@@ -38,11 +38,26 @@ pub struct Export {
     pub code: BTreeMap<String, ArchCode>,
 }
 
-/// A shared library to link, and its folder if it was found.
+/// A library to link, and its folder if it was found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Library {
+    /// It is a shared library, unless a kind comes first, as in `static=stdc++`.
     pub name: String,
     pub dir: Option<Utf8PathBuf>,
+}
+
+impl Library {
+    pub fn plain_name(&self) -> &str {
+        self.name.split_once('=').map_or(&self.name, |it| it.1)
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.name.contains('=') && self.name.starts_with("static")
+    }
+
+    pub fn is_cxx(&self) -> bool {
+        matches!(self.plain_name(), "stdc++" | "c++")
+    }
 }
 
 /// What joins the importer's device link for one arch.

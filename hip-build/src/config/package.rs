@@ -99,6 +99,22 @@ impl Package {
             .help("or use `output = \"module\"` without `bindings`, which links nothing"))
     }
 
+    /// The cc crate lets a variable be set for one target, and takes the most specific.
+    pub fn variable_as_cc_reads_it(&self, name: &str, env: &Env) -> Result<Option<String>> {
+        let side = if self.is_cross() { "TARGET" } else { "HOST" };
+        for variable in [
+            format!("{name}_{}", self.target),
+            format!("{name}_{}", self.target.replace(['-', '.'], "_")),
+            format!("{side}_{name}"),
+            name.to_owned(),
+        ] {
+            if let Some(value) = env.get_even_if_blank(&variable)? {
+                return Ok(Some(value));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn roots(&self) -> Roots {
         Roots {
             dir: self.dir.clone(),
@@ -148,9 +164,7 @@ impl Package {
     /// The root of cargo's build tree. Cargo does not name it, so it is found from the lock file in
     /// the profile's folder.
     pub fn target_dir(&self) -> Option<&Utf8Path> {
-        let has_lock =
-            |dir: &Utf8Path| CARGO_LOCK_FILES.iter().any(|name| dir.join(name).is_file());
-        let profile_dir = self.out_dir.ancestors().find(|dir| has_lock(dir))?;
+        let profile_dir = self.out_dir.ancestors().find(|dir| is_profile_dir(dir))?;
         let parent = profile_dir.parent()?;
         // With `--target`, the profile's folder is in one that is named for the triple.
         if parent.file_name() == Some(&self.target) {
@@ -159,4 +173,8 @@ impl Package {
             Some(parent)
         }
     }
+}
+
+pub fn is_profile_dir(dir: &Utf8Path) -> bool {
+    CARGO_LOCK_FILES.iter().any(|name| dir.join(name).is_file())
 }

@@ -70,7 +70,7 @@ impl Config {
             package.check_can_link_shared_libraries(env)?;
         }
         let cxx_library = match output {
-            Output::Static => env.get("CXXSTDLIB")?,
+            Output::Static => package.variable_as_cc_reads_it("CXXSTDLIB", env)?,
             Output::Module => None,
         };
         let cache_parent = match package.target_dir() {

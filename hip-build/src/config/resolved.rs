@@ -46,7 +46,7 @@ pub struct Config {
     /// The LLVM options that may have several values. Only the compiler knows, so this starts empty.
     pub llvm_lists: BTreeSet<String>,
     pub link_libs: Vec<Given>,
-    /// The C++ library that `CXXSTDLIB` names. A module links none.
+    /// The C++ library that `CXXSTDLIB` names, perhaps after a kind. Empty means none.
     pub cxx_library: Option<String>,
     pub arch_specific: Vec<Given>,
     /// Those of them that cannot be meant for another unit.

@@ -8,14 +8,13 @@ use super::link::{self, DeviceLink};
 use super::planner::Planner;
 use crate::base::error::{Error, Result};
 use crate::base::os;
-use crate::config::flags::Kind;
 use crate::config::settings::{Origin, Output};
 use crate::config::sources::Source;
 use crate::graph::command::Value;
 use crate::graph::{Step, StepId, Subject};
 use crate::object::bundle;
 use crate::protocol::step::{Pass, Role};
-use crate::toolchain::{flags, runtime, tools};
+use crate::toolchain::{cures, runtime, tools};
 
 /// Every runtime that loads a compressed bundle loads this version.
 const COMPRESSED_BUNDLE_VERSION: &str = "2";
@@ -63,7 +62,7 @@ fn linked<'a>(planner: &mut Planner<'_>, sources: Vec<Compiled<'a>>) -> Result<P
     let compressed = compress_if_asked(planner, &code_objects)?;
     let mut registration = None;
     if planner.capabilities.compiler.new_driver && planner.config.output == Output::Static {
-        registration = Some(compile_registration(planner)?);
+        registration = Some(compile_registration(planner));
     }
     Ok(PlannedImage {
         sources,
@@ -84,7 +83,7 @@ fn compress_if_asked(planner: &mut Planner<'_>, code_objects: &[StepId]) -> Resu
         targets += &format!(",{}", bundle::device_entry(arch));
     }
     let frontend = &planner.capabilities.compiler.frontend;
-    let mut command = tools::command(&frontend.with_file_name("clang-offload-bundler"));
+    let mut command = tools::command(&frontend.with_file_name(cures::BUNDLER));
     command
         .args(["-type=o", "-compress"])
         .arg(format!("-bundle-align={}", bundle::ALIGNMENT))
@@ -124,27 +123,20 @@ fn check_compression(planner: &Planner<'_>, asked_at: &Origin) -> Result<()> {
 }
 
 /// The code that registers the kernels and variables which the new driver's host objects list.
-fn compile_registration(planner: &mut Planner<'_>) -> Result<StepId> {
+fn compile_registration(planner: &mut Planner<'_>) -> StepId {
     let source = planner.output(None, "registration", "c");
-    let mut command = tools::command(&planner.capabilities.toolchain.compiler);
-    command
-        .args(["-x", "c", "-O2", "-fPIC", "-c"])
-        .arg(Value::Generated(
-            source,
-            include_str!("registration.c").into(),
-        ));
-    for flag in planner.flags(None, None)? {
-        if matches!(flag.kind, Kind::Target(_)) {
-            command.args(flags::args(&flag));
-        }
-    }
+    let mut command = planner.host_c_compiler();
+    command.arg(Value::Generated(
+        source,
+        include_str!("registration.c").into(),
+    ));
     command.args(tools::output());
-    Ok(planner.graph.add(Step {
+    planner.graph.add(Step {
         role: Role::Compile,
         subject: Subject::Source("registration code".into()),
         pass: Pass::Host,
         command: Some(command),
         output: planner.output(None, "registration", "o"),
         ..Step::default()
-    }))
+    })
 }

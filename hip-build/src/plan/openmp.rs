@@ -19,7 +19,7 @@ use crate::toolchain::{flags, tools};
 
 /// Returns the step that links the OpenMP sources into one object, if there are any.
 pub fn plan(planner: &mut Planner<'_>) -> Result<Option<StepId>> {
-    let Some(runtime) = &planner.capabilities.openmp else {
+    let Some(runtime) = &planner.capabilities.resolved.openmp_runtime else {
         return Ok(None);
     };
     let mut all_device_flags = Vec::new();
@@ -49,6 +49,7 @@ pub fn plan(planner: &mut Planner<'_>) -> Result<Option<StepId>> {
         command.args(["-Xoffload-linker".into(), LinkInputs::option()]);
     }
     command
+        .args(runtime.link_flag)
         .arg("-r")
         .args(tools::output())
         .args(objects.iter().map(|&step| planner.graph.output_of(step)))

@@ -9,7 +9,7 @@ use super::result::Notes;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::config::Config;
-use crate::config::flags::Flag;
+use crate::config::flags::{Flag, Kind};
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::graph::command::Command;
@@ -19,7 +19,7 @@ use crate::protocol::layout;
 use crate::toolchain::actions::assembly;
 use crate::toolchain::actions::tracked::Tracked;
 use crate::toolchain::capabilities::Capabilities;
-use crate::toolchain::{pass_flags, tools};
+use crate::toolchain::{flags, pass_flags, tools};
 
 /// Folders in the unit's own.
 pub const STEPS_DIR: &str = "steps";
@@ -81,6 +81,19 @@ impl<'a> Planner<'a> {
 
     pub fn artifact(&self, step: StepId) -> Artifact {
         Artifact::of(&self.graph, step)
+    }
+
+    /// Compiles C code of hip-build's own for the host, once it is given a source and an output.
+    pub fn host_c_compiler(&self) -> Command {
+        let mut command = tools::command(&self.capabilities.toolchain.compiler);
+        command.args(["-x", "c", "-O2", "-fPIC", "-c"]);
+        // An error in the flags has already stopped the probe.
+        for flag in self.flags(None, None).unwrap_or_default() {
+            if matches!(flag.kind, Kind::Target(_)) {
+                command.args(flags::args(&flag));
+            }
+        }
+        command
     }
 
     /// The compiler, and the arguments that select one pass over a HIP source.

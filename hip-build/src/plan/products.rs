@@ -14,6 +14,7 @@ use crate::config::settings::Output;
 use crate::graph::action::{Action, BuiltIn};
 use crate::graph::command::Value;
 use crate::graph::{Reuse, Step, StepId, Subject};
+use crate::product::builtins::Builtins;
 use crate::product::export::Exporter;
 use crate::product::launchers::{GenerateBindings, Snapshot};
 use crate::product::library::Archive;
@@ -177,6 +178,10 @@ fn library(
         aliases,
         imports: imports(planner),
         exporter: config.export.then(|| exporter(planner, images)),
+        builtins: Builtins {
+            compiler: planner.host_c_compiler(),
+            source: planner.in_unit_dir("builtins.c"),
+        },
     });
     let mut inputs = as_inputs(archive.inputs().into_iter().chain([verified]));
     for import in &archive.imports {

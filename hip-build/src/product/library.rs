@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::builtins::{self, Builtins};
 use super::export::Exporter;
 use super::parts::{Artifact, Parts};
 use super::{launchers, ties};
@@ -37,6 +38,7 @@ pub struct Archive {
     pub aliases: Option<Artifact>,
     pub imports: Vec<Export>,
     pub exporter: Option<Exporter>,
+    pub builtins: Builtins,
 }
 
 /// The unit's HIP code, with the host objects bound to their images.
@@ -147,6 +149,10 @@ impl Action for Archive {
             for (index, object) in tie::objects(first, &ties).into_iter().enumerate() {
                 objects.push((format!("ties-{index}.o"), object));
             }
+        }
+        if objects.iter().any(|it| builtins::are_called_by(&it.1)) {
+            let object = self.builtins.compile(job)?;
+            objects.push((builtins::MEMBER.into(), object));
         }
         let mut members = Vec::new();
         for (name, object) in objects {

@@ -1,6 +1,7 @@
 //! The built-in steps, which make a unit's product from what the compiler wrote: a static library
 //! or a module, and its Rust bindings.
 
+pub mod builtins;
 pub mod export;
 pub mod launchers;
 pub mod library;

@@ -95,7 +95,14 @@ impl Action for Verify {
             ));
         }
         let installed = self.runtime_version;
-        if newest > NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES && installed < runtime::LOADS_CODE_OBJECT_V6
+        let generic = self.parts.archs.iter().find(|arch| arch.is_generic());
+        if let Some(arch) = generic.filter(|_| installed < runtime::LOADS_GENERIC_TARGETS) {
+            work.warnings.push(format!(
+                "{arch} is a generic target, which the installed HIP runtime ({installed}) cannot \
+                 load: name each GPU's own arch, or run it with ROCm 6.4 or newer"
+            ));
+        } else if newest > NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES
+            && installed < runtime::LOADS_CODE_OBJECT_V6
         {
             work.warnings.push(format!(
                 "the device code has code object version {newest}, which the installed HIP runtime \

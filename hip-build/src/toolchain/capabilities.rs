@@ -4,12 +4,11 @@
 use camino::Utf8PathBuf;
 
 use super::host_runtimes::HostRuntimes;
-use super::libraries::{self, OpenMpRuntime};
 use super::pch::leading_includes::{LeadingIncludes, Scanner, Search};
 use super::probe::CompilerProbe;
 use super::quirks::Quirks;
 use super::resolved::{ResolvedPasses, named_files};
-use super::{Toolchain, Version, identity, pass_flags, runtime};
+use super::{Toolchain, Version, identity, libraries, pass_flags, runtime};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::Result;
@@ -30,8 +29,6 @@ pub struct Capabilities {
     /// Identifies the hip-build that is running.
     pub script_identity: Digest,
     pub runtime_version: Version,
-    /// Set if the unit has OpenMP sources.
-    pub openmp: Option<OpenMpRuntime>,
     /// The shared libraries that the product needs.
     pub libraries: Vec<Library>,
     /// The files that LLVM options name.
@@ -70,11 +67,8 @@ impl Capabilities {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let package = &config.package;
-        let mut openmp = None;
-        if config.openmp_sources().next().is_some() {
-            openmp = Some(OpenMpRuntime::find(&compiler, &package.target)?);
-        }
-        let host = HostRuntimes::find(config, &compiler, &resolved, env, warnings)?;
+        let openmp = resolved.openmp_runtime.as_ref();
+        let host = HostRuntimes::find(config, &toolchain, &compiler, &resolved, env, warnings)?;
         let llvm_options = config.all_flags().filter_map(Flag::llvm_option);
         let llvm_options: Vec<String> = llvm_options.map(str::to_owned).collect();
         let linker_options = config.all_flags().filter_map(Flag::linker_option);
@@ -87,14 +81,13 @@ impl Capabilities {
             identity: identity::of_compiler(&compiler, &resolved, &variables, config, &toolchain),
             script_identity: identity::of_build_script(),
             runtime_version: runtime::version(&toolchain),
-            libraries: libraries::find(config, &toolchain, openmp.as_ref(), host, warnings),
+            libraries: libraries::find(config, &toolchain, openmp, host, warnings),
             sources_read_at: os::now(),
             source_starts: read_source_starts(config, &compiler, &resolved)?,
             llvm_files: named_files::existing(&llvm_options, &package.dir),
             linker_files: named_files::existing(&linker_options, &package.dir),
             resolved,
             variables,
-            openmp,
             toolchain,
             compiler,
         })

@@ -4,6 +4,8 @@ use super::flags;
 use crate::base::error::Error;
 use crate::config::flags::Flag;
 
+pub const BUNDLER: &str = "clang-offload-bundler";
+
 /// Adds the place of each flag that the compiler's `complaint` quotes.
 pub fn point_at_flags<'a>(
     mut error: Error,
@@ -98,7 +100,7 @@ fn for_undefined_symbols(text: &str, uses_rdc: bool) -> Vec<&'static str> {
 }
 
 /// The cure, if a compiler's complaint is about its installation and not about the user's code.
-pub fn installation_cure(text: &str) -> Option<&'static str> {
+fn installation_cure(text: &str) -> Option<&'static str> {
     const NO_LLD: [&str; 3] = [
         "Executable \"lld\" doesn't exist",
         "Executable \"ld.lld\" doesn't exist",
@@ -114,6 +116,11 @@ pub fn installation_cure(text: &str) -> Option<&'static str> {
         Some(
             "lld is missing: install the one that belongs to this clang (`rocm-llvm`, or `lld-N` \
              for clang N)",
+        )
+    } else if text.contains(&format!("{BUNDLER}: No such file")) {
+        Some(
+            "`compress` needs clang-offload-bundler beside clang: install it (`rocm-llvm`, or \
+             `clang-tools-N` for clang N), or turn `compress` off",
         )
     } else if text.contains("undeclared identifier '__AMDGCN_WAVEFRONT_SIZE") {
         Some(

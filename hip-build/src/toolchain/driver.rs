@@ -122,7 +122,8 @@ impl DriverCommands {
 
     /// Names the compiler in a message.
     pub fn describe(&self, toolchain: &Toolchain) -> String {
-        format!("clang {}, from {}", self.version(), toolchain.chosen_by)
+        let chosen_by = &toolchain.chosen_by.compiler;
+        format!("clang {}, from {chosen_by}", self.version())
     }
 
     /// The error for an answer that has errors, or lacks the commands that were asked for.

@@ -15,7 +15,7 @@ use crate::config::target_id::{TargetId, is_processor_name};
 /// Makes the runtime treat every GPU as the given version, or with `_N` that of node N.
 const OVERRIDE_VARIABLE: &str = "HSA_OVERRIDE_GFX_VERSION";
 /// The first of each list that is set picks GPUs among those that the list before has left.
-const VISIBILITY_VARIABLES: [&[&str]; 2] = [
+pub const VISIBILITY_VARIABLES: [&[&str]; 2] = [
     &["ROCR_VISIBLE_DEVICES"],
     &["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"],
 ];

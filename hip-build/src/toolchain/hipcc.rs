@@ -6,19 +6,26 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::{fsutil, os, table, words};
 
-const FORMAT: &str = "hip-build hipcc 1";
+const FORMAT: &str = "hip-build hipcc 2";
 const MEMO_FILE: &str = "hipcc";
 /// These would make hipcc run the clang of another installation.
-const WITHHELD_VARIABLES: [&str; 3] = ["HIP_PATH", "ROCM_PATH", "HIP_CLANG_PATH"];
+const WITHHELD_VARIABLES: [&str; 2] = ["HIP_PATH", "ROCM_PATH"];
+/// How hipcc is told of a clang outside its own prefix.
+const CLANG_DIR_VARIABLE: &str = "HIP_CLANG_PATH";
 
 /// Asking takes a fifth of a second, so the answer is kept in `memo_dir` until hipcc changes.
-pub fn compiler_of(hipcc: &Utf8Path, memo_dir: Option<&Utf8Path>) -> Option<Utf8PathBuf> {
-    let identity = format!("{hipcc} {:?}", os::stamp(&hipcc.metadata().ok()?));
+pub fn compiler_of(
+    hipcc: &Utf8Path,
+    clang_dir: Option<&Utf8Path>,
+    memo_dir: Option<&Utf8Path>,
+) -> Option<Utf8PathBuf> {
+    let stamp = os::stamp(&hipcc.metadata().ok()?);
+    let identity = format!("{hipcc} {stamp:?} {clang_dir:?}");
     let memo = memo_dir.map(|dir| dir.join(MEMO_FILE));
     if let Some(compiler) = memo.as_deref().and_then(|memo| recall(memo, &identity)) {
         return Some(compiler);
     }
-    let compiler = ask(hipcc)?;
+    let compiler = ask(hipcc, clang_dir)?;
     if let Some(memo) = memo {
         let mut writer = table::Writer::default();
         writer.row("compiler", &[&identity, &compiler]);
@@ -39,7 +46,7 @@ fn recall(memo: &Utf8Path, identity: &str) -> Option<Utf8PathBuf> {
     (saved_identity == identity && fsutil::is_executable(&compiler)).then_some(compiler)
 }
 
-fn ask(hipcc: &Utf8Path) -> Option<Utf8PathBuf> {
+fn ask(hipcc: &Utf8Path, clang_dir: Option<&Utf8Path>) -> Option<Utf8PathBuf> {
     let mut command = Command::new(hipcc);
     // With no arch, hipcc would look for a GPU.
     command
@@ -49,6 +56,9 @@ fn ask(hipcc: &Utf8Path) -> Option<Utf8PathBuf> {
         .stdin(Stdio::null());
     for name in WITHHELD_VARIABLES {
         command.env_remove(name);
+    }
+    if let Some(dir) = clang_dir {
+        command.env(CLANG_DIR_VARIABLE, dir);
     }
     let output = command.output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);

@@ -1,5 +1,5 @@
-//! What clang's driver would add to a program's link for the host flags: the runtimes of coverage,
-//! sanitizers and OpenMP, and the C++ library.
+//! What clang's driver would add to a program's link for the host flags: compiler-rt, the runtimes
+//! of coverage, sanitizers and OpenMP, and the C++ library.
 //!
 //! Cargo passes no link arguments on to a crate's dependents, only libraries. So the static
 //! runtimes go in a linker script that has a library's name.
@@ -11,17 +11,19 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::probe::CompilerProbe;
 use super::resolved::ResolvedPasses;
-use super::{Version, archives};
+use super::{Toolchain, Version, archives, cxx_library};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::config::Config;
 use crate::config::export::Library;
+use crate::config::settings::Output;
 
 const RUNTIME_PREFIX: &str = "libclang_rt.";
-/// Rust's own link has what these are for.
-const NOT_INSTRUMENTATION: [&str; 2] = ["builtins", "crt"];
+/// Rust's own link has start files.
+const START_FILES: &str = "crt";
+const BUILTINS: &str = "builtins";
 const FULL_SANITIZERS: [&str; 4] = ["asan", "hwasan", "msan", "tsan"];
 /// The driver leaves these out beside one of those.
 const CONTAINED_SANITIZERS: [&str; 2] = ["ubsan_standalone", "lsan"];
@@ -36,7 +38,7 @@ const SCRIPTS_DIR: &str = "host-runtimes";
 pub struct HostRuntimes {
     /// They must be linked before any other.
     pub libraries: Vec<Library>,
-    pub uses_libcxx: bool,
+    pub cxx_library: Option<Library>,
 }
 
 /// What one of the driver's link commands has.
@@ -90,13 +92,14 @@ impl<'a> Link<'a> {
 /// Such as `asan-x86_64`.
 fn runtime_name(path: &Utf8Path) -> Option<&str> {
     let name = path.file_stem()?.strip_prefix(RUNTIME_PREFIX)?;
-    let is_wanted = !NOT_INSTRUMENTATION.iter().any(|it| name.starts_with(it));
+    let is_wanted = !name.starts_with(START_FILES);
     (is_wanted && matches!(path.extension(), Some("a" | "so"))).then_some(name)
 }
 
 impl HostRuntimes {
     pub fn find(
         config: &Config,
+        toolchain: &Toolchain,
         probe: &CompilerProbe,
         resolved: &ResolvedPasses,
         env: &Env,
@@ -105,10 +108,16 @@ impl HostRuntimes {
         let mut link = Link::default();
         resolved.host_links.iter().for_each(|it| link.add(it));
         link.drop_contained_runtimes();
-        let mut found = Self {
-            libraries: Vec::new(),
-            uses_libcxx: link.libraries.contains(&"-lc++"),
-        };
+        let mut found = Self::default();
+        if config.output == Output::Static {
+            let uses_libcxx = link.libraries.contains(&"-lc++");
+            let name = if uses_libcxx { "c++" } else { "stdc++" };
+            found.cxx_library = cxx_library::choose(config, toolchain, name, &link.dirs, env)?;
+        }
+        // Most code needs no more builtins than Rust has.
+        let is_builtins = |path| runtime_name(path).is_some_and(|it| it.starts_with(BUILTINS));
+        link.runtimes
+            .retain(|(path, _)| path.exists() || !is_builtins(path));
         if !link.runtimes.is_empty() {
             let rust = RustInstrumentation::read(env)?;
             link.runtimes.retain(|(path, _)| !rust.replaces(path));
@@ -266,7 +275,7 @@ mod tests {
     use crate::base::words;
 
     #[test]
-    fn only_the_runtimes_of_instrumentation_are_taken_from_a_link() {
+    fn the_runtimes_are_taken_from_a_link() {
         let line = "ld -L/d --whole-archive /r/libclang_rt.asan.a --no-whole-archive a.o \
                     --dynamic-list=/r/libclang_rt.asan.a.syms -u__one -u two \
                     /r/libclang_rt.profile-x86_64.a /r/libclang_rt.builtins.a -lomp";
@@ -277,6 +286,7 @@ mod tests {
             runtimes: vec![
                 ("/r/libclang_rt.asan.a".as_ref(), true),
                 ("/r/libclang_rt.profile-x86_64.a".as_ref(), false),
+                ("/r/libclang_rt.builtins.a".as_ref(), false),
             ],
             wanted_symbols: vec!["__one", "two"],
             dirs: vec!["/d".as_ref()],

@@ -2,41 +2,12 @@
 
 use camino::Utf8PathBuf;
 
-use super::Toolchain;
 use super::host_runtimes::HostRuntimes;
-use super::probe::CompilerProbe;
-use crate::base::error::{Error, Result};
+use super::openmp_runtime::OpenMpRuntime;
+use super::{Toolchain, runtime};
 use crate::config::Config;
 use crate::config::export::Library;
 use crate::config::settings::Output;
-
-/// The compiler's OpenMP offload runtime.
-pub struct OpenMpRuntime {
-    pub lib_dir: Utf8PathBuf,
-    /// The archive of device code that a link must name. Other versions of clang add it themselves.
-    pub device_archive: Option<Utf8PathBuf>,
-}
-
-impl OpenMpRuntime {
-    pub fn find(probe: &CompilerProbe, target: &str) -> Result<Self> {
-        let bin = probe.frontend.parent().unwrap_or(&probe.frontend);
-        let lib = bin.with_file_name("lib");
-        for lib_dir in [lib.join(target), lib.clone()] {
-            if lib_dir.join("libomptarget.so").exists() {
-                let archive = lib_dir.join("libomptarget.devicertl.a");
-                return Ok(Self {
-                    device_archive: archive.exists().then_some(archive),
-                    lib_dir,
-                });
-            }
-        }
-        let message = format!("`openmp-sources` needs libomptarget.so, which is not in {lib}");
-        Err(Error::new(message).help(format!(
-            "install ROCm's `openmp-extras`, or `libomp-{}-dev` on Debian and Ubuntu",
-            probe.version.0
-        )))
-    }
-}
 
 /// In the order in which they are linked.
 pub fn find(
@@ -60,7 +31,7 @@ pub fn find(
                 config.package.target, toolchain.root
             ));
         }
-        libraries.push(library("amdhip64", toolchain.lib_dir.clone()));
+        libraries.push(library(runtime::NAME, toolchain.lib_dir.clone()));
     }
     if config.output == Output::Module {
         return libraries;
@@ -73,11 +44,7 @@ pub fn find(
             libraries.push(library(name, Some(openmp.lib_dir.clone())));
         }
     }
-    let default = if host.uses_libcxx { "c++" } else { "stdc++" };
-    libraries.push(library(
-        config.cxx_library.as_deref().unwrap_or(default),
-        None,
-    ));
+    libraries.extend(host.cxx_library);
     for import in &config.imports {
         for imported in &import.value.libraries {
             if libraries.iter().all(|known| known.name != imported.name) {
@@ -99,5 +66,5 @@ fn needs_runtime(config: &Config) -> bool {
 fn folder_of(name: &str, toolchain: &Toolchain) -> Option<Utf8PathBuf> {
     let in_root = ["lib", "lib64"].map(|dir| toolchain.root.join(dir));
     let mut dirs = toolchain.lib_dir.clone().into_iter().chain(in_root);
-    dirs.find(|dir| dir.join(format!("lib{name}.so")).exists())
+    dirs.find(|dir| dir.join(runtime::library_file(dir, name)).exists())
 }

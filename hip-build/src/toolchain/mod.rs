@@ -5,6 +5,7 @@ mod archives;
 pub mod capabilities;
 mod config_files;
 pub mod cures;
+mod cxx_library;
 mod driver;
 pub mod find;
 pub mod flags;
@@ -19,6 +20,7 @@ pub mod link_line;
 pub mod llvm_lists;
 pub mod log;
 pub mod openmp_flags;
+mod openmp_runtime;
 pub mod pass_flags;
 pub mod pch;
 pub mod probe;
@@ -33,6 +35,7 @@ use std::fmt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::fsutil;
 use crate::graph::command::Command;
 
 /// The HIP installation that a build uses. [`Build::toolchain`](crate::Build::toolchain) finds it.
@@ -41,12 +44,21 @@ pub struct Toolchain {
     pub(crate) root: Utf8PathBuf,
     pub(crate) include_dir: Utf8PathBuf,
     pub(crate) compiler: Utf8PathBuf,
-    /// What chose the compiler: a variable's name, or a place.
-    pub(crate) chosen_by: String,
+    pub(crate) chosen_by: ChosenBy,
+    /// The root's own compiler, if a variable chose the one to use.
+    pub(crate) displaced_compiler: Option<Utf8PathBuf>,
     pub(crate) device_libs: Utf8PathBuf,
     pub(crate) version: Version,
-    /// The folder that holds `libamdhip64.so`.
+    /// The folder that holds the HIP runtime.
     pub(crate) lib_dir: Option<Utf8PathBuf>,
+}
+
+/// What chose each part: a variable's name, or the absolute path of the place where it was found.
+#[derive(Clone, Debug, Default)]
+pub struct ChosenBy {
+    pub root: String,
+    pub compiler: String,
+    pub device_libs: String,
 }
 
 impl Toolchain {
@@ -85,6 +97,21 @@ impl Toolchain {
         ]
     }
 
+    /// A warning if a variable has put another installation's compiler with these headers.
+    /// `frontend` is the real compiler, behind any wrapper.
+    pub(crate) fn mixed_installs(&self, frontend: &Utf8Path) -> Option<String> {
+        let own = self.displaced_compiler.as_ref()?;
+        if fsutil::canonical(own).parent() == fsutil::canonical(frontend).parent() {
+            return None;
+        }
+        let (root, variable) = (&self.root, &self.chosen_by.compiler);
+        Some(format!(
+            "two installations are mixed: HIP is from {root} ({}), which has its own compiler, and \
+             {variable} chooses {frontend}: unset one of the two variables",
+            self.chosen_by.root
+        ))
+    }
+
     /// The start of every command that compiles HIP.
     pub(crate) fn command(&self) -> Command {
         let mut command = tools::command(&self.compiler);
@@ -103,9 +130,8 @@ impl Toolchain {
 
 /// What `cargo hip` shows of a toolchain, beyond what users get.
 pub struct ToolchainDetails {
-    pub chosen_by: String,
+    pub chosen_by: ChosenBy,
     pub device_libs: Utf8PathBuf,
-    pub command: Vec<String>,
 }
 
 impl ToolchainDetails {
@@ -113,7 +139,6 @@ impl ToolchainDetails {
         Self {
             chosen_by: toolchain.chosen_by.clone(),
             device_libs: toolchain.device_libs.clone(),
-            command: toolchain.command().words_without_output(),
         }
     }
 }

@@ -95,6 +95,7 @@ impl CompilerProbe {
         if lld.exists() {
             probe.tools.insert(lld);
         }
+        warnings.extend(toolchain.mixed_installs(&probe.frontend));
         warn_of_missing_wave32(&probe.archs, config, warnings);
         probe.answers = answers;
         Ok(probe)

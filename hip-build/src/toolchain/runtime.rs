@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Toolchain, Version};
 use crate::base::{fsutil, os};
 
-pub const LIBRARY: &str = "libamdhip64.so";
+pub const NAME: &str = "amdhip64";
 /// The first runtime that loads a compressed bundle, of format version 2.
 pub const LOADS_COMPRESSED_BUNDLES: Version = Version(6, 2, 0);
 /// The first runtime that loads a code object of version 6.
@@ -24,13 +24,30 @@ pub fn version(toolchain: &Toolchain) -> Version {
 
 /// Reads a name such as `libamdhip64.so.6.3.42134`. A major version alone is not enough.
 fn version_in_file_name(lib_dir: &Utf8Path) -> Option<Version> {
-    let library = fsutil::canonical(&lib_dir.join(LIBRARY));
-    let suffix = library.file_name()?.strip_prefix(LIBRARY)?;
+    let library = fsutil::canonical(&lib_dir.join(library_file(lib_dir, NAME)));
+    let suffix = library
+        .file_name()?
+        .strip_prefix(&format!("lib{NAME}.so"))?;
     let number = suffix.trim_start_matches('.');
     if !number.contains('.') {
         return None;
     }
     Version::find_in(number)
+}
+
+/// The name of the file to link for `-lNAME`. That is `libNAME.so`, unless `dir` has the library
+/// only under its soname, as AMD's core wheel does.
+pub fn library_file(dir: &Utf8Path, name: &str) -> String {
+    let plain = format!("lib{name}.so");
+    if dir.join(&plain).exists() {
+        return plain;
+    }
+    let start = format!("{plain}.");
+    let files = fsutil::children(dir);
+    let names = files.iter().filter_map(|path| path.file_name());
+    let versioned = names.filter(|it| it.starts_with(&start));
+    let soname = versioned.min_by_key(|it| it.len());
+    soname.map_or(plain, str::to_owned)
 }
 
 /// The folders that the loader must be told about to load `library` from `lib_dir`.

@@ -8,7 +8,7 @@ use super::probe::CompilerProbe;
 use super::resolved::ResolvedPasses;
 use super::{Toolchain, Version};
 use crate::base::env::Env;
-use crate::base::{fsutil, words};
+use crate::base::words;
 use crate::config::Config;
 use crate::config::flags::Kind;
 
@@ -18,11 +18,11 @@ pub const LLVM_VERSIONS: [u32; 3] = [15, 19, 22];
 /// What a toolchain with this version of LLVM would answer. It lies in the package, in `rocm`.
 pub fn capabilities(config: &Config, llvm: u32) -> Capabilities {
     let root = config.package.dir.join("rocm");
-    fsutil::write(&root.join("lib/libomptarget.so"), b"").unwrap();
     let toolchain = Toolchain {
         include_dir: root.join("include"),
         compiler: root.join("bin/clang++"),
-        chosen_by: "the test".into(),
+        chosen_by: Default::default(),
+        displaced_compiler: None,
         device_libs: root.join("bitcode"),
         version: match llvm {
             ..19 => Version(5, 2, 0),

@@ -1,6 +1,8 @@
 //! Starts the commands of clang and its companions, and spells the arguments that many share.
 
-use camino::Utf8Path;
+use std::process::Stdio;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::error::Result;
 use crate::base::process::{self, Finished, Until};
@@ -43,6 +45,16 @@ pub fn command_from_words(words: &[String]) -> Command {
 /// Runs a command that is no step's. A response file's name is made by adding to `scratch`.
 pub fn run(command: &Command, dir: &Utf8Path, scratch: &Utf8Path) -> Result<Finished> {
     process::run(&command.invocation(dir, scratch), None, Until::ItEnds)
+}
+
+/// The file that a C compiler, GCC or clang, would link under this name.
+pub fn library_of(compiler: &Utf8Path, file: &str) -> Option<Utf8PathBuf> {
+    let mut question = std::process::Command::new(compiler);
+    question.arg(format!("-print-file-name={file}"));
+    let answer = question.stdin(Stdio::null()).output().ok()?.stdout;
+    let path = Utf8PathBuf::from(String::from_utf8_lossy(&answer).trim());
+    // One that has no such file repeats the name.
+    path.is_absolute().then_some(path)
 }
 
 /// Passes each argument through the driver to the front end.

@@ -165,7 +165,7 @@ impl Elf {
 
 /// Returns the sections, still without names, and the index of the one that holds those names.
 /// `file` is at least as long as its header.
-fn parse_section_headers(file: &[u8]) -> Option<(Vec<Section>, usize)> {
+pub(super) fn parse_section_headers(file: &[u8]) -> Option<(Vec<Section>, usize)> {
     let start = usize::try_from(header::SECTION_HEADERS_OFFSET.read(file)).ok()?;
     let headers = file.get(start..)?;
     let first = Section::parse(headers.get(..Section::HEADER_SIZE)?);

@@ -9,7 +9,10 @@ pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
 pub const OS_ABI: Field = Field::new(7, 1);
 pub const ABI_VERSION: Field = Field::new(8, 1);
 pub const MACHINE: Field = Field::new(18, 2);
+pub const ENTRY: Field = Field::new(24, 8);
+pub const SEGMENTS_OFFSET: Field = Field::new(32, 8);
 pub const SECTION_HEADERS_OFFSET: Field = Field::new(40, 8);
+pub const SEGMENT_COUNT: Field = Field::new(56, 2);
 /// If it is 0, the count is in section 0's `size`.
 pub const SECTION_COUNT: Field = Field::new(60, 2);
 /// If it is `EXTENDED_INDEX`, the index is in section 0's `link`.

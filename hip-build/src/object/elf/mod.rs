@@ -5,6 +5,7 @@
 mod edit;
 mod field;
 mod file;
+mod forwarder;
 mod header;
 mod relocation;
 mod section;

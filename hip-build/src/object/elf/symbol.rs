@@ -6,7 +6,7 @@ use super::section::{EXTENDED_INDEX, FIRST_RESERVED_INDEX};
 const NAME: Field = Field::new(0, 4);
 const INFO: Field = Field::new(4, 1);
 const OTHER: Field = Field::new(5, 1);
-const SECTION: Field = Field::new(6, 2);
+pub(super) const SECTION: Field = Field::new(6, 2);
 const VALUE: Field = Field::new(8, 8);
 const SIZE: Field = Field::new(16, 8);
 

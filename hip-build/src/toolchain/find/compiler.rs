@@ -31,6 +31,8 @@ const LLVM_FOR_HIP: [(Version, u32); 6] = [
 /// mistake in any of them is an error.
 pub fn from_variables(search: &Search<'_>) -> Result<Option<Choice>> {
     let mut chosen = None;
+    let in_clang_path = from_clang_path(search)?;
+    let clang_dir = in_clang_path.as_ref().and_then(|it| it.path.parent());
     for variable in ["HIPCXX", "HIPCC"] {
         let Some(value) = search.env.get(variable)? else {
             continue;
@@ -42,7 +44,7 @@ pub fn from_variables(search: &Search<'_>) -> Result<Option<Choice>> {
             continue;
         }
         if variable == "HIPCC" || path.file_stem() == Some("hipcc") {
-            path = hipcc::compiler_of(&path, search.memo_dir)
+            path = hipcc::compiler_of(&path, clang_dir, search.memo_dir)
                 .ok_or_else(|| bad_variable(variable, &value, "a working hipcc or clang"))?;
         }
         chosen = Some(Choice {
@@ -50,7 +52,7 @@ pub fn from_variables(search: &Search<'_>) -> Result<Option<Choice>> {
             chosen_by: variable.to_owned(),
         });
     }
-    Ok(chosen.or(from_clang_path(search)?))
+    Ok(chosen.or(in_clang_path))
 }
 
 fn from_clang_path(search: &Search<'_>) -> Result<Option<Choice>> {
@@ -86,6 +88,18 @@ pub fn in_prefixes(
     ))
 }
 
+/// AMD's own clang, if the installation came with one.
+pub fn shipped_in(root: &Utf8Path) -> Option<Utf8PathBuf> {
+    let mut paths = ROCM_COMPILERS.iter().map(|name| root.join(name));
+    paths.find(|path| path.is_file())
+}
+
+/// Whether a prefix with HIP's headers can also compile them, and has not just the runtime.
+pub fn is_in(prefix: &Utf8Path) -> bool {
+    let others = ["bin/hipcc", LLVM_COMPILER];
+    shipped_in(prefix).is_some() || others.iter().any(|name| prefix.join(name).is_file())
+}
+
 fn in_prefix(search: &mut Search<'_>, prefix: &Utf8Path, hip: Version) -> Option<Utf8PathBuf> {
     for name in ROCM_COMPILERS {
         let path = prefix.join(name);
@@ -95,7 +109,7 @@ fn in_prefix(search: &mut Search<'_>, prefix: &Utf8Path, hip: Version) -> Option
     }
     let hipcc = prefix.join("bin/hipcc");
     if search.try_file(Part::Compiler, &hipcc) {
-        let compiler = hipcc::compiler_of(&hipcc, search.memo_dir);
+        let compiler = hipcc::compiler_of(&hipcc, None, search.memo_dir);
         if compiler.is_some() {
             return compiler;
         }

@@ -4,7 +4,7 @@ use std::env::consts::ARCH;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::search::{Part, Search, install_prefix, newest_first};
+use super::search::{Choice, Part, Search, install_prefix, newest_first};
 use crate::base::error::Result;
 use crate::toolchain::runtime;
 
@@ -17,18 +17,24 @@ pub fn device_libs(
     search: &mut Search<'_>,
     prefixes: &[Utf8PathBuf],
     compiler: &Utf8Path,
-) -> Result<Utf8PathBuf> {
+) -> Result<Choice> {
     let part = Part::DeviceLibraries;
     if let Some(named) = search.folder_variable("HIP_DEVICE_LIB_PATH")? {
         if !search.try_file(part, &named.path.join(MATH_LIBRARY)) {
             let expected = format!("a folder of device libraries: it has no {MATH_LIBRARY}");
             return Err(named.is_not(&expected));
         }
-        return Ok(named.path);
+        return Ok(named);
     }
     let candidates = usual_bitcode_dirs(prefixes, compiler);
     if let Some(dir) = search.first_with(part, candidates, MATH_LIBRARY) {
-        return Ok(dir);
+        return Ok(Choice::found_at(dir));
+    }
+    // hipcc reads this, and conda sets it for whichever installation is active. So it comes last.
+    if let Some(named) = search.folder_variable("DEVICE_LIB_PATH")? {
+        if search.try_file(part, &named.path.join(MATH_LIBRARY)) {
+            return Ok(named);
+        }
     }
     let message = format!("no ROCm device libraries found for {compiler}");
     Err(search.not_found(part, message).help(format!(
@@ -70,7 +76,14 @@ pub fn runtime_dir(
             candidates.extend([prefix.join("lib"), prefix.join("lib64")]);
         }
     }
-    search.first_with(Part::Runtime, candidates, runtime::LIBRARY)
+    let plain = format!("lib{}.so", runtime::NAME);
+    let found = search.first_with(Part::Runtime, candidates.clone(), &plain);
+    found.or_else(|| {
+        candidates.into_iter().find(|dir| {
+            let file = runtime::library_file(dir, runtime::NAME);
+            file != plain && search.try_file(Part::Runtime, &dir.join(file))
+        })
+    })
 }
 
 /// Where Debian's layout keeps the libraries for one kind of CPU.

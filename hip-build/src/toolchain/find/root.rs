@@ -1,10 +1,9 @@
 //! Finds the root of a HIP installation, which is the folder that holds its `include`.
 
-use std::process::{Command, Stdio};
-
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::search::{Choice, Part, Search, install_prefix, newest_first};
+use super::{compiler, wheels};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
@@ -12,6 +11,7 @@ use crate::base::os::SYSTEM_PREFIX;
 use crate::toolchain::Version;
 
 const MAIN_HEADER: &str = "include/hip/hip_runtime.h";
+const CONDA_VARIABLE: &str = "CONDA_PREFIX";
 const VERSION_HEADER: &str = "include/hip/hip_version.h";
 /// The most levels by which a root is above a tool's folder, as with `ROOT/lib/llvm/bin`.
 const DEEPEST_TOOL_DIR: usize = 3;
@@ -30,10 +30,15 @@ pub fn find(
     }
 
     let near_tools = prefixes_of_tools(search.env, named_compiler)?;
-    let found = search
-        .first_with(Part::Headers, near_tools, MAIN_HEADER)
-        .or_else(|| search.first_with(Part::Headers, usual_roots(search.env, opt), MAIN_HEADER));
-    let Some(path) = found else {
+    if let Some(path) = search.first_with(Part::Headers, near_tools, MAIN_HEADER) {
+        return Ok(Choice::found_at(path));
+    }
+    if let Some(conda) = in_conda_environment(search)? {
+        return Ok(conda);
+    }
+    let mut roots = Vec::from_iter(wheels::root(search));
+    roots.extend(usual_roots(opt));
+    let Some(path) = search.first_with(Part::Headers, roots, MAIN_HEADER) else {
         return Err(search
             .not_found(Part::Headers, "no HIP toolchain found")
             .help(
@@ -46,10 +51,28 @@ pub fn find(
                  `cargo check` and `cargo doc`",
             ));
     };
-    Ok(Choice {
-        chosen_by: path.to_string(),
-        path,
-    })
+    Ok(Choice::found_at(path))
+}
+
+/// The active environment, if it has both HIP and a compiler.
+fn in_conda_environment(search: &mut Search<'_>) -> Result<Option<Choice>> {
+    // Like `PATH`, it often differs between an editor and a shell, so it is watched only if it
+    // counts.
+    let Some(prefix) = search.env.undeclared(CONDA_VARIABLE)? else {
+        return Ok(None);
+    };
+    let prefix = Utf8PathBuf::from(prefix);
+    if !search.try_file(Part::Headers, &prefix.join(MAIN_HEADER)) {
+        return Ok(None);
+    }
+    if !compiler::is_in(&prefix) {
+        search.warnings.push(format!(
+            "the HIP in the conda environment {prefix} is not used, since it has no compiler: run \
+             `conda install -c conda-forge hipcc`, or set ROCM_PATH to the installation to use"
+        ));
+        return Ok(None);
+    }
+    search.folder_variable(CONDA_VARIABLE)
 }
 
 /// A variable may name the root, a folder of versioned roots, or the `hip` folder that ROCm 5 and
@@ -112,27 +135,13 @@ fn folders_above(tool: &Utf8Path) -> Vec<Utf8PathBuf> {
         .collect()
 }
 
-fn usual_roots(env: &Env, opt: &Utf8Path) -> Vec<Utf8PathBuf> {
+fn usual_roots(opt: &Utf8Path) -> Vec<Utf8PathBuf> {
     let rocm = opt.join("rocm");
-    let mut roots = Vec::from_iter(wheel_root(env));
-    roots.push(rocm.clone());
+    let mut roots = vec![rocm.clone()];
     roots.extend(newest_first(&rocm, "core-"));
     roots.extend(newest_first(opt, "rocm-"));
     roots.push(SYSTEM_PREFIX.into());
     roots
-}
-
-/// Where AMD's Python wheels installed ROCm, if they did.
-fn wheel_root(env: &Env) -> Option<Utf8PathBuf> {
-    let output = Command::new(env.find_program("rocm-sdk")?)
-        .args(["path", "--root"])
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    if !output.status.success() {
-        return None;
-    }
-    Some(String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
 /// The version of the HIP headers under `root`.
@@ -165,6 +174,7 @@ mod tests {
                 env: &env,
                 memo_dir: None,
                 tried: &mut Vec::new(),
+                warnings: &mut Vec::new(),
             };
             let root = find(&mut search, None, &opt).unwrap().path;
             root.strip_prefix(&*opt).unwrap().to_string()

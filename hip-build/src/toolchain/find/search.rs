@@ -44,6 +44,13 @@ pub struct Choice {
 }
 
 impl Choice {
+    pub fn found_at(path: Utf8PathBuf) -> Self {
+        Self {
+            chosen_by: path.to_string(),
+            path,
+        }
+    }
+
     /// The error for a variable whose folder is not what it should be.
     pub fn is_not(&self, expected: &str) -> Error {
         bad_variable(&self.chosen_by, self.path.as_str(), expected)
@@ -54,6 +61,7 @@ pub struct Search<'a> {
     pub env: &'a Env,
     pub memo_dir: Option<&'a Utf8Path>,
     pub tried: &'a mut Vec<Attempt>,
+    pub warnings: &'a mut Vec<String>,
 }
 
 impl Search<'_> {

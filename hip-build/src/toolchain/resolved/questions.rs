@@ -15,6 +15,7 @@ use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::toolchain::config_files::ConfigFiles;
 use crate::toolchain::driver::{DriverCommands, QUESTION_FLAGS, is_about_unused_flag, values};
+use crate::toolchain::openmp_runtime::OpenMpRuntime;
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::{Toolchain, flags, link_line, openmp_flags, pass_flags, tools};
 
@@ -26,6 +27,8 @@ pub struct ResolvedPasses {
     hip: BTreeMap<Key, ResolvedPass>,
     /// By the source's label.
     openmp: BTreeMap<String, ResolvedPass>,
+    /// Set if the unit has OpenMP sources.
+    pub openmp_runtime: Option<OpenMpRuntime>,
     /// How the driver would link a program, for each set of host flags.
     pub host_links: BTreeSet<Vec<String>>,
     pub config_files: ConfigFiles,
@@ -72,6 +75,10 @@ impl ResolvedPasses {
         }
         for source in config.openmp_sources() {
             asker.resolve_openmp(source)?;
+        }
+        if config.openmp_sources().next().is_some() {
+            let runtime = OpenMpRuntime::ask(toolchain, probe, &config.package)?;
+            asker.resolved.openmp_runtime = Some(runtime);
         }
         asker.warn_of_linkers_files();
         asker.warnings.extend(asker.unused.into_values().flatten());
@@ -125,6 +132,11 @@ impl ResolvedPasses {
         for source in config.openmp_sources() {
             let label = source.label.clone();
             resolved.openmp.insert(label, resolve(&config.flags));
+            resolved.openmp_runtime = Some(OpenMpRuntime {
+                lib_dir: config.package.dir.join("rocm/lib"),
+                device_archive: None,
+                link_flag: None,
+            });
         }
         resolved
     }

@@ -1,0 +1,74 @@
+//! Chooses the C++ library. Rust links with a `cc` whose own may be too old, either for the headers
+//! that clang used or for the HIP runtime.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Toolchain, Version, runtime, tools};
+use crate::base::env::Env;
+use crate::base::error::Result;
+use crate::base::{fsutil, os};
+use crate::config::Config;
+use crate::config::export::Library;
+
+/// `default` is the one that clang's driver links, and `dirs` are the `-L` folders of that link.
+pub fn choose(
+    config: &Config,
+    toolchain: &Toolchain,
+    default: &str,
+    dirs: &[&Utf8Path],
+    env: &Env,
+) -> Result<Option<Library>> {
+    let mut library = Library {
+        name: config.cxx_library.as_deref().unwrap_or(default).into(),
+        dir: None,
+    };
+    if library.name.is_empty() {
+        return Ok(None);
+    }
+    let file = format!("lib{}.so", library.plain_name());
+    let mut in_dirs = dirs.iter().map(|dir| dir.join(&file));
+    let mut candidates = Vec::from_iter(in_dirs.find(|path| path.exists()));
+    if !library.is_static() {
+        candidates.extend(beside_runtime(toolchain, &file));
+    }
+    if candidates.is_empty() {
+        return Ok(Some(library));
+    }
+    let linker = env.undeclared("RUSTC_LINKER")?;
+    let rusts = tools::library_of(linker.as_deref().unwrap_or("cc").as_ref(), &file);
+    let newest = newest(rusts, candidates);
+    library.dir = newest.and_then(|path| Some(fsutil::canonical(path.parent()?)));
+    Ok(Some(library))
+}
+
+fn beside_runtime(toolchain: &Toolchain, file: &str) -> Option<Utf8PathBuf> {
+    let lib_dir = toolchain.lib_dir.as_ref()?;
+    let runtime = lib_dir.join(runtime::library_file(lib_dir, runtime::NAME));
+    let path = fsutil::canonical(&runtime).with_file_name(file);
+    path.exists().then_some(path)
+}
+
+/// `None` if Rust's own will do. Each release serves the code that was built for older ones.
+fn newest(rusts: Option<Utf8PathBuf>, candidates: Vec<Utf8PathBuf>) -> Option<Utf8PathBuf> {
+    let mut best = rusts.as_deref().map(fsutil::canonical);
+    let mut chosen = None;
+    for candidate in candidates {
+        let real = fsutil::canonical(&candidate);
+        let is_better = match (version(&real), best.as_deref().map(version)) {
+            (Some(this), Some(Some(other))) => this > other,
+            // A Red Hat toolset's is a linker script, which adds its own parts to the system's.
+            (None, _) => best.as_ref() != Some(&real),
+            (Some(_), Some(None)) => !real.parent().is_some_and(os::is_system_library_dir),
+            (Some(_), None) => true,
+        };
+        if is_better {
+            (best, chosen) = (Some(real), Some(candidate));
+        }
+    }
+    chosen
+}
+
+/// From a name such as `libstdc++.so.6.0.33`.
+fn version(file: &Utf8Path) -> Option<Version> {
+    Version::find_in(file.file_name()?.split_once(".so.")?.1)
+}

@@ -1,0 +1,34 @@
+//! Finds the ROCm that AMD's Python wheels installed.
+
+use std::process::{Command, Stdio};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::search::Search;
+
+/// From a Python prefix. It has the compiler, HIP's headers and the runtime.
+const CORE_WHEEL: &str = "lib*/python*/*-packages/_rocm_sdk_core";
+
+pub fn root(search: &mut Search<'_>) -> Option<Utf8PathBuf> {
+    let tool = search.env.find_program("rocm-sdk")?;
+    let mut command = Command::new(&tool);
+    command.args(["path", "--root"]).stdin(Stdio::null());
+    if let Some(output) = command.output().ok().filter(|it| it.status.success()) {
+        return Some(String::from_utf8_lossy(&output.stdout).trim().into());
+    }
+    // The tool knows only of the `devel` part.
+    let core = core_wheel(&tool).filter(|root| root.join("include/hip").is_dir());
+    if core.is_none() {
+        search.warnings.push(format!(
+            "pip's ROCm is not used, since `{tool} path --root` fails: run `pip install \
+             rocm[devel]`, or set ROCM_PATH to the installation to use"
+        ));
+    }
+    core
+}
+
+fn core_wheel(tool: &Utf8Path) -> Option<Utf8PathBuf> {
+    let prefix = glob::Pattern::escape(tool.parent()?.parent()?.as_str());
+    let mut found = glob::glob(&format!("{prefix}/{CORE_WHEEL}")).ok()?;
+    found.next()?.ok()?.try_into().ok()
+}
