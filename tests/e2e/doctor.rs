@@ -99,10 +99,17 @@ fn explains_the_usual_failures(hip: Hip) {
         .run();
     has(run.stdout, "lld is missing");
 
-    let unloadable = copy_without("d", "lib/libamdhip64.so.7");
+    let unloadable = copy_without("d", "lib/libamdhip64.so");
+    let mut rename = p.command("patchelf");
+    rename.args(["--set-soname", "libamdhip64.so.99", "--output"]);
+    let copy = unloadable.join("lib/libamdhip64.so");
+    rename
+        .arg(copy)
+        .arg(hip.root().join("lib/libamdhip64.so"))
+        .ok();
     has(
         complaint("ROCM_PATH", &unloadable),
-        "the loader cannot find libamdhip64.so.7",
+        "the loader cannot find libamdhip64.so.99",
     );
 }
 

@@ -1,8 +1,8 @@
 //! The program gets the libraries that clang's driver would link, and no others.
 
-use std::path::PathBuf;
-
 use hip_tests::*;
+
+use crate::installs::link;
 
 const BFLOAT16: &str = r#"#include <hip/hip_bf16.h>
 #include <cmath>
@@ -36,10 +36,18 @@ extern "C" int text() {
 }"#;
 
 /// Rust's default is its own lld.
-const GNU_LD: [&str; 2] = ["--", "-Clink-arg=-fuse-ld=bfd"];
-
-fn conda_rocm() -> PathBuf {
-    toolchains_dir().join("conda-rocm")
+fn build_with_gnu_ld(p: &Project) {
+    let script = "fn main() { println!(\"cargo:rustc-link-arg=-fuse-ld=bfd\") }";
+    p.app.write("build.rs", script);
+    p.cargo("hip build").ok();
+    let mut linkers = p.command("readelf");
+    assert!(
+        !linkers
+            .args(["-p.comment"])
+            .arg(p.program())
+            .ok()
+            .contains("LLD")
+    );
 }
 
 fn needed_by_program(p: &Project) -> String {
@@ -90,7 +98,7 @@ fn the_cxx_library_is_that_of_clangs_gcc(hip: Hip) {
     assert_eq!(p.cargo_on_stand_in("run").ok(), "1\n43\n");
     let symbols = p.command("nm").arg("-D").arg(p.program()).ok();
     assert!(symbols.contains("_M_replace_cold"), "{symbols}");
-    p.cargo_command("hip rustc").args(GNU_LD).ok();
+    build_with_gnu_ld(&p);
     assert_eq!(p.printed_on("gfx90a"), [1, 43]);
 }
 
@@ -138,8 +146,12 @@ fn main() {
 on!(a_conda_prefix_shows_only_rocms_libraries: hip6);
 fn a_conda_prefix_shows_only_rocms_libraries(hip: Hip) {
     let mut p = Project::new(hip);
-    p.set("ROCM_PATH", conda_rocm())
-        .set("HIPCXX", hip.tool("clang++"));
+    let prefix = p.root.join("env");
+    for part in ["include", "llvm", "amdgcn"] {
+        link(hip.root().join(part), prefix.join(part));
+    }
+    link(toolchains_dir().join("conda-rocm/lib"), prefix.join("lib"));
+    p.set("ROCM_PATH", prefix);
     let mut sys = p.library("sys");
     sys.source("a", &format!("PROBE(a, 1)\n{NEW_CXX}"));
     p.app
@@ -154,7 +166,7 @@ fn a_conda_prefix_shows_only_rocms_libraries(hip: Hip) {
     assert!(!p.cargo("build -v").messages().contains("Dirty"));
 
     // The rpath outlives the build tree, as `cargo install` needs.
-    p.cargo_command("hip rustc").args(GNU_LD).ok();
+    build_with_gnu_ld(&p);
     assert!(!needed_by_program(&p).contains("conda"));
     let installed = p.root.join("installed");
     std::fs::copy(p.program(), &installed).unwrap();

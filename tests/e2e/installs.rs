@@ -7,7 +7,7 @@ use hip_tests::*;
 
 pub const AMD: [&str; 4] = ["include", "llvm", "amdgcn/bitcode", "lib"];
 
-fn link(target: PathBuf, at: PathBuf) {
+pub fn link(target: PathBuf, at: PathBuf) {
     std::fs::create_dir_all(at.parent().unwrap()).unwrap();
     symlink(target, at).unwrap();
 }
@@ -191,7 +191,9 @@ fn pips_rocm_without_its_devel_part(hip: Hip) {
 on!(an_active_conda_environment: hip7);
 fn an_active_conda_environment(hip: Hip) {
     let mut p = unset_project(hip);
-    p.set("CONDA_PREFIX", toolchains_dir().join("conda-rocm"));
+    let runtime_only = p.root.join("pytorch");
+    link(hip.root().join("include"), runtime_only.join("include"));
+    p.set("CONDA_PREFIX", runtime_only);
     p.run_script().warns(&["conda environment", "no compiler"]);
 
     let prefix = p.root.join("env");

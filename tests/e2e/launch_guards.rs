@@ -95,7 +95,7 @@ fn of_a_library(hip: Hip) {
     check_arch_specific(&p);
     check_that_only_the_first_launch_costs(&p);
     let mut overrun = p.on_stand_in(&p.program(), "gfx90a");
-    let overrun = overrun.arg("overrun").run().messages();
+    let overrun = overrun.arg("overrun").run().stderr;
     assert!(overrun.contains("are not device memory"), "{overrun}");
 
     if hip.runtime < (6, 0) {

@@ -93,7 +93,7 @@ fn other_tools_names_get_what_to_write(hip: Hip) {
 on!(a_generic_target_needs_runtime_6_4: hip6, hip7);
 fn a_generic_target_needs_runtime_6_4(hip: Hip) {
     let mut p = Project::new(hip);
-    p.set("HIP_OFFLOAD_ARCH", "gfx9-generic").app.source(
+    p.set("HIP_OFFLOAD_ARCH", "gfx11-generic").app.source(
         "a",
         "__global__ void k() {}\nextern \"C\" int loads() {\n\
          hipFuncAttributes it; return hipFuncGetAttributes(&it, (void *)k) == hipSuccess; }",
@@ -101,7 +101,7 @@ fn a_generic_target_needs_runtime_6_4(hip: Hip) {
     p.app.prints(&[], &["loads"]);
     let is_warned = p.cargo("build").messages().contains("ROCm 6.4 or newer");
     assert_eq!(is_warned, hip.runtime < (6, 4));
-    assert_eq!(p.printed_on("gfx906"), [i32::from(!is_warned)]);
+    assert_eq!(p.printed_on("gfx1100"), [i32::from(!is_warned)]);
 }
 
 on!(both_settings_of_a_feature_load: hip7);

@@ -9,7 +9,7 @@ use hip_tests::repository;
 use imports::Imports;
 
 /// Each may use those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "base",
     "protocol",
     "graph",

@@ -63,7 +63,10 @@ impl Check {
     /// The detail and the cure for a build that failed.
     pub fn explain(error: &hip_build::Error) -> (String, String) {
         let ((message, cures), (places, log)) = (error_parts(error), error_context(error));
-        let mut lines = Vec::from_iter(first_errors(log));
+        // LLVM's complaint about an option has no label.
+        let mut others = log.lines().filter(|line| !line.starts_with("warning: "));
+        let first_line = others.find(|line| !line.is_empty()).map(str::to_owned);
+        let mut lines = Vec::from_iter(first_errors(log).or(first_line));
         lines.push(message.to_owned());
         lines.extend(places.iter().map(|place| format!("--> {place}")));
         (lines.join("\n"), cures.join(", "))

@@ -110,7 +110,8 @@ impl Launcher<'_> {
         if is_wsl {
             let mut command = program.command(true);
             command.env(WSL_VARIABLE, "1");
-            if Run::of(command, program)?.why_no_device().is_none() {
+            let again = Run::of(command, program)?;
+            if again.log.contains("devices 0 ") && again.why_no_device().is_none() {
                 let cure = format!("set {WSL_VARIABLE}=1, with which it finds WSL2's");
                 return Ok(Check::error(NAME, detail, &cure));
             }

@@ -3,7 +3,6 @@
 
 use camino::Utf8PathBuf;
 
-use crate::base::blob::View;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::graph::action::Job;
@@ -39,7 +38,9 @@ impl Builtins {
         let object = job.side_file(OBJECT_SUFFIX);
         let mut command = self.compiler.with([self.source.as_str(), "-o"]);
         let exit = job.run(command.arg(Value::SideFile(OBJECT_SUFFIX)))?;
-        let compiled = View::open(&object).ok().and_then(Elf::parse_object);
+        let compiled = fsutil::read(&object)
+            .ok()
+            .and_then(|it| Elf::parse_object(it.into()));
         compiled.ok_or_else(|| {
             Error::new("cannot compile the conversions to `__bf16` that the host code needs")
                 .after(&exit.log)

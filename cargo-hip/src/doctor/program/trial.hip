@@ -2,8 +2,10 @@
 
 #include <string>
 
+extern "C" __global__ void trial(int *x) { *x += 1 + threadIdx.x; }
+
 // It needs the device libraries.
-extern "C" __global__ void trial(float *x) { *x = 2 * expf(*x); }
+__global__ void trial_math(float *x) { *x = sinf(*x); }
 
 // It needs the C++ library that belongs to the headers.
 extern "C" size_t trial_text(const char *text) { return std::string(text).replace(0, 1, text).size(); }
