@@ -66,7 +66,7 @@ fn compute_the_right_numbers_through_both_commands(hip: Hip) {
     .ok();
     for (name, expected) in EXAMPLES {
         let program = p.target().join("debug").join(name);
-        let without_gpu = p.on_stand_in(&program, "").run();
+        let without_gpu = p.command(&program).run();
         if name == "blur-app" {
             without_gpu.fails_with(&["found no AMD GPU"]);
         } else {

@@ -217,7 +217,8 @@ fn openmp_offload_beside_hip(hip: Hip) {
          #pragma omp target teams distribute parallel for reduction(+: total)
          for (int i = 1; i <= LAST; i++) total += i;\n return total;\n}",
         );
-    assert_eq!(p.results(), [1, 5050]);
+    // The stand-in cannot interpret a reduction.
+    assert_eq!(p.set("OMP_TARGET_OFFLOAD", "disabled").results(), [1, 5050]);
     let listing = p.cargo_command("hip inspect").arg(p.program()).ok();
     for arch in hip.archs {
         assert!(
@@ -229,6 +230,12 @@ fn openmp_offload_beside_hip(hip: Hip) {
     }
     p.app.write("omp/last.h", "#define LAST 10");
     assert_eq!(p.results(), [1, 55]);
+
+    p.set("OMP_TARGET_OFFLOAD", "mandatory").app.write(
+        "omp/sum.cpp",
+        "extern \"C\" int sum() {\n int x = 20;\n#pragma omp target map(x)\n x += 22;\n return x;\n}",
+    );
+    assert_eq!(p.results(), [1, 42]);
 }
 
 on!(cross_compiling_makes_every_member_for_the_target: hip7);

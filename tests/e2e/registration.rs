@@ -81,3 +81,21 @@ fn clangs_lost_static_variable_is_explained(hip: Hip) {
     p.run_script()
         .fails_with(&["bug in clang", "Move the host code's use above the kernel"]);
 }
+
+on!(under_the_new_driver_comes_early_and_once: hip7);
+fn under_the_new_driver_comes_early_and_once(hip: Hip) {
+    let mut p = Project::new(hip);
+    let uses = |name: &str| format!("extern __managed__ int shared;\nPROBE({name}, ++shared)\n");
+    let at_start = "static int early = a();\nextern \"C\" int at_start() { return early; }";
+    let defines = "__managed__ int shared = 10;\nextern \"C\" int on_host() { return shared; }";
+    p.app
+        .settings("rdc = true\nflags = ['--offload-new-driver']")
+        .source("a", &(uses("a") + at_start))
+        .source("b", &uses("b"))
+        .source("c", defines)
+        .prints(&[], &["at_start", "b", "on_host"]);
+    assert_eq!(p.results(), [11, 12, 12]);
+    let mut logged = p.on_stand_in(&p.program(), "gfx90a");
+    let log = logged.env("AMD_LOG_LEVEL", "3").run().messages();
+    assert_eq!(log.matches("ihipMallocManaged ptr").count(), 1);
+}

@@ -105,7 +105,7 @@ fn fill(view: &Utf8Path, dir: &Utf8Path, wanted: &Wanted) -> Result<()> {
     for file in &files {
         let in_view = view.join(file.file_name().unwrap_or_default());
         match shared_library(file) {
-            Some(library) => fsutil::write(&in_view, &library.forwarder(file.as_str()))?,
+            Some(library) => fsutil::write(&in_view, &library.forwarder(file))?,
             // An archive or a linker script. Another build may have made the link just now.
             None => fsutil::link(file, &in_view).or_else(|_| fsutil::link(file, &in_view))?,
         }

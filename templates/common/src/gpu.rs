@@ -7,6 +7,7 @@ const TO_DEVICE: i32 = 1;
 const TO_HOST: i32 = 2;
 
 unsafe extern "C" {
+    fn hipGetDevice(device: *mut i32) -> i32;
     fn hipMalloc(address: *mut *mut c_void, bytes: usize) -> i32;
     fn hipMemcpy(to: *mut c_void, from: *const c_void, bytes: usize, kind: i32) -> i32;
     fn hipFree(address: *mut c_void) -> i32;
@@ -82,7 +83,9 @@ pub struct Buffer<T> {
 impl<T: Copy + Default> Buffer<T> {
     pub fn new(values: &[T]) -> Result<Self, Error> {
         let (mut start, len, bytes) = (ptr::null_mut(), values.len(), size_of_val(values));
-        // SAFETY: the pointer is to a live local.
+        // With no GPU, HIP 5 can crash in `hipMalloc`. This call reports it instead.
+        // SAFETY: the pointer is to a live local, here and in the next call.
+        check(unsafe { hipGetDevice(&mut 0) })?;
         check(unsafe { hipMalloc(&mut start, bytes) })?;
         let address = start.cast();
         let buffer = Self { address, len };

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Block {
     /// As the GPU sees it.
     pub range: Range<usize>,
     pub host_address: usize,
 }
+
+/// With XNACK, a GPU reaches all of the program's memory.
+pub static PAGES_ON_DEMAND: AtomicBool = AtomicBool::new(false);
 
 /// By handle.
 static BLOCKS: Mutex<BTreeMap<u64, Block>> = Mutex::new(BTreeMap::new());
@@ -35,7 +39,15 @@ fn on_host(address: usize, size: usize) -> *mut u8 {
         block.range.start <= address && size <= block.range.end.saturating_sub(address)
     };
     let translate = |block: &Block| block.host_address + (address - block.range.start);
-    let found = BLOCKS.lock().unwrap().values().find(holds).map(translate);
+    // As under a driver with shared virtual memory, a block also has its host address.
+    let holds_on_host = |block: &Block| {
+        let end = block.host_address + block.range.len();
+        block.host_address <= address && size <= end.saturating_sub(address)
+    };
+    let blocks = BLOCKS.lock().unwrap();
+    let is_as_on_host = || PAGES_ON_DEMAND.load(Relaxed) || blocks.values().any(holds_on_host);
+    let found = blocks.values().find(holds).map(translate);
+    let found = found.or_else(|| is_as_on_host().then_some(address));
     found.unwrap_or_else(|| panic!("{size} bytes at {address:#x} are not device memory")) as *mut u8
 }
 

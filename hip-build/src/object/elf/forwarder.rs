@@ -3,7 +3,12 @@
 //! A symbolic link would not do, since a library looks for its dependencies and its data beside the
 //! path that it was opened by. A forwarder has the library's soname, symbols and versions, so a
 //! linker takes it for the library. It has no hash table, so the loader finds no symbol in it, and
-//! goes on to its one dependency: the library, by its full path.
+//! goes on to its first dependency: the library, by its full path.
+//!
+//! The loader goes breadth first, and takes the first library of each name. So a forwarder also
+//! depends on what the library takes from its own folder, which then loads as early as it would have.
+
+use camino::Utf8Path;
 
 use super::field::{Field, append_string, c_string};
 use super::section::{ALLOC, DYNSYM, EXECUTE, PROGBITS, STRTAB, Section, WRITE};
@@ -34,6 +39,7 @@ const DT_SYMTAB: u64 = 6;
 const DT_STRSZ: u64 = 10;
 const DT_SYMENT: u64 = 11;
 const DT_SONAME: u64 = 14;
+const DT_RUNPATH: u64 = 29;
 const DT_VERSYM: u64 = 0x6fff_fff0;
 const DT_VERDEF: u64 = 0x6fff_fffc;
 const DT_VERDEFNUM: u64 = 0x6fff_fffd;
@@ -153,11 +159,19 @@ impl Elf {
 
     /// A forwarder for this library, which the loader will find at `path`. It must have been parsed
     /// for its dynamic symbols.
-    pub fn forwarder(&self, path: &str) -> Vec<u8> {
+    pub fn forwarder(&self, path: &Utf8Path) -> Vec<u8> {
         let mut strings = self.data(self.symbol_names()).to_vec();
-        let mut entries = vec![(DT_NEEDED, append_string(&mut strings, path).into())];
+        let mut entries = vec![(DT_NEEDED, append_string(&mut strings, path.as_str()).into())];
         let dynamic = self.find_data(|section| section.kind == DYNAMIC);
-        entries.extend(values(dynamic.unwrap_or_default(), DT_SONAME).map(|it| (DT_SONAME, it)));
+        let dynamic = dynamic.unwrap_or_default();
+        let dir = path.parent().unwrap_or(path);
+        for offset in values(dynamic, DT_NEEDED) {
+            if c_string(&strings, offset).is_some_and(|name| dir.join(name).exists()) {
+                entries.push((DT_NEEDED, offset));
+            }
+        }
+        entries.push((DT_RUNPATH, append_string(&mut strings, dir.as_str()).into()));
+        entries.extend(values(dynamic, DT_SONAME).map(|it| (DT_SONAME, it)));
         let (symbols, versions) = self.exported_symbols();
 
         let mut file = Writer {

@@ -199,4 +199,5 @@ fn map(request: &mut MapMemory) {
 /// A negative number only asks. Any other is granted.
 fn set_xnack(is_enabled: &mut i32) {
     *is_enabled = (*is_enabled).max(0);
+    memory::PAGES_ON_DEMAND.fetch_or(*is_enabled > 0, Relaxed);
 }
