@@ -235,7 +235,9 @@ fn openmp_offload_beside_hip(hip: Hip) {
         "omp/sum.cpp",
         "extern \"C\" int sum() {\n int x = 20;\n#pragma omp target map(x)\n x += 22;\n return x;\n}",
     );
-    assert_eq!(p.results(), [1, 42]);
+    p.cargo("build").ok();
+    // Debian's libomptarget loads Debian's ROCr, which does not know gfx942.
+    assert_eq!(p.printed_on("gfx90a"), [1, 42]);
 }
 
 on!(cross_compiling_makes_every_member_for_the_target: hip7);
