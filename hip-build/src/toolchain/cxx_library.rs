@@ -72,3 +72,22 @@ fn newest(rusts: Option<Utf8PathBuf>, candidates: Vec<Utf8PathBuf>) -> Option<Ut
 fn version(file: &Utf8Path) -> Option<Version> {
     Version::find_in(file.file_name()?.split_once(".so.")?.1)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_newer_library_or_a_toolsets_script_replaces_rusts() {
+        let chosen = |rusts: &str, candidates: &[&str]| {
+            let candidates = candidates.iter().map(Utf8PathBuf::from).collect();
+            newest(Some(rusts.into()), candidates).map(Utf8PathBuf::into_string)
+        };
+        let [old, new, newer] = ["/a/l.so.6.0.9", "/b/l.so.6.0.30", "/c/l.so.6.0.36"];
+        assert_eq!(chosen(new, &[old, "/d/l.so.6.0.30"]), None);
+        assert_eq!(chosen(old, &[newer, new]).unwrap(), newer);
+        let script = "/toolset/l.so";
+        assert_eq!(chosen(new, &[script]).unwrap(), script);
+        assert_eq!(chosen(script, &[script]), None);
+    }
+}

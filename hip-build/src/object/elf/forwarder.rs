@@ -239,3 +239,23 @@ impl Elf {
         (table, versions)
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use crate::base::testing::{for_seeds, mutate};
+
+    #[test]
+    fn a_forwarder_needs_its_library_and_a_damaged_one_is_no_panic() {
+        let forward = |bytes: View| Some(Elf::parse(bytes, DYNSYM)?.forwarder("/a b/c.so".into()));
+        let small = forward(View::open("/proc/self/exe".into()).unwrap()).unwrap();
+        assert_eq!(Elf::needed_libraries(small.clone().into()), ["/a b/c.so"]);
+        for_seeds(|rng| {
+            let damaged = View::from(mutate(rng, &small));
+            Elf::needed_libraries(damaged.clone());
+            if let Some(again) = forward(damaged) {
+                assert!(Elf::parse(again.into(), DYNSYM).is_some());
+            }
+        });
+    }
+}
