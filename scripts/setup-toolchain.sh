@@ -89,7 +89,11 @@ hip7() {
 # conda-forge has clang 23 without lld and the offload tools, so those are Debian's.
 clang23() {
     local hip7=$HIP_TEST_TOOLCHAINS/hip7 tools=$prefix/tools
-    ln -s "$hip7/include" "$prefix/"
+    cp -r "$hip7/include" "$prefix/"
+    # These two use functions that clang 23 no longer declares, so they get clang 22's declarations.
+    sed 's/__CLANG_HIP_LIBDEVICE_DECLARES_H__/DECLARES_OF_22/' \
+        /usr/lib/llvm-22/lib/clang/22/include/__clang_hip_libdevice_declares.h >"$prefix/include/hip/declares_of_22.h"
+    sed -i '1i #include <hip/declares_of_22.h>' "$prefix"/include/hip/amd_detail/amd_hip_{fp16,bf16}.h
     ln -s "$hip7/share/hip" "$prefix/share/"
     ln -s "$hip7/amdgcn/bitcode" "$prefix/amdgcn/"
     ln -s "$hip7"/lib/*.so* "$prefix/lib/"

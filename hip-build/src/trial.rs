@@ -4,6 +4,7 @@ use camino::Utf8Path;
 
 use crate::base::env::Env;
 use crate::base::error::Result;
+use crate::config::package::Package;
 use crate::config::settings::{Origin, Output, Settings, origin_if};
 use crate::config::{self, archs, manifest};
 use crate::pipeline::Unit;
@@ -27,7 +28,11 @@ impl Trial {
         let origin = Origin::new("doctor");
         let needs_runtime =
             own.output() == Output::Static || origin_if(&own.bindings, true).is_some();
+        let mut overrides = own.overrides;
+        overrides.retain(|entry| entry.files.is_empty());
         let settings = Settings {
+            overrides,
+            export: own.export,
             files: vec![origin.gives(source.to_string())],
             bindings: Some(origin.gives(true)),
             archs: own.archs,
@@ -62,13 +67,20 @@ impl Trial {
         if is_needed {
             let origin = Origin::new("doctor's default");
             self.settings.archs = vec![origin.gives(arch.to_owned())];
+            self.settings.supported_archs.clear();
         }
         is_needed
     }
 
     /// Prints cargo's directives. `env` must be this process's, which the tools inherit.
-    pub fn build(&self, env: &Env) -> Result<()> {
-        let name = Origin::new("doctor").gives(Self::UNIT.to_owned());
+    pub fn build(mut self, env: &Env) -> Result<()> {
+        let origin = Origin::new("doctor");
+        let cxx_library = Package::read(env)?.variable_as_cc_reads_it("CXXSTDLIB", env)?;
+        if cxx_library.is_some_and(|name| name.is_empty()) {
+            let define = origin.gives("NO_CXX_LIBRARY".to_owned());
+            self.settings.tuning.defines.push(define);
+        }
+        let name = origin.gives(Self::UNIT.to_owned());
         Unit::new(&name, env)?.build(Ok(&self.settings), false)
     }
 }

@@ -2,7 +2,7 @@
 
 use hip_tests::*;
 
-on!(describes_a_sound_toolchain: hip5, hip7);
+on!(describes_a_sound_toolchain: hip5, hip7_itself);
 fn describes_a_sound_toolchain(hip: Hip) {
     let p = Project::new(hip);
     let report = p.cargo("hip doctor --json").json();
@@ -36,7 +36,7 @@ fn describes_a_sound_toolchain(hip: Hip) {
     );
 }
 
-on!(explains_the_usual_failures: hip7);
+on!(explains_the_usual_failures: hip7_itself);
 fn explains_the_usual_failures(hip: Hip) {
     let p = Project::new(hip);
     let complaint = |variable: &str, value: &dyn AsRef<std::ffi::OsStr>| {
@@ -191,12 +191,22 @@ fn agrees_with_the_build(hip: Hip) {
     p.app.remove(".cargo/config.toml");
     p.app.settings("mllvm = ['-no-such-option']");
     expect(&mut doctor(&p), 1, &["-no-such-option", "Cargo.toml"]);
+    p.app
+        .settings("override = [{ archs = ['gfx90a'], flags = ['--bogus'] }]");
+    expect(&mut doctor(&p), 1, &["error compile", "--bogus"]);
+    p.app.settings("export = true");
+    expect(&mut doctor(&p), 1, &["error compile", "links"]);
+    p.app.settings(
+        "archs = []\nsupported-archs = ['gfx11*']\nflags = ['-Werror=missing-prototypes']",
+    );
+    let unusual = [("CXXSTDLIB", ""), ("RUSTFLAGS", "-Cprefer-dynamic")];
+    expect(doctor(&p).envs(unusual), 0, &["warning archs", "gfx90a"]);
     p.app.settings("link-libs = ['nowhere']");
     expect(&mut doctor(&p), 1, &["error link", "nowhere"]);
     expect(doctor(&p).current_dir("/"), 0, &["ok compile", "gfx90a"]);
 }
 
-on!(only_compress_needs_the_bundler: hip7);
+on!(only_compress_needs_the_bundler: hip7_itself);
 fn only_compress_needs_the_bundler(hip: Hip) {
     let mut p = Project::new(hip);
     let root = p.root.join("rocm");

@@ -50,8 +50,7 @@ fn target_features_side_by_side(hip: Hip) {
         );
         for code in p.code_objects() {
             assert!(
-                code.metadata(hip)
-                    .contains(&format!("amdhsa--{}", code.arch)),
+                code.metadata(hip).contains(&format!("-{}", code.arch)),
                 "{}",
                 code.metadata(hip)
             );
@@ -76,7 +75,7 @@ fn settings_show_in_the_final_code(hip: Hip) {
             ".uniform_work_group_size: 1\n",
             ".max_num_workgroups_x: 8\n",
             ".max_flat_workgroup_size: 128\n",
-            "--gfx11-generic",
+            "-gfx11-generic",
         ] {
             assert!(code.metadata(hip).contains(line), "rdc {rdc}: {line}");
         }

@@ -19,6 +19,7 @@ extern "C" int tie_down() { return bits(0x1.01p0f); }
 extern "C" int tie_up() { return bits(-0x1.03p0f); }
 extern "C" int past_tie() { return bits(0x1.0100000001p0); }
 extern "C" int before_tie() { return bits(-0x1.02ffffffffp0L); }
+extern "C" int widest() { return bits((__float128)0x1.01p0 + 0x1p-100); }
 extern "C" int huge_value() { return bits(1e300); }
 extern "C" int tiny_value() { return bits(-1e-300); }
 extern "C" int no_number() { return bits(NAN); }
@@ -59,14 +60,14 @@ fn host_code_converts_to_bfloat16(hip: Hip) {
     let mut p = Project::new(hip);
     p.library("sys").source("a", BFLOAT16);
     let other = "extern \"C\" int other() { volatile float x = 2; __bf16 y = x; return y; }";
-    let functions =
-        "by_hip tie_down tie_up past_tie before_tie huge_value tiny_value no_number other";
+    let functions = "by_hip tie_down tie_up past_tie before_tie widest \
+ huge_value tiny_value no_number other";
     p.app
         .depends_on(&["sys"])
         .source("b", other)
         .prints(&["sys"], &Vec::from_iter(functions.split(' ')));
     let expected = [
-        0x3fc0, 0x3f80, 0xbf82, 0x3f81, 0xbf81, 0x7f80, 0x8000, 0x7fc0, 2,
+        0x3fc0, 0x3f80, 0xbf82, 0x3f81, 0xbf81, 0x3f81, 0x7f80, 0x8000, 0x7fc0, 2,
     ];
     assert_eq!(p.results(), expected);
 }
@@ -150,8 +151,17 @@ fn a_conda_prefix_shows_only_rocms_libraries(hip: Hip) {
     for part in ["include", "llvm", "amdgcn"] {
         link(hip.root().join(part), prefix.join(part));
     }
-    link(toolchains_dir().join("conda-rocm/lib"), prefix.join("lib"));
-    p.set("ROCM_PATH", prefix);
+    let lib = toolchains_dir().join("conda-rocm/lib");
+    // Copies, so that the environment is this test's own. The other libraries are links.
+    p.command("cp").arg("-rs").arg(&lib).arg(&prefix).ok();
+    for name in ["libamdhip64.so", "libamdhip64.so.6"] {
+        let mut copy = p.command("cp");
+        copy.args(["-L", "--remove-destination"])
+            .arg(lib.join(name));
+        copy.arg(prefix.join("lib").join(name)).ok();
+    }
+    p.app.write("../env/conda-meta/history", "");
+    p.set("ROCM_PATH", &prefix);
     let mut sys = p.library("sys");
     sys.source("a", &format!("PROBE(a, 1)\n{NEW_CXX}"));
     p.app
@@ -167,7 +177,7 @@ fn a_conda_prefix_shows_only_rocms_libraries(hip: Hip) {
 
     // The rpath outlives the build tree, as `cargo install` needs.
     build_with_gnu_ld(&p);
-    assert!(!needed_by_program(&p).contains("conda"));
+    assert!(!needed_by_program(&p).contains("env/lib"));
     let installed = p.root.join("installed");
     std::fs::copy(p.program(), &installed).unwrap();
     std::fs::rename(p.target(), p.root.join("gone")).unwrap();
@@ -175,14 +185,23 @@ fn a_conda_prefix_shows_only_rocms_libraries(hip: Hip) {
     std::fs::rename(p.root.join("gone"), p.target()).unwrap();
 
     let uses_verto = "use sys as _;\n#[link(name = \"verto\")]\nextern \"C\" {}\nfn main() {}";
+    link(lib.join("libverto.so"), prefix.join("lib/librocnew.so"));
+    p.app
+        .write("../env/conda-meta/history", "+rocnew")
+        .write("src/main.rs", &uses_verto.replace("verto", "rocnew"));
+    p.cargo("build").ok();
     p.app.write("src/main.rs", uses_verto);
     p.cargo("build").fails_with(&["-lverto"]);
     sys.settings("link-libs = ['verto']");
     p.cargo("run").ok();
 
-    // A view that is removed, or that cannot be kept with the user's data, is made again.
+    // Views that are removed are made again, in the next place that can be written.
+    std::fs::remove_dir_all(prefix.join("share")).unwrap();
+    p.app
+        .write("../env/share", "")
+        .write("src/main.rs", LOOKS_AROUND);
+    p.cargo_on_stand_in("run").ok();
     std::fs::remove_dir_all(p.root.with_file_name("data")).unwrap();
-    p.app.write("src/main.rs", LOOKS_AROUND);
     p.set("XDG_DATA_HOME", "/dev/null");
     p.cargo_on_stand_in("run").ok();
 }

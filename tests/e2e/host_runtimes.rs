@@ -74,7 +74,7 @@ fn host_openmp_links_and_a_missing_runtime_is_named(hip: Hip) {
     assert!(directives.contains("install compiler-rt"), "{directives}");
 }
 
-on!(a_runtime_that_cannot_be_linked_is_named: hip7);
+on!(a_runtime_that_cannot_be_linked_is_named: hip7_itself);
 fn a_runtime_that_cannot_be_linked_is_named(hip: Hip) {
     let mut p = host_project(hip);
     set_up(&mut p, "", ONE);

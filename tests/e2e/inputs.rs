@@ -138,7 +138,7 @@ fn files_that_flags_lead_to_are_inputs(hip: Hip) {
 }
 
 on!(a_file_that_assembly_reads_is_an_input: hip5, hip7);
-fn a_file_that_assembly_reads_is_an_input(hip: Hip) {
+pub fn a_file_that_assembly_reads_is_an_input(hip: Hip) {
     let mut p = host_project(hip);
     p.app.write("data/table.bin", "1");
     let start = format!("#define NAME \"\\\"table.bin\\\"\"\n{}", incbin("NAME"));

@@ -67,7 +67,9 @@ fn figures_agree_with_clangs_own(hip: Hip) {
                 ("sgprs", "SGPRs"),
                 ("vgpr_spills", "VGPRs Spill"),
             ];
-            for (key, label) in figures {
+            // The manual promises clang 22's figure, and 23 counts scalar registers differently.
+            let differs = hip.llvm > 22 && kernel["name"].as_str().unwrap().starts_with("sgprs");
+            for (key, label) in &figures[usize::from(differs)..] {
                 let theirs = own
                     .split_once(&format!("{label}: "))
                     .unwrap()

@@ -36,7 +36,7 @@ pub fn arrange(hip: Hip, root: &Path, [include, llvm, bitcode, lib]: [&str; 4]) 
         .ok();
 }
 
-on!(every_layout_builds: hip7);
+on!(every_layout_builds: hip7_itself);
 fn every_layout_builds(hip: Hip) {
     let layouts: [(&str, _, &[(&str, &str)]); 8] = [
         ("rocm-7.2.0", AMD, &[("ROCM_PATH", "")]),
@@ -134,7 +134,7 @@ fn the_distributions_is_found_with_no_variable(hip: Hip) {
     assert_eq!(p.set("HIPCC", "hipcc").results(), [515]);
 }
 
-on!(installing_after_a_failed_build_just_works: hip7);
+on!(installing_after_a_failed_build_just_works: hip7_itself);
 fn installing_after_a_failed_build_just_works(hip: Hip) {
     let mut p = Project::new(hip);
     let root = p.root.join("rocm");
@@ -167,7 +167,7 @@ fn put_on_path(p: &mut Project, program: &Path) {
     p.set("PATH", format!("{dir}:{built}:{path}"));
 }
 
-on!(pips_rocm_without_its_devel_part: hip7);
+on!(pips_rocm_without_its_devel_part: hip7_itself);
 fn pips_rocm_without_its_devel_part(hip: Hip) {
     let mut p = unset_project(hip);
     let tool = p.executable("venv/bin/rocm-sdk", "exit 1");
@@ -188,7 +188,7 @@ fn pips_rocm_without_its_devel_part(hip: Hip) {
     assert_eq!(p.results(), [7]);
 }
 
-on!(an_active_conda_environment: hip7);
+on!(an_active_conda_environment: hip7_itself);
 fn an_active_conda_environment(hip: Hip) {
     let mut p = unset_project(hip);
     let runtime_only = p.root.join("pytorch");
@@ -220,7 +220,7 @@ fn an_active_conda_environment(hip: Hip) {
     );
 }
 
-on!(hipcc_is_told_where_clang_is: hip7);
+on!(hipcc_is_told_where_clang_is: hip7_itself);
 fn hipcc_is_told_where_clang_is(hip: Hip) {
     let mut p = Project::new(hip);
     p.app.probe("a", "1");

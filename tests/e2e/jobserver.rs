@@ -84,7 +84,7 @@ fn llds_threads_keep_to_the_jobs_that_it_holds(hip: Hip) {
         .through(&strace, p.script_command("out").env("NUM_JOBS", "1"))
         .run()
         .messages();
-    let (before, link) = log.rsplit_once("/lld\", [").unwrap();
+    let (before, link) = log.rsplit_once("lld\", [").unwrap();
     assert!(link.lines().next().unwrap().contains("\"--threads=1\""));
     let cpus = before
         .rsplit_once("sched_setaffinity(")

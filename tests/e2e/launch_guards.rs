@@ -107,6 +107,7 @@ fn of_a_library(hip: Hip) {
     }
     check_unbuilt_gpus(&p);
     expect(&p, "gfx90a,gfx906", &[("stream-of-second", &["GPU 1"])]);
+    expect(&p, "gfx90a,gfx90a", &[("legacy-stream", &["7"])]);
     let blocked = &["GPU 1 (gfx90a", "stops at GPU 0", "ROCR_VISIBLE_DEVICES"];
     expect(&p, "gfx906,gfx90a", &[("1", &["0"]), ("launch", blocked)]);
     let mut program = p.on_stand_in(&p.program(), "gfx906,gfx90a");

@@ -291,7 +291,11 @@ fn instrumented_host_code_shows_what_it_registers(hip: Hip) {
     ];
     let mut settings = "export = true\n".to_owned();
     let mut expected = Vec::new();
-    for (index, flags) in variants.iter().enumerate() {
+    // `newest_clang` has the test of clang 23's profiles.
+    let variants = variants
+        .iter()
+        .filter(|it| hip.llvm < 23 || !it.contains("-fprofile"));
+    for (index, flags) in variants.enumerate() {
         let flags: Vec<&str> = flags.split(' ').collect();
         settings += &format!(
             "[[package.metadata.hip.override]]\nfiles = [\"kernels/s{index}.hip\"]\n\

@@ -53,6 +53,8 @@ fn variables_rename_and_hide_each_gpu(hip: Hip) {
     run.fails_with(&["only renames a GPU", "HIP_OFFLOAD_ARCH=gfx90a"]);
     none.env("PYTORCH_ROCM_ARCH", "gfx942;gfx908");
     assert_eq!(built_for(&p, &mut none), "gfx908 gfx942");
+    let run = script_on(&p, &two).env("PYTORCH_ROCM_ARCH", "gfx942").run();
+    run.warns(&["PYTORCH_ROCM_ARCH", "gfx906, gfx908"]);
 }
 
 on!(wsl2s_gpu_is_asked_of_the_runtimes_tools: hip7);

@@ -36,3 +36,27 @@ fn links_device_code_across_crates(hip: Hip) {
         .prints(&[], &["a"]);
     assert_eq!(p.results(), [42]);
 }
+
+on!(sees_what_assembly_reads: clang23);
+fn sees_what_assembly_reads(hip: Hip) {
+    crate::inputs::a_file_that_assembly_reads_is_an_input(hip);
+}
+
+on!(what_it_cannot_do_gets_a_cure: clang23);
+fn what_it_cannot_do_gets_a_cure(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app
+        .settings("host-flags = ['-fprofile-instr-generate']")
+        .probe("a", "1");
+    p.run_script()
+        .fails_with(&["from clang 23", "`--coverage`"]);
+    p.app
+        .settings("host-flags = ['--coverage']")
+        .prints(&[], &["a"]);
+    assert_eq!(p.results(), [1]);
+
+    p.set("ROCM_PATH", Hip::named("hip7_itself").root())
+        .set("HIPCXX", hip.tool("clang++"));
+    p.app.source("a", "#include <hip/hip_fp16.h>");
+    p.run_script().fails_with(&["too old for this clang"]);
+}

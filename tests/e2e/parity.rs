@@ -46,6 +46,14 @@ fn through_driver(p: &Project, is_rdc: bool) -> Vec<CodeObject> {
             .args(objects)
             .ok();
         objects = vec![linked];
+    } else if p.hip.llvm >= 23 {
+        // The new driver leaves device code to the link.
+        for object in &mut objects {
+            let linked = object.with_extension("so");
+            let link = ["--hip-link", "-no-hip-rt", "-shared", "-o"];
+            driver().args(link).arg(&linked).arg(&object).ok();
+            *object = linked;
+        }
     }
     objects
         .iter()

@@ -117,10 +117,11 @@ fn flags_variables_and_the_toolchain_are_tracked(hip: Hip) {
     p.set("CPATH", "one")
         .app
         .settings("defines = { MORE = 10 }");
-    assert_eq!(p.results(), [2211]);
-    assert_eq!(p.set("CPATH", "two").results(), [2212]);
+    let clang = 100 * hip.llvm as i32;
+    assert_eq!(p.results(), [clang + 11]);
+    assert_eq!(p.set("CPATH", "two").results(), [clang + 12]);
     p.app.settings("defines = { MORE = 20 }");
-    assert_eq!(p.results(), [2222]);
+    assert_eq!(p.results(), [clang + 22]);
     assert_eq!(
         p.set("ROCM_PATH", Hip::named("hip5").root()).results(),
         [1522]
@@ -132,7 +133,7 @@ fn new_device_libraries_rebuild(hip: Hip) {
     let mut p = Project::new(hip);
     let libraries = p.root.join("bitcode");
     p.command("cp")
-        .arg("-r")
+        .arg("-rL")
         .arg(hip.root().join("amdgcn/bitcode"))
         .arg(&libraries)
         .ok();

@@ -379,10 +379,10 @@ impl Project {
     }
 
     /// The steps with this outcome in the last run, as in "compile kernels/a.hip host".
-    /// Precompiling and the built-in steps are left out.
+    /// Precompiling, the new driver's registration code and the built-in steps are left out.
     pub fn steps(&self, outcome: &str) -> Vec<String> {
         let mut steps = self.journal().steps;
-        steps.retain(|step| step.role != Role::Precompile);
+        steps.retain(|step| step.role != Role::Precompile && step.subject != "registration code");
         describe(&steps, outcome)
     }
 

@@ -24,6 +24,8 @@ fn substitute(name: &'static str) -> &'static str {
     let other = match name {
         "hip6" => "hip64",
         "hip7" => "clang23",
+        // For a test that copies or describes the installation's parts.
+        "hip7_itself" => return "hip7",
         _ => return name,
     };
     let wanted = std::env::var("HIP_TEST_WITH").unwrap_or_default();

@@ -121,7 +121,7 @@ fn try_packages(setup: &Setup<'_>, checks: &mut Vec<Check>) -> Result<()> {
     for package in &packages {
         let detail = format!("the trial has the settings of `{}`", package.name);
         checks.push(Check::ok("project", detail));
-        checks.extend(setup.run(package.manifest_path.parent())?);
+        checks.extend(setup.run(Some(package))?);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
+use cargo_metadata::Package;
 use hip_build::__private::protocol::journal::Journal;
 use hip_build::__private::protocol::layout;
 use hip_build::__private::protocol::step::Pass;
@@ -42,16 +43,16 @@ impl Directives {
 }
 
 impl Setup<'_> {
-    /// Stops after the first stage that fails. Without a package's folder, the settings are the
+    /// Stops after the first stage that fails. Without a package, the settings are the
     /// defaults.
-    pub fn run(&self, package: Option<&Utf8Path>) -> Result<Vec<Check>> {
+    pub fn run(&self, package: Option<&Package>) -> Result<Vec<Check>> {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
         let dir = Utf8Path::from_path(scratch.path());
         let dir = dir.context("the temporary folder's path is not UTF-8")?;
         let out_dir = &dir.join("out");
         std::fs::create_dir(out_dir).with_context(|| format!("cannot create {out_dir}"))?;
 
-        let (outcome, directives) = self.run_script(package.unwrap_or(dir), out_dir)?;
+        let (outcome, directives) = self.run_script(package, out_dir)?;
         let mut checks = skip_warnings();
         let journal = Journal::load(&layout::unit_dir(out_dir, Trial::UNIT));
         let journal = journal.map(|loaded| loaded.journal).unwrap_or_default();
@@ -93,7 +94,14 @@ impl Setup<'_> {
         Ok(checks)
     }
 
-    fn run_script(&self, dir: &Utf8Path, out_dir: &Utf8Path) -> Result<(Outcome, Directives)> {
+    fn run_script(
+        &self,
+        package: Option<&Package>,
+        out_dir: &Utf8Path,
+    ) -> Result<(Outcome, Directives)> {
+        let dir = package.map_or(out_dir, |it| &it.manifest_path).parent();
+        let dir = dir.context("the package has no folder")?;
+        let links = package.and_then(|it| it.links.as_deref());
         let mut script = Command::new(std::env::current_exe()?);
         script
             .args(["doctor", &format!("--{SCRIPT_OPTION}={out_dir}")])
@@ -102,7 +110,7 @@ impl Setup<'_> {
             .envs([("OUT_DIR", out_dir), ("CARGO_MANIFEST_DIR", dir)])
             .env("CARGO_MANIFEST_PATH", dir.join("Cargo.toml"))
             .env("CARGO_PKG_NAME", "doctor")
-            .env_remove("CARGO_MANIFEST_LINKS");
+            .env("CARGO_MANIFEST_LINKS", links.unwrap_or_default());
         self.rust.describe_to(&mut script)?;
         for name in SKIP_VARIABLES {
             script.env_remove(name);
@@ -138,7 +146,7 @@ impl Setup<'_> {
         let mut rustc = self.rust.command()?;
         rustc
             .args(["--edition=2021", "--cap-lints=allow", source.as_str()])
-            .args(["-o", path.as_str()])
+            .args(["-Cprefer-dynamic=no", "-o", path.as_str()])
             .envs(script_variables())
             .env("OUT_DIR", out_dir);
         let mut private_dirs = Vec::new();

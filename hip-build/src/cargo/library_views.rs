@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::directives::Directives;
 use crate::base::blob::View;
 use crate::base::digest::Digest;
 use crate::base::env::Env;
@@ -23,9 +24,10 @@ const ROCM_NAMES: [&str; 8] = [
 ];
 /// An installation of ROCm alone has none of these.
 const SIGNS_OF_SHARING: [&str; 5] = ["libz.", "libzstd.", "libssl.", "libcurl.", "libstdc++."];
+const CONDA_RECORDS: &str = "conda-meta";
 /// Says what a view was made from.
 const STAMP_FILE: &str = "stamp";
-const FORMAT: &str = "hip-build library view 1";
+const FORMAT: &str = "hip-build library view 2";
 
 /// The libraries that a view has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,11 +59,16 @@ pub fn is_shared(dir: &Utf8Path) -> bool {
         let name = file.file_name().unwrap_or_default();
         SIGNS_OF_SHARING.iter().any(|it| name.starts_with(it))
     };
-    dir.with_file_name("conda-meta").is_dir() || fsutil::children(dir).iter().any(is_sign)
+    fsutil::canonical(dir)
+        .with_file_name(CONDA_RECORDS)
+        .is_dir()
+        || fsutil::children(dir).iter().any(is_sign)
 }
 
-fn shared_library(file: &Utf8Path) -> Option<Elf> {
-    file.file_name().filter(|name| name.contains(".so"))?;
+fn library_to_forward(file: &Utf8Path) -> Option<Elf> {
+    // The C++ library needs nothing from beside it, and gains versions with each update.
+    file.file_name()
+        .filter(|name| name.contains(".so") && !name.contains("c++."))?;
     Elf::parse(View::open(file).ok()?, DYNSYM)
 }
 
@@ -71,22 +78,48 @@ fn uses_runtime(file: &Utf8Path) -> bool {
     needed.is_some_and(|names| names.iter().any(|name| name.starts_with(&runtime)))
 }
 
-/// Makes the view, unless it is there, and returns its stamp file. A program's rpath names the view,
-/// and `cargo install` removes the build tree. So the view is kept with the user's data if it can be.
-pub fn make(dir: &Utf8Path, wanted: &Wanted, package: &Package, env: &Env) -> Result<Utf8PathBuf> {
+/// The conda environment that the folder is in.
+fn conda_prefix(dir: &Utf8Path) -> Option<&Utf8Path> {
+    dir.ancestors().find(|it| it.join(CONDA_RECORDS).is_dir())
+}
+
+/// Makes the view, unless it is there, and has cargo watch for it to go or be outdated.
+///
+/// A program's rpath names the view, and `cargo install` removes the build tree. So the view is kept
+/// in the conda environment, with which it is shared and copied, or else with the user's data.
+pub fn make(
+    dir: &Utf8Path,
+    wanted: &Wanted,
+    package: &Package,
+    env: &Env,
+    directives: &mut Directives,
+) -> Result<Utf8PathBuf> {
+    let dir = &fsutil::canonical(dir);
     let name = Digest::of_list([FORMAT, dir.as_str(), &format!("{wanted:?}")]).short();
     let in_home = env.undeclared("HOME")?.map(|it| it + "/.local/share");
     let data = env.undeclared("XDG_DATA_HOME")?.or(in_home);
-    if let Some(data) = data.map(Utf8PathBuf::from).filter(|it| it.is_absolute()) {
-        let view = data.join("cargo-hip/libraries").join(&name);
-        // In an rpath, a colon separates and a dollar sign substitutes.
-        if !view.as_str().contains([':', '$']) && fill(&view, dir, wanted).is_ok() {
-            return Ok(view.join(STAMP_FILE));
+    let conda = conda_prefix(dir);
+    let lasting = conda.map(|prefix| prefix.join("share")).into_iter();
+    let lasting = lasting.chain(data.map(Utf8PathBuf::from));
+    let mut views = lasting.map(|parent| parent.join("cargo-hip/libraries").join(&name));
+    // In an rpath, a colon separates and a dollar sign substitutes.
+    let fits_rpath = |view: &Utf8Path| view.is_absolute() && !view.as_str().contains([':', '$']);
+    let view = match views.find(|view| fits_rpath(view) && fill(view, dir, wanted).is_ok()) {
+        Some(view) => view,
+        None => {
+            let view = package.work_dir().join("libraries").join(name);
+            fill(&view, dir, wanted)?;
+            view
+        }
+    };
+    // Cargo would read all of `dir`, Python's packages included. Every install adds to this file.
+    let history = conda.map(|prefix| prefix.join(CONDA_RECORDS).join("history"));
+    for file in history.into_iter().chain([view.join(STAMP_FILE)]) {
+        if file.exists() {
+            directives.add("rerun-if-changed", file)?;
         }
     }
-    let view = package.work_dir().join("libraries").join(name);
-    fill(&view, dir, wanted)?;
-    Ok(view.join(STAMP_FILE))
+    Ok(view)
 }
 
 /// Other builds may be filling or using the view, so no file is ever missing or half written.
@@ -104,9 +137,9 @@ fn fill(view: &Utf8Path, dir: &Utf8Path, wanted: &Wanted) -> Result<()> {
     files.retain(|file| file.is_file() && wanted.includes(file));
     for file in &files {
         let in_view = view.join(file.file_name().unwrap_or_default());
-        match shared_library(file) {
+        match library_to_forward(file) {
             Some(library) => fsutil::write(&in_view, &library.forwarder(file))?,
-            // An archive or a linker script. Another build may have made the link just now.
+            // Another build may have made the link just now.
             None => fsutil::link(file, &in_view).or_else(|_| fsutil::link(file, &in_view))?,
         }
     }

@@ -39,12 +39,10 @@ pub fn declare(
     }
     let mut dirs = Vec::new();
     for (index, (dir, wanted)) in places.iter().enumerate() {
-        let mut dir = dir.clone();
-        if let Some(wanted) = wanted {
-            let stamp = library_views::make(&dir, wanted, package, env)?;
-            directives.add("rerun-if-changed", &stamp)?;
-            dir = stamp.parent().unwrap_or(&stamp).to_owned();
-        }
+        let dir = match wanted {
+            Some(wanted) => library_views::make(dir, wanted, package, env, directives)?,
+            None => dir.clone(),
+        };
         add_private_dir(index, &dir, package, directives)?;
         dirs.push(dir.into_string());
     }

@@ -24,7 +24,8 @@ const FAMILY_MEMBERS: [(&str, &str); 3] = [
     ("dcgpu", "gfx906 gfx908 gfx90a gfx942 gfx950"),
     (
         "dgpu",
-        "gfx906 gfx1010 gfx1011 gfx1012 gfx1030 gfx1032 gfx1100 gfx1101 gfx1102 gfx1200 gfx1201",
+        "gfx906 gfx1010 gfx1011 gfx1012 gfx1030 gfx1031 gfx1032 gfx1034 \
+         gfx1100 gfx1101 gfx1102 gfx1200 gfx1201",
     ),
     ("igpu", "gfx1035 gfx1036 gfx1103 gfx1150 gfx1151"),
 ];

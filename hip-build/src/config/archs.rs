@@ -68,6 +68,7 @@ pub fn choose(
     if required.is_empty() && optional.is_empty() {
         let list = env.get(LAST_VARIABLE)?.unwrap_or_default();
         required = split_lists(&[Origin::new(LAST_VARIABLE).gives(list)]);
+        warn_if_for_other_gpus(&required, env, find_gpus, warnings);
     }
     if required.is_empty() && optional.is_empty() {
         required.push(Origin::new(DEFAULT_ORIGIN).gives(NATIVE.into()));
@@ -126,6 +127,27 @@ fn from_environment(
     lists.push(split_lists(&flags.environment));
     let first = lists.into_iter().find(|names| !names.is_empty());
     Ok(first.unwrap_or_default())
+}
+
+fn warn_if_for_other_gpus(
+    names: &[Given],
+    env: &Env,
+    find_gpus: FindGpus<'_>,
+    warnings: &mut Vec<String>,
+) {
+    let ids: Result<Vec<TargetId>> = names.iter().map(TargetId::parse).collect();
+    let Some(ids) = ids.ok().filter(|ids| !ids.is_empty()) else {
+        return;
+    };
+    let gpus = find_gpus(env).unwrap_or_default().processors;
+    let is_served = |gpu: &String| ids.iter().any(|id| id.serves(gpu));
+    if !gpus.is_empty() && !gpus.iter().any(is_served) {
+        warnings.push(format!(
+            "the archs come from {LAST_VARIABLE}, which leaves out this machine's {}: to run here, \
+             set HIP_OFFLOAD_ARCH=native",
+            gpus.join(", ")
+        ));
+    }
 }
 
 fn warn_if_also_required(optional: &[Given], required: &[Given], warnings: &mut Vec<String>) {

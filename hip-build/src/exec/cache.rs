@@ -26,7 +26,7 @@ const IN_PLACE_DIR: &str = "precompiled";
 const TALLY_FILE: &str = "usage";
 const LONGEST_TALLY: usize = 1 << 18;
 
-const RECORD_FORMAT: &str = "hip-build record 4";
+const RECORD_FORMAT: &str = "hip-build record 5";
 
 const MINUTE_NANOS: i64 = 60_000_000_000;
 /// A touch changes a file's stamp and has it hashed again, so a file is touched at most this often.

@@ -6,7 +6,7 @@ use crate::base::digest::Digest;
 use crate::graph::{Graph, Reuse, Step};
 
 /// Goes up whenever an older hip-build could have recorded a wrong result for the same command.
-const KEY_VERSION: &str = "4";
+const KEY_VERSION: &str = "5";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Keys {

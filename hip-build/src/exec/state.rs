@@ -8,7 +8,7 @@ use crate::base::digest::Digest;
 use crate::base::os::Stamp;
 use crate::base::table::{self, Writer};
 
-pub const FORMAT: &str = "hip-build state 4";
+pub const FORMAT: &str = "hip-build state 5";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct State {

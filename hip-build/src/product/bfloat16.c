@@ -23,20 +23,23 @@ static __bf16 from_single(Single single) {
     return result.value;
 }
 
-// An inexact value first becomes the odd one of its two neighbours, so that it is rounded only once.
-static __bf16 from_wider(long double value) {
-    Single single = {(float)value};
-    if (single.value != value && value == value) {
-        single.bits -= value < 0 ? single.value < value : single.value > value;
-        single.bits |= 1;
-    }
-    return from_single(single);
-}
-
 CARRIED __bf16 __truncsfbf2(float value) { return from_single((Single){value}); }
-CARRIED __bf16 __truncdfbf2(double value) { return from_wider(value); }
+
+// An inexact value first becomes the odd one of its two neighbours, so that it is rounded only once.
+#define FROM_WIDER(name, type)                                                      \
+    CARRIED __bf16 name(type value) {                                               \
+        Single single = {(float)value};                                             \
+        if (single.value != value && value == value) {                              \
+            single.bits -= value < 0 ? single.value < value : single.value > value; \
+            single.bits |= 1;                                                       \
+        }                                                                           \
+        return from_single(single);                                                 \
+    }
+
+FROM_WIDER(__truncdfbf2, double)
 #ifdef __x86_64__
-CARRIED __bf16 __truncxfbf2(long double value) { return from_wider(value); }
+FROM_WIDER(__truncxfbf2, long double)
+FROM_WIDER(__trunctfbf2, __float128)
 #else
-CARRIED __bf16 __trunctfbf2(long double value) { return from_wider(value); }
+FROM_WIDER(__trunctfbf2, long double)
 #endif

@@ -17,6 +17,7 @@ use crate::toolchain::{Version, runtime};
 
 /// An error names at most this many symbols.
 const MOST_NAMED: usize = 10;
+const PROFILE_PREFIX: &str = "__llvm_profile_";
 const NEWEST_CODE_OBJECT_OF_OLD_RUNTIMES: u8 = 5;
 
 #[derive(Debug)]
@@ -177,6 +178,12 @@ impl Verify {
             } else {
                 error.at(format_args!("`{plain}` ({symbol}) is missing for {archs}"))
             };
+        }
+        if first.starts_with(PROFILE_PREFIX) {
+            return Err(error.help(
+                "from clang 23, a profile of host code also reads the GPU's counters, and the \
+                 program would abort without them: use `--coverage`, or clang 22",
+            ));
         }
         Err(error
             .help("define it for every arch, with any `#if` on the arch inside its body")

@@ -110,6 +110,10 @@ fn installation_cure(text: &str) -> Option<&'static str> {
         "'cmath' file not found",
         "Could not find standard C++ header",
     ];
+    const OLD_HEADERS: [&str; 2] = [
+        "undeclared identifier '__AMDGCN_WAVEFRONT_SIZE",
+        "undeclared identifier '__ocml_",
+    ];
     let link_did_not_start = text.contains("posix_spawn failed: No such file")
         && text.contains("amdgcn-link command failed");
     if link_did_not_start || has_any(text, &NO_LLD) {
@@ -122,7 +126,7 @@ fn installation_cure(text: &str) -> Option<&'static str> {
             "`compress` needs clang-offload-bundler beside clang: install it (`rocm-llvm`, or \
              `clang-tools-N` for clang N), or turn `compress` off",
         )
-    } else if text.contains("undeclared identifier '__AMDGCN_WAVEFRONT_SIZE") {
+    } else if has_any(text, &OLD_HEADERS) {
         Some(
             "these HIP headers are too old for this clang: use the clang that came with them, or \
              newer headers",

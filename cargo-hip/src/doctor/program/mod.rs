@@ -20,6 +20,8 @@ impl Program {
     /// Starts it as `cargo run` would, or else as a shell would.
     pub fn command(&self, is_under_cargo: bool) -> Command {
         let mut command = Command::new(&self.path);
+        // An instrumented program writes its profile there.
+        command.current_dir(self.path.with_file_name(""));
         if is_under_cargo {
             let inherited = std::env::var("LD_LIBRARY_PATH").ok();
             let dirs: Vec<String> = self.private_dirs.iter().cloned().chain(inherited).collect();

@@ -6,7 +6,8 @@
 //! goes on to its first dependency: the library, by its full path.
 //!
 //! The loader goes breadth first, and takes the first library of each name. So a forwarder also
-//! depends on what the library takes from its own folder, which then loads as early as it would have.
+//! depends on the C++ library beside the library, which then loads as early as it would have. The
+//! names of its other dependencies may change with an update.
 
 use camino::Utf8Path;
 
@@ -166,7 +167,8 @@ impl Elf {
         let dynamic = dynamic.unwrap_or_default();
         let dir = path.parent().unwrap_or(path);
         for offset in values(dynamic, DT_NEEDED) {
-            if c_string(&strings, offset).is_some_and(|name| dir.join(name).exists()) {
+            let name = c_string(&strings, offset).unwrap_or_default();
+            if name.contains("c++.so") && dir.join(name).exists() {
                 entries.push((DT_NEEDED, offset));
             }
         }

@@ -86,9 +86,13 @@ impl FilesRead {
     /// The assembler runs in `dir`, and looks there and in `search`.
     pub fn by_ir(ir: &[u8], dir: &Utf8Path, search: &[Utf8PathBuf]) -> Self {
         let mut files = Self::default();
-        for at in search::positions(ir, " asm ") {
-            let line = &ir[at..search::line_end(ir, at)];
-            if let Some(literal) = line.split(|&byte| byte == b'"').nth(1) {
+        // Each version of LLVM has its own form for assembly. So every string counts, but those of
+        // constants and metadata.
+        for line in ir.split(|&byte| byte == b'\n') {
+            if matches!(line.first(), Some(b'@' | b'!')) || !line.contains(&b'"') {
+                continue;
+            }
+            for literal in line.split(|&byte| byte == b'"').skip(1).step_by(2) {
                 files.add_from(&unescape(literal), dir, search);
             }
         }
@@ -158,6 +162,12 @@ mod tests {
         let expected = ["a.s", "inc/a.s", "b", "inc/b"].map(|name| dir.join(name));
         assert_eq!(files.paths, expected);
         assert!(!files.is_incomplete);
+    }
+
+    #[test]
+    fn llvm_23s_block_of_module_assembly_is_read() {
+        let ir = b"module asm(target_cpu: \"x86-64\")\n    \".text\"\n    \".incbin \\22x\\22\"\n";
+        assert_eq!(FilesRead::by_ir(ir, "/".as_ref(), &[]).paths, ["/x"]);
     }
 
     #[test]

@@ -76,7 +76,7 @@ impl Wave {
             let instruction = code.at(self.next);
             self.next += instruction.size;
             match instruction.name.as_str() {
-                "s_waitcnt" | "s_nop" => {}
+                "s_waitcnt" | "s_nop" | "buffer_wbl2" | "buffer_inv" => {}
                 "s_barrier" => return,
                 "s_endpgm" => return self.has_ended = true,
                 name if name.starts_with("s_load_") => transfer::scalar_load(self, instruction),
