@@ -101,7 +101,7 @@ clang23() {
     unpack_from_suite sid "$unpacked" lld-23 clang-tools-23 llvm-23 libllvm23 libclang-cpp23 libxml2-16
     mkdir "$tools"
     cp -L "$unpacked"/usr/lib/llvm-23/bin/{lld,clang-{offload-bundler,linker-wrapper}} "$tools/"
-    cp -L "$unpacked"/usr/lib/llvm-23/bin/llvm-{offload-binary,objdump,objcopy,readelf,nm,ar,dis,mc} "$tools/"
+    cp -L "$unpacked"/usr/lib/llvm-23/bin/llvm-{offload-binary,objdump,objcopy,readelf,nm,ar,dis,mc,dwarfdump} "$tools/"
     cp -L "$unpacked"/usr/lib/*-gnu/lib{LLVM.so.23.1,clang-cpp.so.23.1,xml2.so.16} "$tools/"
     backport "$tools"
     ln -s lld "$tools/ld.lld"

@@ -86,6 +86,10 @@ fn llds_threads_keep_to_the_jobs_that_it_holds(hip: Hip) {
         .messages();
     let (before, link) = log.rsplit_once("lld\", [").unwrap();
     assert!(link.lines().next().unwrap().contains("\"--threads=1\""));
+    // Only partitions ignore that option, and clang 23 asks for none.
+    if hip.llvm >= 23 {
+        return;
+    }
     let cpus = before
         .rsplit_once("sched_setaffinity(")
         .unwrap()

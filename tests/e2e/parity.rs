@@ -16,7 +16,7 @@ fn through_driver(p: &Project, is_rdc: bool) -> Vec<CodeObject> {
         command
             .args(FLAGS)
             .args(&archs)
-            .args(is_rdc.then_some("-fgpu-rdc"))
+            .args(p.hip.linking_flag(is_rdc))
             .current_dir(&p.app.dir);
         command
     };
@@ -25,7 +25,7 @@ fn through_driver(p: &Project, is_rdc: bool) -> Vec<CodeObject> {
         .journal()
         .steps
         .iter()
-        .filter(|step| step.role == Role::Compile && step.pass == Pass::Host)
+        .filter(|step| step.subject.ends_with(".hip") && step.pass == Pass::Host)
     {
         let cuid = step
             .command
@@ -39,26 +39,26 @@ fn through_driver(p: &Project, is_rdc: bool) -> Vec<CodeObject> {
             .ok();
     }
     if is_rdc {
-        let linked = p.root.join("linked.a");
+        let linked = p.root.join("linked.so");
         driver()
-            .args(["--hip-link", "--emit-static-lib", "-o"])
+            .args(["--hip-link", "-shared", "-no-hip-rt", "-o"])
             .arg(&linked)
             .args(objects)
             .ok();
         objects = vec![linked];
-    } else if p.hip.llvm >= 23 {
-        // The new driver leaves device code to the link.
-        for object in &mut objects {
-            let linked = object.with_extension("so");
-            let link = ["--hip-link", "-no-hip-rt", "-shared", "-o"];
-            driver().args(link).arg(&linked).arg(&object).ok();
-            *object = linked;
-        }
     }
+    by_arch(
+        objects
+            .iter()
+            .flat_map(|path| CodeObject::all_in(path))
+            .collect(),
+    )
+}
+
+/// The new driver's bundles have another order.
+fn by_arch(mut objects: Vec<CodeObject>) -> Vec<CodeObject> {
+    objects.sort_by_key(|object| object.arch.clone());
     objects
-        .iter()
-        .flat_map(|path| CodeObject::all_in(path))
-        .collect()
 }
 
 on!(with_and_without_rdc_and_precompiled_headers: hip6, hip7);
@@ -93,7 +93,7 @@ fn with_and_without_rdc_and_precompiled_headers(hip: Hip) {
             assert_eq!(used, if precompile == "1" { 6 } else { 0 });
             let theirs: &Vec<CodeObject> =
                 expected.get_or_insert_with(|| through_driver(&p, is_rdc));
-            let ours = p.code_objects();
+            let ours = by_arch(p.code_objects());
             assert_eq!(
                 (ours.len(), theirs.len()),
                 if is_rdc { (2, 2) } else { (4, 4) }

@@ -84,7 +84,7 @@ fn skipping_needs_no_toolchain_and_a_later_build_is_real(hip: Hip) {
         assert!(variable("DEP_BASE_INCLUDE").ends_with("/base/kernels"));
         assert_eq!(variable("DEP_BASE_HIP_ARCHS"), "gfx90a");
         let has_toolchain = variable("ROCM_PATH") != "/nowhere";
-        assert_eq!(variable("DEP_BASE_HIP_ROOT").ends_with("/hip7"), has_toolchain);
+        assert_eq!(variable("DEP_BASE_HIP_ROOT") == variable("ROCM_PATH"), has_toolchain);
         assert_eq!(variable("DEP_BASE_HIP_VERSION").starts_with("7."), has_toolchain);
         build();"#,
     );

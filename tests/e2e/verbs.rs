@@ -207,7 +207,8 @@ fn timings_are_one_page_with_names_escaped(hip: Hip) {
         "step link ran critical",
         "step compile cached",
         "job 1",
-        "3 ran, 5 from the cache",
+        // The new driver's registration code is one more.
+        &format!("3 ran, {} from the cache", 5 + u32::from(hip.llvm >= 23)),
     ] {
         assert!(page.contains(text), "{text}\n{page}");
     }

@@ -3,7 +3,8 @@
 use std::io::Read;
 
 const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-const DEVICE_PREFIX: &str = "hipv4-amdgcn-amd-amdhsa--";
+/// The new offload driver writes the second.
+const DEVICE_PREFIXES: [&str; 2] = ["hipv4-amdgcn-amd-amdhsa--", "hip-amdgcn-amd-amdhsa--"];
 
 /// Each target ID with its code object. A bundle comes with no length, so `read` fetches a range of
 /// it.
@@ -33,7 +34,9 @@ pub fn code_objects(read: &dyn Fn(usize, usize) -> Vec<u8>) -> Vec<(String, Vec<
         let (offset, size, name_length) = (number(at, 8), number(at + 8, 8), number(at + 16, 8));
         let name = String::from_utf8(read(at + 24, name_length)).unwrap();
         found.extend(
-            name.strip_prefix(DEVICE_PREFIX)
+            DEVICE_PREFIXES
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))
                 .map(|id| (id.to_owned(), read(offset, size))),
         );
         at += 24 + name_length;

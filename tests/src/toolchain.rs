@@ -80,6 +80,15 @@ impl Hip {
         self.archs.into_iter().filter(|arch| *arch != "gfx908")
     }
 
+    /// With this, the driver links device code as a unit does. Without RDC, clang 23 would put each
+    /// file through LTO, which it does not for `--cuda-device-only`.
+    pub fn linking_flag(&self, is_rdc: bool) -> Option<&'static str> {
+        if is_rdc {
+            return Some("-fgpu-rdc");
+        }
+        (self.llvm >= 23).then_some("-fno-offload-lto")
+    }
+
     /// Clang's own driver, for a toolchain in AMD's layout.
     pub fn driver(&self) -> std::process::Command {
         let mut command = std::process::Command::new(self.tool("clang++"));

@@ -181,7 +181,11 @@ impl<'a, 'r> Scheduler<'a, 'r> {
     fn must_run(&mut self, id: StepId) -> bool {
         match self.freshness.check(id) {
             Verdict::Fresh => self.conclude(id, Outcome::Fresh, "nothing changed"),
-            Verdict::Restored(reason) => self.conclude(id, Outcome::Cached, &reason),
+            Verdict::Restored(reason) => {
+                // `cargo hip plan` shows the command, which must run as it is.
+                let _ = worker::write_generated(&self.graph.steps[id], self.disk);
+                self.conclude(id, Outcome::Cached, &reason);
+            }
             Verdict::Stale(reason) => self.reports[id].reason = reason,
         }
         self.states[id] != State::Done

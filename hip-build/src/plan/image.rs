@@ -124,7 +124,7 @@ fn check_compression(planner: &Planner<'_>, asked_at: &Origin) -> Result<()> {
 
 /// The code that registers the kernels and variables which the new driver's host objects list.
 fn compile_registration(planner: &mut Planner<'_>) -> StepId {
-    let source = planner.output(None, "registration", "c");
+    let source = planner.in_unit_dir("registration.c");
     let mut command = planner.host_c_compiler();
     command.arg(Value::Generated(
         source,

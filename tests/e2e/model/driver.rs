@@ -56,6 +56,10 @@ fn command(world: &World, unit: &Unit) -> Command {
         command.arg(format!("-I{dir}"));
     }
     command.arg(format!("-I{DRIVERS_OUT_DIR}"));
+    let is_rdc = world.driver_flags.iter().any(|flag| *flag == "-fgpu-rdc");
+    if !is_rdc {
+        command.args(world.hip.linking_flag(false));
+    }
     command.args(&world.flags).args(&world.driver_flags);
     for option in &world.linker_options {
         command.args(["-Xoffload-linker", option]);

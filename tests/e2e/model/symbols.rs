@@ -10,7 +10,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind, Symb
 const PREFIX: &str = "model_";
 const HOST_SUFFIX: &str = "_on_host";
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
-/// The new driver does not put a bundle at the start of a page.
+/// With RDC, the new driver does not put a bundle at the start of a page.
 const BUNDLE_ALIGNMENT: usize = 8;
 /// In a kernel descriptor: the distance to the code, which depends on the layout.
 const ENTRY_OFFSET: std::ops::Range<usize> = 16..24;
