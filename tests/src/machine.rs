@@ -1,5 +1,5 @@
-//! The files by which a machine's kernel driver shows its GPUs. The stand-in serves them in place of
-//! `/dev` and `/sys`.
+//! The files by which a machine's kernel driver shows its GPUs. The stand-in serves them in place
+//! of `/dev` and `/sys`.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -14,8 +14,8 @@ use crate::cargo::workspace::script_variables;
 
 const NAME: &str = "launch";
 const TIME_LIMIT: Duration = Duration::from_secs(120);
-const BROKEN: &str = "check that the runtime is of the compiler's ROCm release and supports this GPU, \
-                      and see what the amdgpu driver says in `dmesg`";
+const BROKEN: &str = "check that the runtime is of the compiler's ROCm release and supports this \
+                      GPU, and see what the amdgpu driver says in `dmesg`";
 const NO_CODE: &str = "209";
 /// With this HIP 5 ends a program that has no code for one of the GPUs.
 const NO_CODE_ABORT: &str = "hipErrorNoBinaryForGpu";

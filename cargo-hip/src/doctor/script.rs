@@ -1,5 +1,5 @@
-//! The trial's build script. It is a process of its own, so that the compiler inherits the variables
-//! that cargo would give it.
+//! The trial's build script. It is a process of its own, so that the compiler inherits the
+//! variables that cargo would give it.
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! Builds a unit of one file with a package's settings, links a Rust program with it, and runs that.
+//! Builds one file with a package's settings, links a Rust program with it, and runs that.
 
 use std::collections::BTreeSet;
 use std::process::Command;

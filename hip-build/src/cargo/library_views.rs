@@ -85,8 +85,8 @@ fn conda_prefix(dir: &Utf8Path) -> Option<&Utf8Path> {
 
 /// Makes the view, unless it is there, and has cargo watch for it to go or be outdated.
 ///
-/// A program's rpath names the view, and `cargo install` removes the build tree. So the view is kept
-/// in the conda environment, with which it is shared and copied, or else with the user's data.
+/// A program's rpath names the view, and `cargo install` removes the build tree. So the view is
+/// kept in the conda environment, with which it is shared and copied, or else with the user's data.
 pub fn make(
     dir: &Utf8Path,
     wanted: &Wanted,

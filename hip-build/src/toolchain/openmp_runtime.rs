@@ -48,8 +48,8 @@ fn lib_dir(toolchain: &Toolchain, probe: &CompilerProbe, package: &Package) -> R
     dir.map(|dir| fsutil::canonical(&dir)).ok_or_else(|| {
         let message = format!("`openmp-sources` needs {LIBRARY}, which is not in {lib}");
         Error::new(message).help(format!(
-            "install ROCm's `openmp-extras`, or on Debian and Ubuntu `libomp-{0}-dev` and, where it \
-             exists, `liboffload-{0}-dev`",
+            "install ROCm's `openmp-extras`, or on Debian and Ubuntu `libomp-{0}-dev` and, where \
+             it exists, `liboffload-{0}-dev`",
             probe.version.0
         ))
     })

@@ -16,8 +16,8 @@ pub fn machine() -> String {
     std::env::var("STAND_IN_MACHINE").expect("STAND_IN_MACHINE")
 }
 
-/// A new descriptor of the one file behind every device. Device memory is ranges of that file, which
-/// the runtime maps by itself.
+/// A new descriptor of the one file behind every device. Device memory is ranges of that file,
+/// which the runtime maps by itself.
 pub fn open_device() -> c_int {
     // SAFETY: the name is a C string, and the descriptor is never closed.
     static FILE: LazyLock<c_int> = LazyLock::new(|| unsafe {
