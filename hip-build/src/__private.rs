@@ -13,7 +13,7 @@ pub use crate::base::fsutil::children;
 use crate::base::os;
 pub use crate::base::os::{WSL_DEVICE, die_with_parent, stamp, system_library_dirs};
 use crate::base::process::Status;
-pub use crate::base::words::{join as shell_line, split as shell_words};
+pub use crate::base::words::join as shell_line;
 pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
 use crate::config::cache::CacheSettings;
 use crate::config::settings::{Given, Origin};
@@ -28,7 +28,8 @@ pub use crate::toolchain::find::Finder;
 pub use crate::toolchain::gpus::{VISIBILITY_VARIABLES, WSL_VARIABLE};
 pub use crate::toolchain::known_archs::Listing as ArchListing;
 pub use crate::toolchain::runtime::{
-    NAME as RUNTIME_NAME, library_file, rpath_arguments, version as runtime_version,
+    LIBRARY as RUNTIME_LIBRARY, real_file as runtime_file, rpath_arguments,
+    version as runtime_version,
 };
 use crate::toolchain::{gpus, tools};
 pub use crate::trial::Trial;

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::protocol::layout::{
     ABSENT_PATHS_DIR, CACHE_DIR, RUNTIME_LINKS_DIR, WORK_DIR,
 };
-use hip_build::__private::{RUNTIME_NAME, children, stamp, system_library_dirs};
+use hip_build::__private::{RUNTIME_LIBRARY, children, stamp, system_library_dirs};
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
 use object::{LittleEndian as LE, ReadCache};
@@ -134,13 +134,12 @@ fn lacks_rpath(path: &Utf8Path) -> Option<bool> {
     let (entries, strings_index) = sections.dynamic(LE, data).ok()??;
     let strings = sections.strings(LE, data, strings_index).ok()?;
 
-    let start = format!("lib{RUNTIME_NAME}.");
     let mut runtime = None;
     let mut search_dirs = system_library_dirs();
     for entry in entries {
         let text = || std::str::from_utf8(strings.get(entry.val32(LE)?).ok()?).ok();
         match entry.tag32(LE) {
-            Some(DT_NEEDED) if text()?.starts_with(&start) => runtime = text(),
+            Some(DT_NEEDED) if text()?.starts_with(RUNTIME_LIBRARY) => runtime = text(),
             Some(DT_RPATH | DT_RUNPATH) => search_dirs.extend(text()?.split(':').map(Into::into)),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use camino::Utf8Path;
-use hip_build::__private::{RUNTIME_NAME, library_file};
+use hip_build::__private::{RUNTIME_LIBRARY, runtime_file};
 
 use super::check::Check;
 use super::program::Program;
@@ -23,10 +23,10 @@ pub fn check(program: &Program, lib_dir: &Utf8Path) -> Check {
         return Check::error(NAME, detail, cure);
     }
 
-    let own_runtime = lib_dir.join(library_file(lib_dir, RUNTIME_NAME));
+    let own_runtime = runtime_file(lib_dir);
     let is_own = |path: &Path| {
         let mut private_dirs = program.private_dirs.iter();
-        path.canonicalize().ok() == own_runtime.canonicalize().ok()
+        path.canonicalize().is_ok_and(|real| real == own_runtime)
             || private_dirs.any(|dir| path.starts_with(dir))
     };
     let detail = match runtime_path(&list_libraries(program, false)) {
@@ -55,8 +55,9 @@ fn list_libraries(program: &Program, is_under_cargo: bool) -> String {
 }
 
 fn runtime_path(listing: &str) -> Option<&Path> {
-    let start = format!("lib{RUNTIME_NAME}.");
-    let mut lines = listing.lines().filter(|it| it.trim().starts_with(&start));
+    let mut lines = listing
+        .lines()
+        .filter(|it| it.trim().starts_with(RUNTIME_LIBRARY));
     let (path, _address) = lines.find_map(|line| line.split_once("=> ")?.1.rsplit_once(" ("))?;
     Some(Path::new(path))
 }

@@ -9,7 +9,7 @@ use cargo_metadata::Package;
 use hip_build::__private::protocol::journal::Journal;
 use hip_build::__private::protocol::layout;
 use hip_build::__private::protocol::step::Pass;
-use hip_build::__private::{RUNTIME_NAME, Trial};
+use hip_build::__private::{RUNTIME_LIBRARY, Trial};
 use hip_build::Toolchain;
 
 use super::check::{Check, Status, first_errors};
@@ -129,7 +129,7 @@ impl Setup<'_> {
 
     fn no_runtime(&self, is_needed: bool) -> Check {
         let root = self.toolchain.root().display();
-        let detail = format!("there is no lib{RUNTIME_NAME}.so in {root}");
+        let detail = format!("there is no {RUNTIME_LIBRARY} in {root}");
         let cure = "install the HIP runtime (`hip-runtime-amd`, or `libamdhip64-dev` on Debian and \
                     Ubuntu)";
         if is_needed {

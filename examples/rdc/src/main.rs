@@ -10,8 +10,8 @@ use gpu::Buffer;
 use kernels::Launch;
 
 fn apply(values: &[i32], offset: i32) -> Result<Vec<i32>, Box<dyn Error>> {
-    kernels::offset().write(&offset)?;
     let buffer = Buffer::new(values)?;
+    kernels::offset().write(&offset)?;
     let launch = Launch::new(values.len().div_ceil(256), 256);
     // SAFETY: the buffer holds that many values, and `to_vec` waits for the kernel.
     unsafe { kernels::apply(launch, buffer.address(), values.len().try_into()?)? };

@@ -73,9 +73,8 @@ fn library_to_forward(file: &Utf8Path) -> Option<Elf> {
 }
 
 fn uses_runtime(file: &Utf8Path) -> bool {
-    let runtime = format!("lib{}.", runtime::NAME);
     let needed = View::open(file).ok().map(Elf::needed_libraries);
-    needed.is_some_and(|names| names.iter().any(|name| name.starts_with(&runtime)))
+    needed.is_some_and(|names| names.iter().any(|name| name.starts_with(runtime::LIBRARY)))
 }
 
 /// The conda environment that the folder is in.

@@ -38,17 +38,13 @@ pub fn refusal(name: &str) -> Option<(&'static str, String)> {
         return Some(("is not supported", cure.into()));
     }
     let members = family_members(name)?;
-    let cure = if members.is_empty() {
-        "write the name of each GPU that you need, such as gfx1100".into()
-    } else {
-        format!(
+    let cure = match members[..] {
+        [] => "write the name of each GPU that you need, such as gfx1100".into(),
+        [only] => format!("write `{only}`"),
+        _ => format!(
             "write `{}`, or those of them that you need",
             members.join(",")
-        )
-    };
-    let cure = match members[..] {
-        [only] => format!("write `{only}`"),
-        _ => cure,
+        ),
     };
     Some((
         "is AMD's name for a family of GPUs, not an architecture",

@@ -42,9 +42,7 @@ pub fn choose(
 }
 
 fn beside_runtime(toolchain: &Toolchain, file: &str) -> Option<Utf8PathBuf> {
-    let lib_dir = toolchain.lib_dir.as_ref()?;
-    let runtime = lib_dir.join(runtime::library_file(lib_dir, runtime::NAME));
-    let path = fsutil::canonical(&runtime).with_file_name(file);
+    let path = runtime::real_file(toolchain.lib_dir.as_ref()?).with_file_name(file);
     path.exists().then_some(path)
 }
 

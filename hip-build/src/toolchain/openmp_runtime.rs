@@ -13,7 +13,6 @@ const LIBRARY: &str = "libomptarget.so";
 /// AMD's clang has a way of its own to link, which cannot make a relocatable object.
 const USE_LINKER_WRAPPER: &str = "--no-opaque-offload-linker";
 
-#[derive(Clone)]
 pub struct OpenMpRuntime {
     pub lib_dir: Utf8PathBuf,
     /// The archive of device code that a link must name. Other versions of clang add it themselves.

@@ -6,6 +6,7 @@ use super::{Toolchain, Version};
 use crate::base::{fsutil, os};
 
 pub const NAME: &str = "amdhip64";
+pub const LIBRARY: &str = "libamdhip64.so";
 /// The first runtime that loads a compressed bundle, of format version 2.
 pub const LOADS_COMPRESSED_BUNDLES: Version = Version(6, 2, 0);
 /// The first runtime that loads a code object of version 6.
@@ -24,15 +25,18 @@ pub fn version(toolchain: &Toolchain) -> Version {
 
 /// Reads a name such as `libamdhip64.so.6.3.42134`. A major version alone is not enough.
 fn version_in_file_name(lib_dir: &Utf8Path) -> Option<Version> {
-    let library = fsutil::canonical(&lib_dir.join(library_file(lib_dir, NAME)));
-    let suffix = library
-        .file_name()?
-        .strip_prefix(&format!("lib{NAME}.so"))?;
+    let library = real_file(lib_dir);
+    let suffix = library.file_name()?.strip_prefix(LIBRARY)?;
     let number = suffix.trim_start_matches('.');
     if !number.contains('.') {
         return None;
     }
     Version::find_in(number)
+}
+
+/// The runtime in `lib_dir`, with links resolved.
+pub fn real_file(lib_dir: &Utf8Path) -> Utf8PathBuf {
+    fsutil::canonical(&lib_dir.join(library_file(lib_dir, NAME)))
 }
 
 /// The name of the file to link for `-lNAME`. That is `libNAME.so`, unless `dir` has the library

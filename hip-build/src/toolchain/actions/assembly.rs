@@ -3,7 +3,7 @@
 //!
 //! Macros and constant expressions may have built the assembly's text, so it is taken from the IR.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -86,10 +86,17 @@ impl FilesRead {
     /// The assembler runs in `dir`, and looks there and in `search`.
     pub fn by_ir(ir: &[u8], dir: &Utf8Path, search: &[Utf8PathBuf]) -> Self {
         let mut files = Self::default();
+        let mut lines_by_end = BTreeMap::new();
+        for start in DIRECTIVE_STARTS {
+            for at in search::positions(ir, start) {
+                let line = lines_by_end.entry(search::line_end(ir, at));
+                line.or_insert_with(|| search::line_at(ir, at));
+            }
+        }
         // Each version of LLVM has its own form for assembly. So every string counts, but those of
         // constants and metadata.
-        for line in ir.split(|&byte| byte == b'\n') {
-            if matches!(line.first(), Some(b'@' | b'!')) || !line.contains(&b'"') {
+        for line in lines_by_end.into_values() {
+            if matches!(line.first(), Some(b'@' | b'!')) {
                 continue;
             }
             for literal in line.split(|&byte| byte == b'"').skip(1).step_by(2) {

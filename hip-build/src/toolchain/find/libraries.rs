@@ -76,12 +76,11 @@ pub fn runtime_dir(
             candidates.extend([prefix.join("lib"), prefix.join("lib64")]);
         }
     }
-    let plain = format!("lib{}.so", runtime::NAME);
-    let found = search.first_with(Part::Runtime, candidates.clone(), &plain);
+    let found = search.first_with(Part::Runtime, candidates.clone(), runtime::LIBRARY);
     found.or_else(|| {
         candidates.into_iter().find(|dir| {
             let file = runtime::library_file(dir, runtime::NAME);
-            file != plain && search.try_file(Part::Runtime, &dir.join(file))
+            file != runtime::LIBRARY && search.try_file(Part::Runtime, &dir.join(file))
         })
     })
 }
