@@ -21,6 +21,9 @@ pub struct Options {
     /// [default: the host's]
     #[arg(long, value_name = "ARCH")]
     pass: Option<String>,
+    /// Compile nothing first
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     selection: Selection,
 }
@@ -33,7 +36,10 @@ struct Entry<'a> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let selected = options.selection.build()?;
+    let selected = match options.dry_run {
+        true => options.selection.dry_run()?,
+        false => options.selection.build()?,
+    };
     let wanted = options.pass.as_deref().map_or(Pass::Host, Pass::from);
     let mut steps = selected.units.iter().flat_map(|it| it.journal.tool_steps());
     ensure!(

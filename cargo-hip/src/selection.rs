@@ -2,15 +2,20 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use hip_build::__private::ARCH_VARIABLES;
+use hip_build::__private::protocol::step::Outcome;
 
 use crate::cargo::arguments::Invocation;
 use crate::cargo::build_tree::BuildTree;
-use crate::cargo::run::{self, Finished, Stdout};
+use crate::cargo::dry_run::{self, DryRun};
+use crate::cargo::run::{self, BuildScript, Stdout};
 use crate::cargo::workspace::Workspace;
-use crate::unit::{Unit, Units};
-use crate::versions::UPGRADE_CARGO_HIP;
+use crate::unit::{Details, Unit, Units};
+use crate::versions::{UPGRADE_CARGO_HIP, UPGRADE_HIP_BUILD};
+
+const NO_HIP_CODE: &str = "this build compiles no HIP code\n  \
+    help: `cargo hip init` adds some; its `required-features` must be on";
 
 /// Which build a command is about.
 #[derive(clap::Args)]
@@ -59,21 +64,14 @@ impl Selection {
     /// Brings the build up to date. Returns the units of the chosen packages or, if they have none,
     /// those of their dependencies.
     pub fn build(&self) -> Result<Selected> {
-        let mut invocation = Invocation::new("check", &self.offload_arch, self.cargo_arguments());
-        let workspace = Workspace::of(&invocation.options)?;
+        let (invocation, workspace, tree) = self.prepare()?;
         let packages = self.package_names(&workspace);
-        let tree = BuildTree::scan(&workspace.build_dir);
-        // Without this, looking at what `--offload-arch` built would rebuild it for other archs.
-        if invocation.archs.is_empty() && !environment_names_archs() {
-            invocation.archs.extend(last_archs(&tree, &packages));
-        }
-
         let finished = run::run(&invocation, &tree, Stdout::ReadMessages)?;
         let succeeded = finished.status.success();
         let is_quiet = finished.is_quiet;
         let has_unread_events = finished.observed.has_unread_events;
-        let mut units = chosen_units(all_units(finished), &packages)?;
-        units.retain(|unit| !unit.journal.steps.is_empty());
+        let all = all_units(&finished.scripts, finished.observed.units);
+        let units = chosen_units(all, &packages)?;
         if !units.is_empty() {
             Ok(Selected {
                 workspace,
@@ -87,13 +85,42 @@ impl Selection {
                  cargo-hip\n  help: {UPGRADE_CARGO_HIP}"
             )
         } else if succeeded {
-            bail!(
-                "this build compiles no HIP code\n  \
-                 help: `cargo hip init` adds some; HIP_BUILD_SKIP must not be set"
-            )
+            bail!("{NO_HIP_CODE}; HIP_BUILD_SKIP must not be set")
         } else {
             bail!("the build failed before any HIP step")
         }
+    }
+
+    /// As [`build`](Self::build), but the units' steps are only planned.
+    pub fn dry_run(&self) -> Result<Selected> {
+        let (invocation, workspace, _) = self.prepare()?;
+        let DryRun { scripts, succeeded } = dry_run::run(&invocation)?;
+        ensure!(succeeded, "the steps could not be planned");
+        let all = all_units(&scripts, Units::default());
+        let is_too_old = |unit: &Unit| unit.details == Details::NotRecorded;
+        if all.readable.iter().any(is_too_old) {
+            bail!("this project's hip-build has no dry run\n  help: {UPGRADE_HIP_BUILD}");
+        }
+        let units = chosen_units(all, &self.package_names(&workspace))?;
+        ensure!(!units.is_empty(), NO_HIP_CODE);
+        Ok(Selected {
+            workspace,
+            units,
+            succeeded,
+            is_quiet: self.quiet,
+        })
+    }
+
+    fn prepare(&self) -> Result<(Invocation, Workspace, BuildTree)> {
+        let mut invocation = Invocation::new("check", &self.offload_arch, self.cargo_arguments());
+        let workspace = Workspace::of(&invocation.options)?;
+        let tree = BuildTree::scan(&workspace.build_dir);
+        // Without this, looking at what `--offload-arch` built would rebuild it for other archs.
+        if invocation.archs.is_empty() && !environment_names_archs() {
+            let packages = self.package_names(&workspace);
+            invocation.archs.extend(last_archs(&tree, &packages));
+        }
+        Ok((invocation, workspace, tree))
     }
 
     fn cargo_arguments(&self) -> Vec<OsString> {
@@ -144,22 +171,26 @@ fn environment_names_archs() -> bool {
 fn last_archs(tree: &BuildTree, packages: &[String]) -> Option<String> {
     let journals = tree.units.readable.iter().map(|unit| &unit.journal);
     let last = journals
-        .filter(|journal| !journal.steps.is_empty())
+        .filter(|journal| {
+            journal
+                .steps
+                .iter()
+                .any(|it| it.outcome != Outcome::Skipped)
+        })
         .max_by_key(|journal| (packages.contains(&journal.package), journal.started))?;
     (!last.requested_archs.is_empty()).then(|| last.requested_archs.clone())
 }
 
 /// Cargo reports the build scripts that succeeded, and the progress socket also those that failed.
-fn all_units(finished: Finished) -> Units {
+fn all_units(scripts: &[BuildScript], mut observed: Units) -> Units {
     let mut all = Units::default();
-    for script in &finished.scripts {
+    for script in scripts {
         let mut units = Units::in_out_dir(&script.out_dir);
         for unit in &mut units.unreadable {
             unit.package = Some(script.package.clone());
         }
         all.extend(units);
     }
-    let mut observed = finished.observed.units;
     let is_listed = |dir: &_| all.unreadable.iter().any(|unit| unit.dir == *dir);
     observed.unreadable.retain(|unit| !is_listed(&unit.dir));
     all.extend(observed);
@@ -183,6 +214,7 @@ fn chosen_units(mut units: Units, packages: &[String]) -> Result<Vec<Unit>> {
     if let Some(unit) = unreadable.first() {
         bail!("{}", unit.message());
     }
+    units.readable.retain(|unit| !unit.journal.steps.is_empty());
     Ok(units.readable)
 }
 

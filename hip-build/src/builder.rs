@@ -3,16 +3,18 @@
 use std::ffi::OsStr;
 use std::io::Write;
 use std::panic::Location;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::cargo::directives::Directives;
+use crate::config::conditional::ArchCounts;
+use crate::config::features::Profile;
 use crate::config::package::Package;
 use crate::config::settings::{Given, Lto, Origin, Output, OverrideSettings, Rank, Settings};
-use crate::config::{self, manifest};
+use crate::config::{self, Preprocessing, manifest};
 use crate::pipeline::Unit;
 use crate::toolchain::Toolchain;
 use crate::toolchain::find::Finder;
@@ -105,8 +107,15 @@ macro_rules! tuning_methods {
                 Some(value) => format!("{name}={value}"),
                 None => name.to_owned(),
             };
-            let define = caller("define").gives(text);
-            self.settings.tuning.defines.push(define);
+            self.settings.tuning.define(caller("define").gives(text));
+            self
+        }
+
+        /// Takes away a macro that earlier settings define, as `NAME = false` does.
+        #[track_caller]
+        pub fn undefine(&mut self, name: &str) -> &mut Self {
+            let name = caller("undefine").gives(name.to_owned());
+            self.settings.tuning.undefine(name);
             self
         }
 
@@ -146,10 +155,12 @@ impl Build {
         Self::default()
     }
 
-    /// A unit with the settings in `[package.metadata.hip]`. Further calls add to its lists and
-    /// replace its values, whether a key gave those or a flag such as `-fgpu-rdc`.
+    /// A unit with the settings in `[package.metadata.hip]`, and in its tables for this build's
+    /// profile and features. Further calls add to its lists and replace its values, whether a key
+    /// gave those or a flag such as `-fgpu-rdc`.
     pub fn from_manifest() -> Self {
-        match Package::manifest_path(&Env::of_process()).and_then(|path| manifest::read(&path)) {
+        let env = Env::of_process();
+        match Package::manifest_path(&env).and_then(|path| manifest::read(&path, &env)) {
             Ok(settings) => Self {
                 settings,
                 problem: None,
@@ -168,6 +179,9 @@ impl Build {
         glob => globs;
         /// Leaves out a source, a folder, or the sources that match a pattern.
         exclude => exclude;
+        /// Adds a plain C or C++ source, a folder or a pattern. The compiler that the `cc` crate
+        /// would use builds it into the same library.
+        host_source => host_sources;
         /// Adds a C or C++ source, or a pattern, to compile for OpenMP target offload.
         openmp_source => openmp_sources;
         /// Adds a file, a folder or a pattern that compiles read in a way that no tool reports. A
@@ -194,8 +208,15 @@ impl Build {
         precompile_header => precompile_headers;
         /// Adds an argument to the device link.
         offload_linker => offload_linker;
-        /// Links a shared library, such as `rocblas`, looking in the toolchain's prefix first.
+        /// Links a library, such as `rocblas` or `static=ours`.
         link_lib => link_libs;
+        /// Adds a folder in which to look for libraries, before the toolchain's prefix.
+        link_search => link_search;
+        /// Adds a prebuilt RDC object, an archive of them or a file of bitcode, or a pattern. Its
+        /// device code joins each architecture's link, and its host code joins the library.
+        device_lib => device_libs;
+        /// Adds a cargo feature without which the unit compiles nothing, and needs no toolchain.
+        required_feature => required_features;
         /// Joins the device code of the dependency with this `links` name to the unit's RDC link.
         import => import;
         /// Allows a kernel or variable that host code registers to be missing for some
@@ -205,6 +226,7 @@ impl Build {
 
     repeaters! {
         files => file, "sources";
+        host_sources => host_source, "host-sources";
         archs => arch, "archs";
         includes => include, "include";
     }
@@ -214,7 +236,7 @@ impl Build {
     setters! {
         /// Lets device code use functions and variables from other files (relocatable device code).
         rdc: bool;
-        /// Chooses between a linked library and a module to load at run time.
+        /// Chooses between a linked library and modules to load at run time.
         output: Output;
         /// For a module, also writes each architecture's bare code object.
         code_objects: bool;
@@ -243,6 +265,51 @@ impl Build {
     #[track_caller]
     pub fn std(&mut self, standard: &str) -> &mut Self {
         self.settings.std = Some(caller("std").gives(standard.to_owned()));
+        self
+    }
+
+    /// Sets the standard of C sources. The default is the compiler's.
+    #[track_caller]
+    pub fn c_std(&mut self, standard: &str) -> &mut Self {
+        self.settings.c_std = Some(caller("c_std").gives(standard.to_owned()));
+        self
+    }
+
+    /// Calls `configure` if this cargo feature is on. It is a mistake to name a feature that the
+    /// package lacks.
+    #[track_caller]
+    pub fn feature(
+        &mut self,
+        name: &str,
+        configure: impl FnOnce(&mut Self) -> &mut Self,
+    ) -> &mut Self {
+        let name = caller("feature").gives(name.to_owned());
+        match manifest::has_features(&[name], &Env::of_process()) {
+            Ok(true) => _ = configure(self),
+            Ok(false) => {}
+            Err(error) => _ = self.problem.get_or_insert(error),
+        }
+        self
+    }
+
+    /// Calls `configure` if cargo's profile is `"dev"` or `"release"`, whichever is named, or
+    /// inherits from it. In `"dev"`, the architectures that it adds replace the earlier ones.
+    #[track_caller]
+    pub fn profile(
+        &mut self,
+        name: &str,
+        configure: impl FnOnce(&mut Self) -> &mut Self,
+    ) -> &mut Self {
+        let named = Profile::named(&caller("profile").gives(name.to_owned()));
+        match (named, Profile::of_build(&Env::of_process())) {
+            (Ok(named), Ok(current)) if named == current => {
+                let earlier = ArchCounts::of(&self.settings);
+                configure(self);
+                earlier.give_way(named, &mut self.settings);
+            }
+            (Err(error), _) | (_, Err(error)) => _ = self.problem.get_or_insert(error),
+            _ => {}
+        }
         self
     }
 
@@ -293,6 +360,23 @@ impl Build {
             let archs = known_archs::filter(requested, &toolchain, &package.work_dir())?;
             Ok(archs.iter().map(|arch| arch.id.to_string()).collect())
         })
+    }
+
+    /// The include folders that all host code gets, as absolute paths in the order in which they
+    /// are searched. HIP's own is in [`toolchain`](Self::toolchain), and not among them.
+    pub fn resolved_includes(&self) -> Result<Vec<PathBuf>, Error> {
+        let includes = self.preprocessing()?.includes;
+        Ok(includes.into_iter().map(PathBuf::from).collect())
+    }
+
+    /// The macros that all host code gets, each with its value unless it has none.
+    pub fn resolved_defines(&self) -> Result<Vec<(String, Option<String>)>, Error> {
+        Ok(self.preprocessing()?.defines)
+    }
+
+    fn preprocessing(&self) -> Result<Preprocessing> {
+        let settings = self.checked_settings()?;
+        ask(|env, package| Preprocessing::of(settings, package, env))
     }
 
     /// As [`compile`](Self::compile), under the name that the manifest gives.
@@ -404,11 +488,18 @@ mod tests {
         };
     }
 
-    /// `name` has no example, since it is the argument of `compile`.
+    /// `name` has no example, since it is the argument of `compile`. `features` needs a package
+    /// that has some, so it is left to the end-to-end tests.
     fn unit_examples() -> Vec<Example<Build>> {
         examples! {
             "sources = ['x']" => glob("x"),
             "exclude = ['x']" => exclude("x"),
+            "host-sources = ['x']" => host_source("x"),
+            "required-features = ['x']" => required_feature("x"),
+            "link-search = ['x']" => link_search("x"),
+            "device-libs = ['x']" => device_lib("x"),
+            "c-std = 'x'" => c_std("x"),
+            "profile = { dev = { std = 'x' } }" => profile("dev", |it| it.std("x")),
             "openmp-sources = ['x']" => openmp_source("x"),
             "extra-inputs = ['x']" => extra_input("x"),
             "archs = ['x']" => arch("x"),
@@ -423,6 +514,8 @@ mod tests {
             "include-from = ['x']" => include_from("x"),
             "force-include = ['x']" => force_include("x"),
             "defines = { X = 1 }" => define("X", "1"),
+            "defines = { X = true }" => define("X", None),
+            "defines = { X = false }" => undefine("X"),
             "flags = ['x']" => flag("x"),
             "device-flags = ['x']" => device_flag("x"),
             "host-flags = ['x']" => host_flag("x"),
@@ -483,7 +576,7 @@ mod tests {
 
     #[test]
     fn every_key_has_a_method_that_does_the_same() {
-        let mut covered = vec!["name"];
+        let mut covered = vec!["name", "features"];
         for example in unit_examples() {
             let mut build = Build::new();
             (example.call)(&mut build);

@@ -14,21 +14,22 @@ use crate::cargo::offer::Offer;
 use crate::cargo::watch::Watch;
 use crate::config::package::Package;
 use crate::config::settings::{Given, Output, Settings};
-use crate::config::{self, Config};
+use crate::config::{self, Config, manifest};
 use crate::exec::cache::Cache;
 use crate::exec::disk::RealDisk;
 use crate::exec::runner::ProcessRunner;
 use crate::exec::{Executor, Report, slots};
 use crate::plan::{self, Plan, Product};
 use crate::product::public_files::PublicFiles;
-use crate::product::skipped;
 use crate::product::ties::Ties;
+use crate::product::{prebuilt, skipped};
 use crate::protocol::journal::Journal;
 use crate::protocol::layout;
 use crate::protocol::progress::{self, Progress};
 use crate::report::{diagnostics, journal, reference};
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::find::Finder;
+use crate::toolchain::link_libs::LinkLibs;
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::resolved::ResolvedPasses;
 use crate::toolchain::{Toolchain, gpus, identity, known_archs, llvm_lists};
@@ -134,8 +135,21 @@ impl<'a> Unit<'a> {
         if let Some(snapshot) = &settings.bindings_snapshot {
             self.watch.file(&self.package.dir.join(&snapshot.value));
         }
-        if config::skip_requested(self.env)? {
-            return self.skip(settings, &mut script.offer);
+        if !manifest::has_features(&settings.required_features, self.env)? {
+            return self.skip(settings, None, &mut script.offer);
+        }
+        let is_skipped = config::skip_requested(self.env)?;
+        if is_skipped && self.env.get(layout::DRY_RUN_VARIABLE)?.is_none() {
+            if self.env.get("DOCS_RS")?.is_none() {
+                let name = &self.name;
+                let warning = format!("HIP_BUILD_SKIP is set, so `{name}` has no GPU code");
+                self.warnings.push(warning);
+            }
+            return self.skip(
+                settings,
+                settings.bindings_snapshot.as_ref(),
+                &mut script.offer,
+            );
         }
         let config = self.resolve(settings);
         let mut config =
@@ -143,6 +157,8 @@ impl<'a> Unit<'a> {
         let toolchain = self.find_toolchain()?;
         config.llvm_lists = llvm_lists::among(&config, &toolchain)?;
         let capabilities = self.ask_toolchain(&config, toolchain)?;
+        self.watch.files(prebuilt::files(&config));
+        let prebuilt = prebuilt::unpack(&config, &capabilities.compiler, &mut self.warnings)?;
 
         if config.output == Output::Static {
             let archs = &capabilities.compiler.archs;
@@ -153,7 +169,21 @@ impl<'a> Unit<'a> {
         let cache = cache.map(|it| Cache::new(it.root.clone(), it.limit, Arc::new(RealDisk)));
         let pch_dir = cache.as_ref().and_then(Cache::writable_in_place_dir);
         let warnings = &mut self.warnings;
-        let plan = plan::plan(&config, &capabilities, pch_dir.as_deref(), warnings)?;
+        let plan = plan::plan(
+            &config,
+            &capabilities,
+            &prebuilt,
+            pch_dir.as_deref(),
+            warnings,
+        )?;
+        journal::add_sources(&mut self.journal, &config);
+        if is_skipped {
+            self.record_dry_run(settings, &plan)?;
+            let (product, directives) = (&plan.product, &mut self.directives);
+            return script
+                .offer
+                .declare(&config, &capabilities, product, directives);
+        }
 
         self.public_files.plan(&plan.public_files);
         let reports = self.execute(&plan, capabilities.sources_read_at, cache.as_ref())?;
@@ -167,33 +197,44 @@ impl<'a> Unit<'a> {
         let reference = reference::describe(&config, &capabilities, &plan, &reports).encode();
         fsutil::write_if_changed(&self.dir.join(layout::REFERENCE_FILE), reference.as_bytes())?;
         self.journal.product = plan.product.path().clone();
+        self.journal.modules = plan.product.modules().to_vec();
 
         let (product, directives) = (&plan.product, &mut self.directives);
         if let Product::Library(archive) = product {
             script.ties.add(&archive.ties_file, &mut self.warnings)?;
         }
         let (libraries, warnings) = (&capabilities.libraries, &mut self.warnings);
-        link::declare(
-            product,
-            libraries,
-            &self.package,
-            self.env,
-            directives,
-            warnings,
-        )?;
+        link::declare(product, libraries, &config, self.env, directives, warnings)?;
         let offer = &mut script.offer;
         offer.declare(&config, &capabilities, product, directives)
     }
 
-    fn skip(&mut self, settings: &Settings, offer: &mut Offer) -> Result<()> {
-        if self.env.get("DOCS_RS")?.is_none() {
-            let name = &self.name;
-            let warning = format!("HIP_BUILD_SKIP is set, so `{name}` has no GPU code");
-            self.warnings.push(warning);
-        }
-        let written = skipped::write(settings, &self.name, &self.package)?;
+    fn skip(
+        &mut self,
+        settings: &Settings,
+        snapshot: Option<&Given>,
+        offer: &mut Offer,
+    ) -> Result<()> {
+        let written = skipped::write(settings, snapshot, &self.name, &self.package)?;
         self.public_files.plan(&written);
+        if settings.output() == Output::Modules {
+            // Its list of modules follows the sources.
+            for dir in config::sources::searched_dirs(settings, &self.package) {
+                self.watch.folder(&dir, &self.package);
+            }
+        }
         offer.declare_skipped(settings, &self.package, self.env, &mut self.directives)
+    }
+
+    fn record_dry_run(&mut self, settings: &Settings, plan: &Plan) -> Result<()> {
+        self.watch.run_every_time();
+        journal::add_planned_steps(&mut self.journal, plan);
+        let written = skipped::write(settings, None, &self.name, &self.package)?;
+        self.public_files.plan(&written);
+        match &plan.product {
+            Product::Library(archive) => archive.export_plan(),
+            _ => Ok(()),
+        }
     }
 
     fn resolve(&mut self, settings: &Settings) -> Result<Config> {
@@ -229,7 +270,7 @@ impl<'a> Unit<'a> {
 
     /// Each stage is watched before the next can fail, so that a repaired toolchain is noticed.
     fn ask_toolchain(&mut self, config: &Config, toolchain: Toolchain) -> Result<Capabilities> {
-        let variables = identity::read_variables(self.env)?;
+        identity::read_variables(self.env)?;
         let (warnings, mut resolved) = (&mut self.warnings, ResolvedPasses::default());
         let compiler = CompilerProbe::run(config, &toolchain, &mut resolved.config_files, warnings);
         let compiler = compiler.and_then(|compiler| {
@@ -241,8 +282,21 @@ impl<'a> Unit<'a> {
         self.watch.files(&resolved.config_files.looked_for);
         let compiler =
             compiler.inspect_err(|_| self.watch.files(resolved.possible_inputs(config)))?;
+        let asked = resolved.host.ask(config, &toolchain, self.env, warnings);
+        self.watch.files(resolved.host.compilers.values());
+        asked?;
+        let mut link_libs = LinkLibs::default();
+        let found = link_libs.find(config, &toolchain, self.env, warnings);
+        self.watch.files(&link_libs.to_watch);
+        found?;
         Capabilities::gather(
-            config, toolchain, compiler, resolved, variables, self.env, warnings,
+            config,
+            toolchain,
+            compiler,
+            resolved,
+            link_libs.libraries,
+            self.env,
+            warnings,
         )
     }
 

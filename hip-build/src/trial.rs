@@ -22,7 +22,7 @@ impl Trial {
     /// Keeps those of the manifest's settings that are not about its own sources or dependencies.
     pub fn new(manifest: Option<&Utf8Path>, source: &Utf8Path) -> Result<Self> {
         let own = manifest
-            .map(manifest::read)
+            .map(|path| manifest::read(path, &Env::of_process()))
             .transpose()?
             .unwrap_or_default();
         let origin = Origin::new("doctor");
@@ -39,12 +39,17 @@ impl Trial {
             optional_archs: own.optional_archs,
             supported_archs: own.supported_archs,
             rdc: own.rdc,
-            output: own.output,
+            // The trial's program includes the bindings of one module.
+            output: own.output.map(|given| match given.value {
+                Output::Modules => given.origin.gives(Output::Module),
+                _ => given,
+            }),
             code_objects: own.code_objects,
             include: own.include,
             tuning: own.tuning,
             offload_linker: own.offload_linker,
             link_libs: own.link_libs,
+            link_search: own.link_search,
             std: own.std,
             debug: own.debug,
             lto: own.lto,
@@ -78,7 +83,7 @@ impl Trial {
         let cxx_library = Package::read(env)?.variable_as_cc_reads_it("CXXSTDLIB", env)?;
         if cxx_library.is_some_and(|name| name.is_empty()) {
             let define = origin.gives("NO_CXX_LIBRARY".to_owned());
-            self.settings.tuning.defines.push(define);
+            self.settings.tuning.define(define);
         }
         let name = origin.gives(Self::UNIT.to_owned());
         Unit::new(&name, env)?.build(Ok(&self.settings), false)

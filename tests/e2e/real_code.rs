@@ -20,3 +20,43 @@ fn ggml_with_its_common_header_named(hip: Hip) {
     assert_eq!(layers.collect::<Vec<_>>(), [ggml::COMMON_HEADER; 4]);
     p.verify();
 }
+
+on!(a_cut_down_ggml_sys_computes_through_ggmls_own_back_end: hip7);
+fn a_cut_down_ggml_sys_computes_through_ggmls_own_back_end(hip: Hip) {
+    let mut p = Project::new(hip);
+    ggml::write_example(&p.app.dir);
+    let blas = p.root.join("blas");
+    ggml::write_blas_stand_in(&blas);
+    p.set("HIP_OFFLOAD_ARCH", "gfx90a");
+    p.cargo("check")
+        .fails_with(&["cannot find the library `hipblas`"]);
+    p.set("LIBRARY_PATH", &blas).set("LD_LIBRARY_PATH", &blas);
+
+    let languages = |options: &str| {
+        let plan = p
+            .cargo(&format!("hip plan --dry-run --json{options}"))
+            .json();
+        let sources = plan["units"][0]["sources"].as_array().unwrap().clone();
+        ["HIP", "C", "C++"].map(|name| sources.iter().filter(|it| it["language"] == name).count())
+    };
+    assert_eq!(languages(""), [144, 3, 8]);
+    assert_eq!(languages(" -F flash-attention-all-quants"), [189, 3, 8]);
+
+    // The back end's own source and one operation's. What the others define stays undefined.
+    let last_calls = format!(
+        r#"for name in ["ggml-cuda", "scale"] {{ build.file(format!("ggml/src/ggml-cuda/{{name}}.cu")); }}
+        println!("cargo::rustc-link-arg={}");
+        build.compile"#,
+        ggml::LINK_ARG
+    );
+    let script = p.app.read("build.rs").replace(
+        "build.compile",
+        &format!("build.exclude(\"**/*.cu\");\n{last_calls}"),
+    );
+    p.app.write("build.rs", &script);
+    p.cargo("build").ok();
+    let program = p.target().join("debug/ggml-sys");
+    assert_eq!(p.on_stand_in(&program, "gfx90a").ok(), ggml::EXAMPLE_OUTPUT);
+    p.cargo("hip verify --source scale.cu --source ggml-alloc.c")
+        .ok();
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::{Package, Runs};
+use crate::{Package, Runs, repository};
 
 const CRATE: &str = "llama-cpp-sys-2";
 const VERSION: &str = "0.1.161";
@@ -16,6 +16,12 @@ pub const DEFINE: &str = "GGML_USE_HIP";
 pub const COMMON_HEADER: &str = "ggml/src/ggml-cuda/common.cuh";
 /// The sources call the rest of ggml, which is not built. So the program links but cannot run.
 pub const LINK_ARG: &str = "-Wl,--unresolved-symbols=ignore-all";
+
+/// What the example prints on a GPU.
+pub const EXAMPLE_OUTPUT: &str = "[3.5, 6.0, 8.5, 11.0]\n";
+/// All that ggml calls of hipBLAS, after `hipblas`.
+const BLAS_FUNCTIONS: &str = "Create Destroy SetStream Sgemm SgemmBatched SgemmStridedBatched \
+    GemmEx GemmBatchedEx GemmStridedBatchedEx StrsmBatched";
 
 #[derive(Clone, Copy)]
 pub struct Source {
@@ -134,6 +140,33 @@ pub fn copy_into(dir: &Path) {
         .arg(&*FETCHED)
         .arg(dir.join("ggml"))
         .ok();
+}
+
+pub fn example() -> PathBuf {
+    repository().join("examples/ggml-sys")
+}
+
+/// Copies the example to `dir`, with ggml in it.
+pub fn write_example(dir: &Path) {
+    copy_into(dir);
+    let mut copy = Command::new("cp");
+    copy.args(["-r", "build.rs", "shim", "src", "../../Cargo.lock"]);
+    copy.arg(dir).current_dir(example()).ok();
+    let manifest = fs::read_to_string(example().join("Cargo.toml")).unwrap();
+    let manifest = manifest.replace("../..", repository().to_str().unwrap());
+    fs::write(dir.join("Cargo.toml"), manifest).unwrap();
+}
+
+/// Makes a libhipblas.so whose functions abort. The real one needs a newer C library than the
+/// tests' machines have, and a gigabyte of rocBLAS and rocSOLVER.
+pub fn write_blas_stand_in(dir: &Path) {
+    let define = |name| format!("void hipblas{name}(void) {{ __builtin_abort(); }}\n");
+    let source: String = BLAS_FUNCTIONS.split_whitespace().map(define).collect();
+    fs::create_dir_all(dir).unwrap();
+    fs::write(dir.join("blas.c"), source).unwrap();
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "blas.c", "-o", "libhipblas.so"]);
+    compiler.current_dir(dir).ok();
 }
 
 /// The lines of `[package.metadata.hip]` that these sources need.

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod build_tree;
+pub mod dry_run;
 pub mod run;
 mod signals;
 pub mod verbs;

@@ -1,7 +1,7 @@
 //! Runs one cargo command, with the HIP progress display and the rustc wrapper.
 
 use std::io::BufReader;
-use std::process::{ChildStdout, ExitStatus, Stdio};
+use std::process::{ChildStdout, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
@@ -41,15 +41,34 @@ pub struct BuildScript {
     pub out_dir: Utf8PathBuf,
 }
 
-pub fn run(invocation: &Invocation, tree: &BuildTree, stdout: Stdout) -> Result<Finished> {
-    tree.force_stale_scripts()
-        .context("cannot mark a build script as out of date")?;
-    let scratch = scratch_dir().context("cannot create a temporary folder")?;
+impl BuildScript {
+    /// If the message says that one has run, or was fresh.
+    pub fn of(message: Message) -> Option<Self> {
+        let Message::BuildScriptExecuted(script) = message else {
+            return None;
+        };
+        Some(Self {
+            package: package_name(&script.package_id.repr).to_owned(),
+            out_dir: script.out_dir,
+        })
+    }
+}
+
+/// Cargo's own command, for the archs that were asked for.
+pub fn command(invocation: &Invocation) -> Command {
     let mut cargo = cargo_command();
     cargo.arg(&invocation.verb).args(&invocation.arguments);
     if !invocation.archs.is_empty() {
         cargo.env(ARCH_VARIABLE, invocation.archs.join(","));
     }
+    cargo
+}
+
+pub fn run(invocation: &Invocation, tree: &BuildTree, stdout: Stdout) -> Result<Finished> {
+    tree.force_stale_scripts()
+        .context("cannot mark a build script as out of date")?;
+    let scratch = scratch_dir().context("cannot create a temporary folder")?;
+    let mut cargo = command(invocation);
     // Our wrapper must call the user's, so it is left out unless we know which that is.
     let config = Config::load().ok();
     if let Some(config) = &config
@@ -106,16 +125,8 @@ fn verbosity(options: &CargoOptions, term: &TermConfig) -> Verbosity {
 }
 
 fn build_scripts(messages: ChildStdout) -> Vec<BuildScript> {
-    let mut scripts = Vec::new();
-    for message in Message::parse_stream(BufReader::new(messages)).map_while(Result::ok) {
-        if let Message::BuildScriptExecuted(script) = message {
-            scripts.push(BuildScript {
-                package: package_name(&script.package_id.repr).to_owned(),
-                out_dir: script.out_dir,
-            });
-        }
-    }
-    scripts
+    let messages = Message::parse_stream(BufReader::new(messages)).map_while(Result::ok);
+    messages.filter_map(BuildScript::of).collect()
 }
 
 /// A package ID is `URL#NAME@VERSION`, or `URL#VERSION` if the URL's path ends in the name.

@@ -144,7 +144,12 @@ fn of_package(selection: &Selection) -> Result<Vec<CodeObject>> {
         let Some(product) = unit.product() else {
             bail!("{} did not build", unit.title())
         };
-        code_objects.extend(read(product)?);
+        if unit.journal.modules.is_empty() {
+            code_objects.extend(read(product)?);
+        }
+        for bundle in &unit.journal.modules {
+            code_objects.extend(read(bundle)?);
+        }
     }
     Ok(code_objects)
 }

@@ -3,7 +3,7 @@
 //! The journal has one list of steps. Here the built-in steps have their own, so every list of
 //! indices is split in two.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::protocol::journal::{Journal, SavedStep};
 use hip_build::__private::protocol::step::SlowPath;
 use serde::Serialize;
@@ -24,10 +24,18 @@ struct UnitPlan<'a> {
     hip_build_version: Option<&'a str>,
     directory: &'a Utf8Path,
     product: Option<&'a Utf8Path>,
+    modules: &'a [Utf8PathBuf],
+    sources: Vec<Source<'a>>,
     steps: Vec<Step<'a>>,
     built_in_steps: Vec<Step<'a>>,
     flags: Vec<Flag<'a>>,
     slow_paths: Vec<SlowSources<'a>>,
+}
+
+#[derive(Serialize)]
+struct Source<'a> {
+    path: &'a str,
+    language: &'a str,
 }
 
 #[derive(Serialize)]
@@ -86,6 +94,7 @@ fn unit_plan(unit: &Unit) -> UnitPlan<'_> {
         });
     }
     let convert = |saved| step(journal, saved);
+    let sources = journal.sources.iter();
     UnitPlan {
         package: &journal.package,
         unit: &journal.unit,
@@ -95,6 +104,10 @@ fn unit_plan(unit: &Unit) -> UnitPlan<'_> {
         },
         directory: &journal.dir,
         product: unit.product(),
+        modules: &journal.modules,
+        sources: sources
+            .map(|(path, language)| Source { path, language })
+            .collect(),
         steps: journal.tool_steps().iter().map(convert).collect(),
         built_in_steps: journal.built_in_steps().iter().map(convert).collect(),
         flags,

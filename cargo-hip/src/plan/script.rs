@@ -47,6 +47,21 @@ pub fn of(unit: &Unit) -> String {
     text
 }
 
+/// The unit's sources, by language.
+pub fn sources(unit: &Unit) -> String {
+    let mut by_language: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (label, language) in &unit.journal.sources {
+        by_language.entry(language).or_default().push(label);
+    }
+    let mut text = String::new();
+    for (language, labels) in by_language {
+        let count = terminal::count(labels.len(), &format!("{language} source"));
+        text += &comment(&format!("{} has {count}:", unit.title()));
+        text.extend(labels.iter().map(|label| comment(&format!("  {label}"))));
+    }
+    text
+}
+
 fn comment(text: &str) -> String {
     let line = format!("# {}", terminal::printable(text));
     format!("{}\n", style(line).cyan())

@@ -18,7 +18,7 @@ pub enum Outcome {
         status: String,
         log: String,
     },
-    /// A job that it reads from failed.
+    /// It was not chosen, or a job that it reads from failed.
     Skipped,
 }
 
@@ -40,11 +40,12 @@ pub struct Driver<'a> {
 
 impl Driver<'_> {
     /// Returns an outcome for each job.
-    pub fn run(&self, threads: usize) -> Result<Vec<Outcome>> {
+    pub fn run(&self, chosen: &[bool], threads: usize) -> Result<Vec<Outcome>> {
         let jobs = &self.reference.jobs;
         let mut outcomes: Vec<Outcome> = jobs.iter().map(|_| Outcome::Skipped).collect();
-        let (compiles, links): (Vec<usize>, Vec<usize>) =
-            (0..jobs.len()).partition(|&index| jobs[index].inputs.is_empty());
+        let (compiles, links): (Vec<usize>, Vec<usize>) = (0..jobs.len())
+            .filter(|&index| chosen[index])
+            .partition(|&index| jobs[index].inputs.is_empty());
         for stage in [compiles, links] {
             let finished = in_parallel(&stage, threads, |&index| self.run_job(index, &outcomes))?;
             for (index, outcome) in stage.into_iter().zip(finished) {

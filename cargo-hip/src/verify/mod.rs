@@ -10,6 +10,7 @@ mod padding;
 mod parallel;
 mod product;
 mod report;
+mod sample;
 mod unit;
 
 use std::num::NonZeroUsize;
@@ -31,6 +32,9 @@ pub struct Options {
     /// How many compilers to run at once [default: one for each CPU]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Only the sources whose path or file name matches (repeatable)
+    #[arg(long, value_name = "PATTERN")]
+    source: Vec<glob::Pattern>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -59,17 +63,26 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         bail!("there is nothing to compare: this build has only OpenMP sources");
     }
 
+    for pattern in &options.source {
+        let has_match = |it| sample::chosen_jobs(it, std::slice::from_ref(pattern)).contains(&true);
+        ensure!(
+            references.iter().any(has_match),
+            "`{pattern}` matches no source\n  help: `cargo hip plan --dry-run` lists them"
+        );
+    }
+
     let threads = options
         .jobs
         .or(std::thread::available_parallelism().ok())
         .map_or(1, NonZeroUsize::get);
     let mut reports = Vec::new();
     for (unit, reference) in selected.units.iter().zip(&references) {
+        let chosen = sample::chosen_jobs(reference, &options.source);
         if !selected.is_quiet {
-            let count = terminal::count(reference.jobs.len(), "driver command");
+            let count = terminal::count(chosen.iter().filter(|it| **it).count(), "driver command");
             terminal::status("Verifying", &format!("{} with {count}", unit.title()));
         }
-        let report = unit::verify(&unit.journal, reference, threads);
+        let report = unit::verify(&unit.journal, reference, &chosen, threads);
         reports.push(report.with_context(|| format!("cannot verify {}", unit.title()))?);
     }
 

@@ -13,8 +13,15 @@ use super::parallel::in_parallel;
 use super::report::{Compared, Difference, Finding, Kind, UnitReport};
 use super::{compare, diagnostics, elf, product};
 use crate::inspect::container;
+use crate::terminal;
 
-pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Result<UnitReport> {
+/// `chosen` says of each job whether to run it.
+pub fn verify(
+    journal: &Journal,
+    reference: &Reference,
+    chosen: &[bool],
+    threads: usize,
+) -> Result<UnitReport> {
     let scratch = tempfile::Builder::new()
         .prefix("cargo-hip-verify")
         .tempdir();
@@ -34,7 +41,7 @@ pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Resul
         dir: &journal.dir,
         scratch: scratch_dir,
     };
-    let outcomes = driver.run(threads)?;
+    let outcomes = driver.run(chosen, threads)?;
 
     let driver_build = DriverBuild {
         jobs: &reference.jobs,
@@ -58,6 +65,13 @@ pub fn verify(journal: &Journal, reference: &Reference, threads: usize) -> Resul
         not_compared: reference.omissions.clone(),
         differences: driver_build.failures(),
     };
+    let left_out = chosen.iter().filter(|is_chosen| !**is_chosen).count();
+    if left_out > 0 {
+        let commands = terminal::count(left_out, "driver command");
+        report
+            .not_compared
+            .push(format!("{commands} that `--source` leaves out"));
+    }
     for comparison in devices.into_iter().chain(hosts) {
         report.compared.add(comparison.compared);
         report.differences.extend(comparison.differences);

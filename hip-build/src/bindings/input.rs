@@ -13,6 +13,8 @@ pub struct Input<'a> {
     /// The unit's name.
     pub unit: &'a str,
     pub output: Output,
+    /// The name of the Rust module, if this is one of several.
+    pub module: Option<&'a String>,
     pub archs: &'a [TargetId],
     /// What is declared in these folders belongs to the toolchain, and gets no binding.
     pub system_dirs: &'a [Utf8PathBuf],

@@ -26,27 +26,42 @@ use self::check::Checker;
 use self::docs::Comments;
 pub use self::input::{Image, Input, Source};
 use self::items::{Item, Unbound};
-use self::render::Coverage;
+pub use self::names::module as module_name;
+pub use self::render::Coverage;
+use self::render::Lookup;
 use self::types::Types;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
-use crate::base::fsutil;
 use crate::config::package::Package;
-use crate::config::settings::{Given, Output};
+use crate::config::settings::Output;
 use crate::object::symbol_name;
 
 /// The start of every name that generated Rust links to.
 const SYMBOL_PREFIX: &str = "hip_binding";
 
 pub struct Bindings {
-    pub rust: String,
-    /// `rust` without the archs, or the part of its link names that changes with the package's
-    /// version. A snapshot is never linked.
-    pub snapshot: String,
+    /// The types, launchers and accessors. They need a module `hip_support` beside them.
+    pub items: String,
+    pub coverage: Coverage,
+    output: Output,
+    prefix: String,
     pub aliases: Vec<Alias>,
     pub warnings: Vec<String>,
     /// Every source or header that was opened, or tried, for its comments.
     pub files_read: Vec<Utf8PathBuf>,
+}
+
+impl Bindings {
+    pub fn rust(&self) -> String {
+        self.items.clone() + &render::support(self.output, &self.coverage)
+    }
+
+    /// The same without the archs, or the part of its link names that changes with the package's
+    /// version. A snapshot is never linked.
+    pub fn snapshot(&self) -> String {
+        let support = render::support(self.output, &Coverage::default());
+        self.items.replace(&self.prefix, SYMBOL_PREFIX) + &support
+    }
 }
 
 /// A second name that a host symbol needs, because the generated Rust links to that name.
@@ -87,21 +102,32 @@ pub fn generate(input: &Input<'_>) -> Result<Bindings> {
 
     let prefix = symbol_prefix(input.package, input.unit);
     let mut comments = Comments::new(input.package);
-    let rust = render::file(&items, &types, input.output, &prefix, &mut comments);
+    let scope = input
+        .module
+        .map_or(String::new(), |name| format!("{name}::"));
+    let lookup = Lookup {
+        output: input.output,
+        prefix: &prefix,
+        scope: &scope,
+    };
+    let rust = render::file(&items, &types, lookup, &mut comments);
     let mut coverage = Coverage::default();
     coverage
         .archs
         .extend(input.archs.iter().map(ToString::to_string));
     for item in &items {
         for arch in checker.archs_without(item) {
-            coverage.lacking.push((arch.to_string(), item.path()));
+            coverage
+                .lacking
+                .push((arch.to_string(), scope.clone() + &item.path()));
         }
     }
     Ok(Bindings {
-        snapshot: rust.replace(&prefix, SYMBOL_PREFIX)
-            + &render::support(input.output, &Coverage::default()),
-        rust: rust + &render::support(input.output, &coverage),
+        items: rust,
+        coverage,
+        output: input.output,
         aliases: aliases(&items, &prefix),
+        prefix,
         warnings,
         files_read: comments.files_read(),
     })
@@ -127,20 +153,7 @@ fn aliases(items: &[Item], prefix: &str) -> Vec<Alias> {
     aliases
 }
 
-/// For a build that compiles nothing: the snapshot, or else only the items that every unit has.
-pub fn without_compiler(
-    snapshot: Option<&Given>,
-    output: Output,
-    package: &Package,
-) -> Result<String> {
-    let Some(path) = snapshot else {
-        let comments = &mut Comments::new(package);
-        let start = render::file(&[], &Types::default(), output, "", comments);
-        return Ok(start + &render::support(output, &Coverage::default()));
-    };
-    fsutil::read_text(&package.dir.join(&path.value)).map_err(|error| {
-        error
-            .at(&path.origin)
-            .help("build once with a HIP toolchain, which says where to copy the snapshot from")
-    })
+/// The items that every unit has, whatever its kernels.
+pub fn common_items(output: Output, coverage: &Coverage) -> String {
+    render::HEADER.to_owned() + &render::support(output, coverage)
 }

@@ -44,6 +44,16 @@ pub fn value(name: &str) -> String {
     }
 }
 
+/// For the module of a source with this stem.
+pub fn module(stem: &str) -> String {
+    let name = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    if name.starts_with(|c: char| c.is_ascii_digit()) {
+        format!("_{name}")
+    } else {
+        type_or_module(&name)
+    }
+}
+
 fn type_or_module(name: &str) -> String {
     if is_in(PRIMITIVES, name) {
         format!("{name}_")

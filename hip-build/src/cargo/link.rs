@@ -1,4 +1,4 @@
-//! Has cargo link a unit's product and the shared libraries that it needs.
+//! Has cargo link a unit's product and the libraries that it needs.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -7,7 +7,8 @@ use super::library_views::{self, Wanted};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::Result;
-use crate::base::fsutil;
+use crate::base::{fsutil, os};
+use crate::config::Config;
 use crate::config::export::Library;
 use crate::config::package::{Package, is_profile_dir};
 use crate::plan::Product;
@@ -20,15 +21,18 @@ type Place = (Utf8PathBuf, Option<Wanted>);
 pub fn declare(
     product: &Product,
     libraries: &[Library],
-    package: &Package,
+    config: &Config,
     env: &Env,
     directives: &mut Directives,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
+    let package = &config.package;
     if let Product::Library(archive) = product {
         link_archive(&archive.path, directives)?;
     }
-    let mut places: Vec<Place> = Vec::new();
+    let own_dirs = config.link_search.iter();
+    let own_dirs = own_dirs.filter(|dir| !os::is_system_library_dir(&fsutil::canonical(dir)));
+    let mut places: Vec<Place> = own_dirs.map(|dir| (dir.clone(), None)).collect();
     for library in libraries {
         directives.add("rustc-link-lib", for_rustc(library))?;
         for place in places_of(library) {
@@ -57,11 +61,11 @@ fn for_rustc(library: &Library) -> String {
     match (library.name.split_once('='), &library.dir) {
         // rustc would copy the archive into the crate, and does not know where it is.
         (Some(("static", _)), _) => format!("static:-bundle={name}"),
-        (Some(_), _) => library.name.clone(),
-        (None, Some(dir)) if !dir.join(format!("lib{name}.so")).exists() => {
+        (Some((kind, _)), _) if kind != "dylib" => library.name.clone(),
+        (_, Some(dir)) if !dir.join(format!("lib{name}.so")).exists() => {
             format!("dylib:+verbatim={}", runtime::library_file(dir, name))
         }
-        (None, _) => format!("dylib={name}"),
+        _ => format!("dylib={name}"),
     }
 }
 

@@ -41,6 +41,10 @@ pub struct Watch {
 }
 
 impl Watch {
+    pub fn run_every_time(&mut self) {
+        self.must_run_again = true;
+    }
+
     /// Watches what the steps read, and where they looked.
     pub fn steps(&mut self, execution: &mut Execution, package: &Package) {
         self.must_run_again |= execution.must_run_again;

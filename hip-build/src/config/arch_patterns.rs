@@ -47,6 +47,8 @@ fn project_archs(config: &Config, settings: &Settings, flags: &[Given]) -> Optio
     for name in &listed {
         archs.push(TargetId::parse(name).ok()?);
     }
+    let dormant = split_lists(&settings.dormant_archs);
+    archs.extend(dormant.iter().filter_map(|it| TargetId::parse(it).ok()));
     archs.extend(config.requested_archs.iter().map(|arch| arch.id.clone()));
     archs.sort();
     archs.dedup();

@@ -20,6 +20,20 @@ pub fn check(config: &Config, settings: &Settings) -> Result<()> {
     }
     if config.hip_sources().next().is_none() {
         refuse(
+            origin_if(&settings.output, Output::Modules),
+            "this unit has no HIP source to make a module of",
+            "add one, or use `output = \"module\"`",
+        )?;
+    }
+    if let Some(standard) = config.c_std.as_ref().filter(|it| it.value.contains("++")) {
+        refuse(
+            Some(&standard.origin),
+            "this is a standard of C++, and `c-std` is for C",
+            "write one such as \"c11\", or give it as `std`",
+        )?;
+    }
+    if config.hip_sources().next().is_none() && config.device_libs.is_empty() {
+        refuse(
             export.or(first_origin(&settings.import)),
             "this unit has no HIP source to link",
             "add one",
@@ -29,7 +43,8 @@ pub fn check(config: &Config, settings: &Settings) -> Result<()> {
         if !is_library_name(&name.value) {
             return Err(Error::new("this is not the name of a library")
                 .at(&name.origin)
-                .help("for librocblas.so, write \"rocblas\""));
+                .help("for librocblas.so, write \"rocblas\"")
+                .help("for lib/libx.a, write \"static=x\", and add \"lib\" to `link-search`"));
         }
     }
     if config.package.links.is_none() {
@@ -40,7 +55,7 @@ pub fn check(config: &Config, settings: &Settings) -> Result<()> {
         )?;
     }
     match config.output {
-        Output::Module => check_module(config, settings),
+        Output::Module | Output::Modules => check_module(config, settings),
         Output::Static => refuse(
             origin_if(&settings.code_objects, true),
             "`code-objects` applies to modules only",
@@ -59,6 +74,11 @@ fn check_without_rdc(config: &Config, settings: &Settings) -> Result<()> {
     refuse(
         first_origin(&settings.import),
         "`import` needs a device link to join",
+        cure,
+    )?;
+    refuse(
+        first_origin(&settings.device_libs),
+        "`device-libs` needs a device link to join",
         cure,
     )?;
     refuse(
@@ -89,7 +109,12 @@ fn check_module(config: &Config, settings: &Settings) -> Result<()> {
         cure,
     )?;
     refuse(
-        first_origin(&settings.link_libs),
+        first_origin(&settings.host_sources),
+        "a module cannot hold host code",
+        cure,
+    )?;
+    refuse(
+        first_origin(&settings.link_libs).or(first_origin(&settings.link_search)),
         "a module links no libraries",
         cure,
     )?;
@@ -113,7 +138,11 @@ fn first_origin(list: &[Given]) -> Option<&Origin> {
     list.first().map(|given| &given.origin)
 }
 
-fn is_library_name(name: &str) -> bool {
+fn is_library_name(entry: &str) -> bool {
+    let name = match entry.split_once('=') {
+        Some(("static" | "dylib", name)) => name,
+        _ => entry,
+    };
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-+.".contains(c);
     !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed)
 }

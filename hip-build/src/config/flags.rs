@@ -1,6 +1,6 @@
 //! What a compiler flag means, and which passes it is for. `toolchain::flags` spells it for clang.
 
-use super::settings::Origin;
+use super::settings::{Origin, macro_name};
 use super::target_id::TargetId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,7 +117,7 @@ impl Flag {
     }
 
     pub fn define_name(&self) -> Option<&str> {
-        self.definition()?.split(['=', '(']).next()
+        self.definition().map(macro_name)
     }
 
     /// The words of a [`Kind::Other`]. Any other flag has none.

@@ -96,7 +96,18 @@ pub fn offered_when_skipped(settings: &Settings, package: &Package, env: &Env) -
             dirs = offered(settings, &[], &found.sources);
         }
     }
-    dirs.extend(settings.include.iter().map(|it| package.resolve(&it.value)));
+    dirs.extend(search_path_when_skipped(settings, package, env));
+    dirs
+}
+
+/// As [`search_path`], without whatever is missing.
+pub fn search_path_when_skipped(
+    settings: &Settings,
+    package: &Package,
+    env: &Env,
+) -> Vec<Utf8PathBuf> {
+    let own = settings.include.iter();
+    let mut dirs: Vec<Utf8PathBuf> = own.map(|it| package.resolve(&it.value)).collect();
     // A skipped crate exports nothing, but it offers the same folders.
     for links in settings.include_from.iter().chain(&settings.import) {
         let list = offered_by_dependency(links, env).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::flags::Scope;
 use super::resolved::Config;
-use super::settings::{Given, Origin, Output, Settings, origin_if};
+use super::settings::{Given, Origin, Output, Settings, macro_name, origin_if};
 
 /// The lists that are not "none" when they are empty, and what they are then.
 const UNIT_LISTS: [(&str, &str); 3] = [
@@ -25,6 +25,7 @@ pub fn warn(
     rdc: &Option<Given<bool>>,
     warnings: &mut Vec<String>,
 ) {
+    warnings.extend_from_slice(&settings.disagreements);
     empty_lists(settings, warnings);
     blank_entries(settings, warnings);
     macro_names(settings, warnings);
@@ -34,7 +35,7 @@ pub fn warn(
     if let (true, Some(origin)) = (config.rdc, origin_if(rdc, false)) {
         warnings.push(format!(
             "turning RDC off ({origin}) has no effect, since a module of several sources needs \
-             a device link: remove that, or make a unit of each source"
+             a device link: remove that, or set `output = \"modules\"`"
         ));
     }
     if let (Some(off), Some(header)) = (
@@ -49,7 +50,17 @@ pub fn warn(
             ));
         }
     }
-    if let Some(module) = origin_if(&settings.output, Output::Module) {
+    let has_c = config.sources.iter().any(|source| source.language.is_c());
+    if let (Some(Given { origin, .. }), false) = (&config.c_std, has_c) {
+        if settings.dormant_sources.is_empty() {
+            warnings.push(format!(
+                "`c-std` ({origin}) has no effect, since no source is compiled as C: list the C \
+                 files under `host-sources`, or remove it"
+            ));
+        }
+    }
+    let output = settings.output.as_ref();
+    if let Some(Given { origin: module, .. }) = output.filter(|it| it.value != Output::Static) {
         let host_flags = config.all_flags().filter(|flag| flag.scope == Scope::Host);
         let mut origins = host_flags.map(|flag| &flag.origin);
         if let Some(origin) = origins.find(|it| it.is_project() && stands(it, module)) {
@@ -89,6 +100,7 @@ fn blank_entries(settings: &Settings, warnings: &mut Vec<String>) {
     let mut paths = vec![
         &settings.globs,
         &settings.exclude,
+        &settings.host_sources,
         &settings.openmp_sources,
         &settings.extra_inputs,
         &settings.include,
@@ -121,9 +133,9 @@ fn blank_entries(settings: &Settings, warnings: &mut Vec<String>) {
 fn macro_names(settings: &Settings, warnings: &mut Vec<String>) {
     let overrides = settings.overrides.iter().map(|entry| &entry.tuning);
     for tuning in overrides.chain([&settings.tuning]) {
-        for Given { value, origin } in &tuning.defines {
+        for Given { value, origin } in tuning.defines.iter().chain(&tuning.undefines) {
             // Clang reads `-DA B=1` as `#define A B 1`, and says nothing.
-            let name = value.split(['=', '(']).next().unwrap_or_default();
+            let name = macro_name(value);
             if name.contains(char::is_whitespace) {
                 warnings.push(format!(
                     "`{name}` ({origin}) is not the name of a macro: remove the space"

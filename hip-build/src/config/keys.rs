@@ -33,6 +33,7 @@ const UNIT_KEYS: &[Key<Settings>] = &[
     ("name", Text(|s| &mut s.name)),
     ("sources", Custom(merge_sources)),
     ("exclude", List(|s| &mut s.exclude)),
+    ("host-sources", List(|s| &mut s.host_sources)),
     ("openmp-sources", List(|s| &mut s.openmp_sources)),
     ("extra-inputs", List(|s| &mut s.extra_inputs)),
     ("archs", List(|s| &mut s.archs)),
@@ -48,7 +49,10 @@ const UNIT_KEYS: &[Key<Settings>] = &[
     ("force-include", List(|s| &mut s.force_include)),
     ("offload-linker", List(|s| &mut s.offload_linker)),
     ("link-libs", List(|s| &mut s.link_libs)),
+    ("link-search", List(|s| &mut s.link_search)),
+    ("device-libs", List(|s| &mut s.device_libs)),
     ("std", Text(|s| &mut s.std)),
+    ("c-std", Text(|s| &mut s.c_std)),
     ("debug", Switch(|s| &mut s.debug)),
     ("lto", Custom(merge_lto)),
     ("uniform-block", Switch(|s| &mut s.uniform_block)),
@@ -63,7 +67,15 @@ const UNIT_KEYS: &[Key<Settings>] = &[
     ("import", List(|s| &mut s.import)),
     ("arch-specific", List(|s| &mut s.arch_specific)),
     ("override", Custom(merge_overrides)),
+    (REQUIRED_FEATURES, List(|s| &mut s.required_features)),
+    // `conditional` applies these, after all the others.
+    (FEATURES, Custom(|_, _| Ok(()))),
+    (PROFILE, Custom(|_, _| Ok(()))),
 ];
+
+pub const REQUIRED_FEATURES: &str = "required-features";
+pub const FEATURES: &str = "features";
+pub const PROFILE: &str = "profile";
 
 /// The keys of an override, besides [`TUNING_KEYS`].
 const OVERRIDE_KEYS: &[Key<OverrideSettings>] = &[
@@ -158,7 +170,11 @@ fn merge_sources(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
 }
 
 fn merge_output(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
-    let choices = [("static", Output::Static), ("module", Output::Module)];
+    let choices = [
+        ("static", Output::Static),
+        ("module", Output::Module),
+        ("modules", Output::Modules),
+    ];
     settings.output = Some(entry.choice(&choices)?);
     Ok(())
 }
@@ -191,10 +207,15 @@ fn merge_overrides(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
 
 fn merge_defines(entry: &Entry<'_>, tuning: &mut Tuning) -> Result<()> {
     for define in entry.entries()? {
-        // A boolean is refused, since `NAME = false` could mean either 0 or undefined.
-        let Given { value, origin } = define.string_or_number()?;
-        let text = format!("{}={value}", define.key);
-        tuning.defines.push(origin.gives(text));
+        let name = define.origin().gives(define.key.to_owned());
+        match (define.boolean(), define.string_or_number()) {
+            (Ok(switch), _) if switch.value => tuning.define(name),
+            (Ok(_), _) => tuning.undefine(name),
+            (_, Ok(Given { value, origin })) => {
+                tuning.define(origin.gives(format!("{}={value}", define.key)));
+            }
+            _ => return Err(define.expected("a string, a whole number, true or false")),
+        }
     }
     Ok(())
 }

@@ -3,35 +3,72 @@
 use camino::Utf8Path;
 use toml::de::DeTable;
 
-use super::keys;
+use super::features::{self, Features};
 use super::manifest_entry::{Entry, position};
-use super::settings::Settings;
+use super::package::Package;
+use super::settings::{Given, Settings};
+use super::{conditional, keys};
+use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 
 const TABLE: &str = "package.metadata.hip";
 
-pub fn read(path: &Utf8Path) -> Result<Settings> {
-    parse(&fsutil::read_text(path)?)
+/// `env` says which features and profile the build has.
+pub fn read(path: &Utf8Path, env: &Env) -> Result<Settings> {
+    parse(&fsutil::read_text(path)?, env)
 }
 
 /// `text` is the whole of a Cargo.toml. One without the table gives the default settings.
-pub fn parse(text: &str) -> Result<Settings> {
+pub fn parse(text: &str, env: &Env) -> Result<Settings> {
+    let document = document(text)?;
+    let mut settings = Settings {
+        keep_default_sources: true,
+        ..Settings::default()
+    };
+    let package = document.get("package");
+    let metadata = package.and_then(|package| package.get_ref().get("metadata"));
+    if let Some(table) = metadata.and_then(|metadata| metadata.get_ref().get("hip")) {
+        let main = Entry::new(text, TABLE, table);
+        keys::merge_unit(&main, &mut settings)?;
+        conditional::apply(&main, &Features::of(&document), env, &mut settings)?;
+    }
+    Ok(settings)
+}
+
+/// Whether the build has all of these features. Fails if the package lacks one.
+pub fn has_features(names: &[Given], env: &Env) -> Result<bool> {
+    if names.is_empty() {
+        return Ok(true);
+    }
+    let known = Features::of(&document(&own_text(env)?)?);
+    let mut has_all = true;
+    for name in names {
+        known.check(name)?;
+        has_all &= features::is_on(&name.value, env)?;
+    }
+    Ok(has_all)
+}
+
+/// The names of the dependencies of the crate and of its build script.
+pub fn dependency_names(env: &Env) -> Result<Vec<String>> {
+    let text = own_text(env)?;
+    let document = document(&text)?;
+    let dependencies = features::dependencies(&document).into_iter();
+    Ok(dependencies.map(|(name, _)| name.to_owned()).collect())
+}
+
+fn own_text(env: &Env) -> Result<String> {
+    fsutil::read_text(&Package::manifest_path(env)?)
+}
+
+fn document(text: &str) -> Result<DeTable<'_>> {
     let document = DeTable::parse(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         Error::new(format!("cannot parse Cargo.toml: {}", error.message()))
             .at(position(text, offset))
     })?;
-    let mut settings = Settings {
-        keep_default_sources: true,
-        ..Settings::default()
-    };
-    let package = document.get_ref().get("package");
-    let metadata = package.and_then(|package| package.get_ref().get("metadata"));
-    if let Some(table) = metadata.and_then(|metadata| metadata.get_ref().get("hip")) {
-        keys::merge_unit(&Entry::new(text, TABLE, table), &mut settings)?;
-    }
-    Ok(settings)
+    Ok(document.into_inner())
 }
 
 #[cfg(test)]
@@ -39,7 +76,7 @@ mod tests {
     use super::*;
 
     fn error(table: &str) -> String {
-        parse(&format!("[{TABLE}]\n{table}"))
+        crate::config::testing::settings(table)
             .unwrap_err()
             .to_string()
     }
@@ -63,9 +100,7 @@ mod tests {
         );
         assert!(error("rdc = \"true\"").starts_with("`rdc` must be true or false"));
         assert!(error("lto = \"fat\"").starts_with("`lto` must be \"full\" or \"thin\""));
-        assert!(
-            error("defines = { A = false }").starts_with("`A` must be a string or a whole number")
-        );
+        assert!(error("defines = { A = 1.5 }").starts_with("`A` must be a string, a whole number"));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use super::settings::{Given, Origin};
+use super::settings::{Given, Origin, Rank};
 use crate::base::error::{Error, Result};
 
 #[derive(Clone)]
@@ -18,6 +18,7 @@ pub struct Entry<'a> {
     pub key: &'a str,
     key_span: Range<usize>,
     value: &'a Spanned<DeValue<'a>>,
+    rank: Rank,
 }
 
 impl<'a> Entry<'a> {
@@ -29,7 +30,13 @@ impl<'a> Entry<'a> {
             key: path.rsplit('.').next().unwrap_or(path),
             key_span: value.span(),
             value,
+            rank: Rank::Manifest,
         }
+    }
+
+    /// The same entry, with all that is in it at this rank.
+    pub(super) fn with_rank(self, rank: Rank) -> Self {
+        Self { rank, ..self }
     }
 
     /// Where the value is.
@@ -44,7 +51,7 @@ impl<'a> Entry<'a> {
 
     fn origin_at(&self, offset: usize) -> Origin {
         let position = position(self.document, offset);
-        Origin::new(format_args!("{position}, {}", self.path))
+        Origin::ranked(format_args!("{position}, {}", self.path), self.rank)
     }
 
     /// The error for a value of the wrong type. `what` describes the right type.
@@ -63,8 +70,18 @@ impl<'a> Entry<'a> {
             key: key.get_ref(),
             key_span: key.span(),
             value,
+            rank: self.rank,
         });
         Ok(entries.collect())
+    }
+
+    /// The entry with this key, if this is a table that has one.
+    pub fn get(&self, key: &str) -> Option<Entry<'a>> {
+        self.entries().ok()?.into_iter().find(|it| it.key == key)
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.value.get_ref().is_table()
     }
 
     pub fn is_list(&self) -> bool {

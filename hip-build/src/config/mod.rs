@@ -1,16 +1,19 @@
 //! Joins the builder, the manifest and the environment into a [`Config`], which never changes.
 //!
-//! The builder, and `manifest` with its table of `keys`, fill in `settings`. `resolve` adds the
-//! environment, has `overruled` decide what wins, and has the result checked: `combinations` for
-//! errors, `ineffective` and `arch_patterns` for warnings.
+//! The builder, and `manifest` with its table of `keys`, fill in `settings`, and `conditional`
+//! adds those of the profile and the features. `resolve` adds the environment, has `overruled`
+//! decide what wins, and has the result checked: `combinations` for errors, `ineffective` and
+//! `arch_patterns` for warnings.
 
 pub mod arch_hints;
 mod arch_patterns;
 pub mod archs;
 pub mod cache;
 mod combinations;
+pub mod conditional;
 pub mod export;
-mod extra_inputs;
+pub mod features;
+mod file_lists;
 mod flag_parser;
 pub mod flags;
 mod imports;
@@ -23,6 +26,7 @@ mod named_headers;
 mod overrides;
 mod overruled;
 pub mod package;
+mod read_back;
 mod resolve;
 mod resolved;
 mod selector;
@@ -36,6 +40,7 @@ pub mod testing;
 mod variables;
 
 pub use include::offered_when_skipped;
+pub use read_back::Preprocessing;
 pub use resolve::{check_name, resolve_archs};
 pub use resolved::Config;
 pub use variables::skip_requested;

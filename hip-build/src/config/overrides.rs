@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::flag_parser::Sorted;
-use super::flags::{Flag, Scope};
+use super::flags::{Flag, Kind, Scope};
 use super::overruled;
 use super::package::Package;
 use super::selector::{PATHS_ARE_RELATIVE, Selector, has_wildcard};
 use super::settings::{Given, OverrideSettings};
-use super::sources::Source;
+use super::sources::{Found, Source};
 use super::target_id::{TargetId, split_lists};
 use crate::base::error::{Error, Result};
 
@@ -18,16 +18,22 @@ pub struct Override {
     /// Patterns. With none, it applies to every arch and to the host.
     archs: Vec<Given>,
     pub flags: Vec<Flag>,
+    /// It names files, and all of them are host sources. So its flags are their compiler's.
+    pub is_for_host_sources: bool,
 }
 
 impl Override {
     pub(super) fn resolve(
         given: &OverrideSettings,
-        sources: &[Source],
+        found: &Found,
         package: &Package,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let mut sorted = Sorted::default();
+        for Given { value, origin } in &given.tuning.undefines {
+            let kind = Kind::Other(vec![format!("-U{value}")]);
+            sorted.flags.push(Flag::new(kind, Scope::Both, origin));
+        }
         sorted.add_tuning(&given.tuning, &package.dir)?;
         warnings.append(&mut sorted.warnings);
         refuse_unit_flags(&sorted)?;
@@ -42,11 +48,36 @@ impl Override {
             refuse_host_flags(&sorted.flags)?;
         }
         overruled::settle_override(&mut sorted.flags, warnings);
-        Ok(Self {
-            files: matching_labels(given, sources, package)?,
+        let mut entry = Self {
+            files: matching_labels(given, found, package)?,
             archs,
             flags: sorted.flags,
-        })
+            is_for_host_sources: false,
+        };
+        let mut sources = found.sources.iter();
+        let is_other = |it: &Source| !it.language.is_host() && entry.applies_to_source(Some(it));
+        if entry.files.as_ref().is_some_and(|it| !it.is_empty()) && !sources.any(is_other) {
+            entry.keep_to_host_sources(warnings);
+        }
+        Ok(entry)
+    }
+
+    fn keep_to_host_sources(&mut self, warnings: &mut Vec<String>) {
+        self.is_for_host_sources = true;
+        for flag in &mut self.flags {
+            // These files have no device code for `opt-level` to be about.
+            if matches!(flag.kind, Kind::OptLevel(_)) {
+                flag.scope = Scope::Host;
+            }
+        }
+        let for_device = self.flags.iter().filter(|flag| !flag.reaches(None));
+        let mut origins = for_device.map(|flag| &flag.origin);
+        if let Some(origin) = self.archs.first().map(|it| &it.origin).or(origins.next()) {
+            warnings.push(format!(
+                "a setting for device code ({origin}) has no effect, since its override has only \
+                 host sources: remove it"
+            ));
+        }
     }
 
     /// Whether it applies to one pass over one source. If `source` is `None`, only an override for
@@ -98,7 +129,7 @@ fn refuse_host_flags(flags: &[Flag]) -> Result<()> {
 /// The labels of the sources that the override names, or `None` if it names none.
 fn matching_labels(
     given: &OverrideSettings,
-    sources: &[Source],
+    found: &Found,
     package: &Package,
 ) -> Result<Option<BTreeSet<String>>> {
     if given.files.is_empty() {
@@ -107,8 +138,8 @@ fn matching_labels(
     let mut labels = BTreeSet::new();
     for pattern in &given.files {
         let selector = Selector::new(pattern, package)?;
-        let mut has_match = false;
-        for source in sources {
+        let mut has_match = found.dormant.iter().any(|path| selector.covers(path));
+        for source in &found.sources {
             if selector.covers(&source.path) {
                 labels.insert(source.label.clone());
                 has_match = true;

@@ -101,18 +101,23 @@ impl Package {
 
     /// The cc crate lets a variable be set for one target, and takes the most specific.
     pub fn variable_as_cc_reads_it(&self, name: &str, env: &Env) -> Result<Option<String>> {
-        let side = if self.is_cross() { "TARGET" } else { "HOST" };
-        for variable in [
-            format!("{name}_{}", self.target),
-            format!("{name}_{}", self.target.replace(['-', '.'], "_")),
-            format!("{side}_{name}"),
-            name.to_owned(),
-        ] {
+        for variable in self.spellings_for_cc(name) {
             if let Some(value) = env.get_even_if_blank(&variable)? {
                 return Ok(Some(value));
             }
         }
         Ok(None)
+    }
+
+    /// From the most specific.
+    pub fn spellings_for_cc(&self, variable: &str) -> [String; 4] {
+        let side = if self.is_cross() { "TARGET" } else { "HOST" };
+        [
+            format!("{variable}_{}", self.target),
+            format!("{variable}_{}", self.target.replace(['-', '.'], "_")),
+            format!("{side}_{variable}"),
+            variable.to_owned(),
+        ]
     }
 
     pub fn roots(&self) -> Roots {

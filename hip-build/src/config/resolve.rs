@@ -11,13 +11,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::archs::{self, Arch, ArchFlags, FindGpus};
 use super::cache::CacheSettings;
 use super::flag_parser::Sorted;
-use super::flags::Scope;
+use super::flags::{Flag, Scope};
 use super::overrides::Override;
 use super::package::Package;
 use super::resolved::Config;
 use super::settings::{Given, Output, Settings, origin_if};
 use super::sources::{self, Language, Source};
-use super::{arch_patterns, combinations, extra_inputs, imports, include, ineffective};
+use super::{arch_patterns, combinations, file_lists, imports, include, ineffective};
 use super::{named_headers, overruled, setting_flags, variables};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -45,21 +45,19 @@ impl Config {
     ) -> Result<Self> {
         let imports = imports::find(&settings.import, &package.name, env)?;
         let include = include::search_path(settings, &imports, package, env, warnings)?;
-        let mut flags = setting_flags::flags_from_settings(settings, &include, package)?;
         let environment_flags = variables::flags(env)?;
         let (mut sorted, arch_flags) = sort_flags(settings, &environment_flags, &package.dir)?;
-        flags.append(&mut sorted.flags);
-        warnings.append(&mut sorted.warnings);
-        overruled::settle_unit(&mut flags, settings, warnings);
+        let flags = unit_flags(settings, &include, &mut sorted, package, warnings)?;
 
         let mut found = sources::discover(settings, package, warnings)?;
         let searched_dirs = &mut found.searched_dirs;
         let extra_inputs =
-            extra_inputs::find(&settings.extra_inputs, package, searched_dirs, warnings)?;
+            file_lists::extra_inputs(&settings.extra_inputs, package, searched_dirs, warnings)?;
+        let device_libs = file_lists::device_libs(&settings.device_libs, package, searched_dirs)?;
         let requested_archs = archs::choose(settings, &arch_flags, env, find_gpus, warnings)?;
         let mut overrides = Vec::new();
         for given in &settings.overrides {
-            overrides.push(Override::resolve(given, &found.sources, package, warnings)?);
+            overrides.push(Override::resolve(given, &found, package, warnings)?);
         }
 
         let rdc = overruled::settle_switch("rdc", &settings.rdc, sorted.rdc, warnings);
@@ -71,7 +69,7 @@ impl Config {
         }
         let cxx_library = match output {
             Output::Static => package.variable_as_cc_reads_it("CXXSTDLIB", env)?,
-            Output::Module => None,
+            Output::Module | Output::Modules => None,
         };
         let cache_parent = match package.target_dir() {
             Some(dir) => dir.to_owned(),
@@ -101,7 +99,10 @@ impl Config {
             flags,
             overrides,
             llvm_lists: BTreeSet::new(),
+            c_std: settings.c_std.clone(),
             link_libs: settings.link_libs.clone(),
+            link_search: file_lists::link_search(&settings.link_search, package)?,
+            device_libs,
             cxx_library,
             arch_specific: settings.arch_specific.clone(),
             expected_names: sources::meant_for_this_unit(&settings.arch_specific, settings),
@@ -128,9 +129,27 @@ pub fn resolve_archs(
     archs::choose(settings, &arch_flags, env, find_gpus, &mut Vec::new())
 }
 
+/// The flags for every source: those that keys stand for, and then those taken from `sorted`.
+pub(super) fn unit_flags(
+    settings: &Settings,
+    include: &[Given<Utf8PathBuf>],
+    sorted: &mut Sorted,
+    package: &Package,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Flag>> {
+    let mut flags = setting_flags::flags_from_settings(settings, include, package)?;
+    flags.append(&mut sorted.flags);
+    warnings.append(&mut sorted.warnings);
+    for Given { value, origin } in &settings.tuning.undefines {
+        flags.retain(|it| it.define_name() != Some(value) || !origin.outranks(&it.origin));
+    }
+    overruled::settle_unit(&mut flags, settings, warnings);
+    Ok(flags)
+}
+
 /// Sorts the project's flags and then the environment's, which therefore win. The archs that each
 /// names are kept apart, because the environment's replace the project's.
-fn sort_flags(
+pub(super) fn sort_flags(
     settings: &Settings,
     environment_flags: &[Given],
     package_dir: &Utf8Path,
@@ -162,7 +181,7 @@ fn uses_rdc(requested: &Option<Given<bool>>, settings: &Settings, sources: &[Sou
     }
     match requested {
         Some(rdc) => rdc.value,
-        None => is_on(&settings.export),
+        None => is_on(&settings.export) || !settings.device_libs.is_empty(),
     }
 }
 

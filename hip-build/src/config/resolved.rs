@@ -16,7 +16,7 @@ use super::sources::{Language, Source};
 pub struct Config {
     pub name: String,
     pub package: Package,
-    /// HIP sources, then OpenMP sources, each in the order given. They are linked in this order.
+    /// HIP, OpenMP and then host sources, each in the order given.
     pub sources: Vec<Source>,
     /// Files that compiles read though no tool reports them. Absolute and sorted.
     pub extra_inputs: Vec<Utf8PathBuf>,
@@ -45,7 +45,11 @@ pub struct Config {
     pub overrides: Vec<Override>,
     /// The LLVM options that may have several values. Only the compiler knows, so this starts empty.
     pub llvm_lists: BTreeSet<String>,
+    pub c_std: Option<Given>,
+    /// Each is a name, perhaps after `static=` or `dylib=`.
     pub link_libs: Vec<Given>,
+    pub link_search: Vec<Utf8PathBuf>,
+    pub device_libs: Vec<Given<Utf8PathBuf>>,
     /// The C++ library that `CXXSTDLIB` names, perhaps after a kind. Empty means none.
     pub cxx_library: Option<String>,
     pub arch_specific: Vec<Given>,
@@ -70,6 +74,16 @@ impl Config {
         self.sources
             .iter()
             .filter(|source| matches!(source.language, Language::OpenMpC | Language::OpenMpCxx))
+    }
+
+    /// Whether all of its HIP sources are linked into one code object for each arch.
+    pub fn is_one_image(&self) -> bool {
+        self.rdc && self.output != Output::Modules
+    }
+
+    pub fn host_sources(&self) -> impl Iterator<Item = &Source> {
+        let sources = self.sources.iter();
+        sources.filter(|source| source.language.is_host())
     }
 
     /// The unit's flags, then those of every override.

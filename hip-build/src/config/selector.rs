@@ -99,6 +99,10 @@ impl Selector {
         self.is_one_file
     }
 
+    pub fn is_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
     /// Makes a plain folder stand for the files in it that match `pattern`.
     pub fn narrow_folder(&mut self, pattern: &str) {
         if self.pattern.is_none() {

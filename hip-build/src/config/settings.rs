@@ -8,6 +8,8 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
     Manifest,
+    /// A table for a profile or a feature. One that is applied later has a higher number.
+    Table(usize),
     /// Each call of the builder has a higher number than those before it.
     Call(u64),
     /// A variable with a higher number wins.
@@ -84,6 +86,8 @@ pub enum Output {
     Static,
     /// Device code only, as bytes for `hipModuleLoadData`. Nothing is linked.
     Module,
+    /// A module for each source, each in a Rust module that is named after the file.
+    Modules,
 }
 
 /// How an RDC device link optimises across files.
@@ -102,6 +106,8 @@ pub enum Lto {
 pub struct Tuning {
     /// `NAME` or `NAME=VALUE`.
     pub defines: Vec<Given>,
+    /// The names of the macros that are taken away. `defines` has none of them.
+    pub undefines: Vec<Given>,
     pub flags: Vec<Given>,
     pub device_flags: Vec<Given>,
     pub host_flags: Vec<Given>,
@@ -110,10 +116,28 @@ pub struct Tuning {
 }
 
 impl Tuning {
+    /// `definition` is `NAME` or `NAME=VALUE`.
+    pub fn define(&mut self, definition: Given) {
+        let name = macro_name(&definition.value);
+        self.undefines.retain(|other| other.value != name);
+        self.defines.push(definition);
+    }
+
+    pub fn undefine(&mut self, name: Given) {
+        let plain = macro_name(&name.value);
+        self.defines.retain(|it| macro_name(&it.value) != plain);
+        self.undefines.push(name.origin.gives(plain.to_owned()));
+    }
+
     /// The lists that hold words for clang's command line.
     pub fn flag_lists(&self) -> [&[Given]; 3] {
         [&self.flags, &self.device_flags, &self.host_flags]
     }
+}
+
+/// The name in `NAME`, `NAME=VALUE` or `NAME(x)=VALUE`.
+pub fn macro_name(definition: &str) -> &str {
+    definition.split(['=', '(']).next().unwrap_or_default()
 }
 
 /// One `[[package.metadata.hip.override]]`. An empty `files` or `archs` means all of them.
@@ -151,10 +175,16 @@ pub struct Settings {
     /// The manifest was read and lists no sources, so the builder adds to the default ones.
     pub keep_default_sources: bool,
     pub exclude: Vec<Given>,
+    pub host_sources: Vec<Given>,
     pub openmp_sources: Vec<Given>,
+    /// The entries that the tables of other features and profiles add to any list of sources.
+    pub dormant_sources: Vec<Given>,
+    pub required_features: Vec<Given>,
     pub extra_inputs: Vec<Given>,
     pub archs: Vec<Given>,
     pub optional_archs: Vec<Given>,
+    /// The archs that only other features and profiles build.
+    pub dormant_archs: Vec<Given>,
     pub supported_archs: Vec<Given>,
     pub rdc: Option<Given<bool>>,
     pub output: Option<Given<Output>>,
@@ -167,7 +197,10 @@ pub struct Settings {
     pub tuning: Tuning,
     pub offload_linker: Vec<Given>,
     pub link_libs: Vec<Given>,
+    pub link_search: Vec<Given>,
+    pub device_libs: Vec<Given>,
     pub std: Option<Given>,
+    pub c_std: Option<Given>,
     pub debug: Option<Given<bool>>,
     pub lto: Option<Given<Lto>>,
     pub uniform_block: Option<Given<bool>>,
@@ -183,6 +216,8 @@ pub struct Settings {
     pub overrides: Vec<OverrideSettings>,
     /// The keys that were given an empty list.
     pub empty_lists: Vec<Given>,
+    /// A warning for each thing on which the tables of two features disagree.
+    pub disagreements: Vec<String>,
 }
 
 impl Settings {

@@ -1,24 +1,50 @@
 //! Finds a unit's source files.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::package::Package;
 use super::selector::{self, PATHS_ARE_RELATIVE, Selector};
-use super::settings::{Given, Origin, Settings};
+use super::settings::{Given, Origin, Rank, Settings};
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 
 pub const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 /// What a folder stands for in a list of sources.
 const FOLDER_PATTERN: &str = "**/*.hip";
+/// In any case. `.C` is C++ too, as it is for the compilers.
+const CXX_EXTENSIONS: [&str; 5] = ["cc", "cp", "cpp", "cxx", "c++"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Language {
     Hip,
     OpenMpC,
     OpenMpCxx,
+    HostC,
+    HostCxx,
+}
+
+impl Language {
+    /// Whether it is plain C or C++, with no device pass.
+    pub fn is_host(self) -> bool {
+        matches!(self, Self::HostC | Self::HostCxx)
+    }
+
+    pub fn is_c(self) -> bool {
+        matches!(self, Self::HostC | Self::OpenMpC)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hip => "HIP",
+            Self::OpenMpC => "OpenMP C",
+            Self::OpenMpCxx => "OpenMP C++",
+            Self::HostC => "C",
+            Self::HostCxx => "C++",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -27,13 +53,48 @@ pub struct Source {
     /// Its name in messages and in every checkout.
     pub label: String,
     pub language: Language,
+    /// The entry that added it.
+    pub origin: Origin,
 }
 
+#[derive(Default)]
 pub struct Found {
-    /// HIP sources, then OpenMP sources, each in the order given. One entry's matches are sorted.
+    /// HIP, OpenMP and then host sources, each in the order given. One entry's matches are sorted.
     pub sources: Vec<Source>,
+    /// The files that would be sources with other features, or in the other profile.
+    pub dormant: Vec<Utf8PathBuf>,
     /// Where a new file could join the unit. A folder here may not exist yet.
     pub searched_dirs: BTreeSet<Utf8PathBuf>,
+}
+
+/// The key that an entry is under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum List {
+    Hip,
+    OpenMp,
+    Host,
+}
+
+impl List {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Hip => "sources",
+            Self::OpenMp => "openmp-sources",
+            Self::Host => "host-sources",
+        }
+    }
+
+    fn language_of(self, path: &Utf8Path) -> Option<Language> {
+        let extension = path.extension().unwrap_or_default();
+        let is_cxx = || CXX_EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str());
+        match (self, extension) {
+            (Self::Hip, _) => Some(Language::Hip),
+            (Self::OpenMp, "c") => Some(Language::OpenMpC),
+            (Self::OpenMp, _) => Some(Language::OpenMpCxx),
+            (Self::Host, "c") => Some(Language::HostC),
+            (Self::Host, _) => (extension == "C" || is_cxx()).then_some(Language::HostCxx),
+        }
+    }
 }
 
 pub fn discover(
@@ -41,45 +102,41 @@ pub fn discover(
     package: &Package,
     warnings: &mut Vec<String>,
 ) -> Result<Found> {
-    let mut search = Search::new(settings, package)?;
-    // A file belongs to the first list that has it, so a HIP pattern cannot take an OpenMP source.
-    for given in &settings.openmp_sources {
-        search.add_entry(given, Selector::new(given, package)?)?;
+    let hip_entries = hip_entries(settings, package)?;
+    let mut search = Search::new(settings, &hip_entries, package)?;
+    // A file belongs to the first list that has it, so a HIP pattern cannot take any other source.
+    for (list, entries) in [
+        (List::OpenMp, &settings.openmp_sources),
+        (List::Host, &settings.host_sources),
+    ] {
+        for given in entries {
+            search.add_entry(list, given, Selector::new(given, package)?)?;
+        }
     }
-    search.openmp_paths = std::mem::take(&mut search.paths);
+    let unmatched_before_hip = search.unmatched.len();
+    let mut others = std::mem::take(&mut search.sources);
     if has_default_sources(settings) {
         let origin = Origin::new("the default sources");
         for folder in DEFAULT_FOLDERS {
             let given = origin.gives(format!("{folder}/{FOLDER_PATTERN}"));
-            let paths = search.list(Selector::new(&given, package)?)?;
-            search.add_files(paths, &given)?;
+            let mut paths = search.list(List::Hip, Selector::new(&given, package)?)?;
+            paths.retain(|path| search.exclude(path, &[]).is_none());
+            search.add_files(List::Hip, paths, &given)?;
         }
     }
-    for (given, selector) in hip_entries(settings, package)? {
-        search.add_entry(given, selector)?;
+    for (given, selector) in hip_entries {
+        search.add_entry(List::Hip, given, selector)?;
     }
+    search.sources.append(&mut others);
 
-    let source = |path: &Utf8PathBuf, language| Source {
-        label: package.label(path),
-        path: path.clone(),
-        language,
-    };
-    let mut sources = Vec::new();
-    for path in &search.paths {
-        sources.push(source(path, Language::Hip));
-    }
-    for path in &search.openmp_paths {
-        let language = match path.extension() {
-            Some("c") => Language::OpenMpC,
-            _ => Language::OpenMpCxx,
-        };
-        sources.push(source(path, language));
-    }
-
-    if sources.is_empty() {
+    // Host sources or libraries alone make a unit, unless HIP sources were expected too.
+    let has_device_code = search.sources.iter().any(|it| !it.language.is_host());
+    let is_empty = search.sources.is_empty() && settings.device_libs.is_empty();
+    if is_empty || (!has_device_code && search.unmatched.len() > unmatched_before_hip) {
         warnings.append(&mut search.warnings);
         return Err(no_sources(settings, package, &search.unmatched));
     }
+    search.add_dormant(&settings.dormant_sources);
     warnings.extend(search.unmatched.iter().map(selector::matches_no_file));
     warnings.append(&mut search.warnings);
     for exclusion in search.exclusions.iter().filter(|it| !it.was_used) {
@@ -90,9 +147,16 @@ pub fn discover(
         ));
     }
     Ok(Found {
-        sources,
+        sources: search.sources,
+        dormant: search.dormant,
         searched_dirs: search.searched_dirs,
     })
+}
+
+/// Where a new source could appear, for a build that compiles nothing and need not have any.
+pub fn searched_dirs(settings: &Settings, package: &Package) -> BTreeSet<Utf8PathBuf> {
+    let found = discover(settings, package, &mut Vec::new());
+    found.unwrap_or_default().searched_dirs
 }
 
 /// A script that leaves out some of the manifest's sources may build them as another unit.
@@ -155,10 +219,12 @@ struct Exclusion<'a> {
 struct Search<'a> {
     package: &'a Package,
     exclusions: Vec<Exclusion<'a>>,
-    paths: Vec<Utf8PathBuf>,
-    openmp_paths: Vec<Utf8PathBuf>,
-    /// Every file added so far, with links resolved.
-    seen: BTreeSet<Utf8PathBuf>,
+    /// The files that `sources` names one by one, which no pattern of host sources takes.
+    named_as_hip: Vec<Utf8PathBuf>,
+    sources: Vec<Source>,
+    dormant: Vec<Utf8PathBuf>,
+    /// Every file added so far, with links resolved, and the list that has it.
+    seen: BTreeMap<Utf8PathBuf, List>,
     searched_dirs: BTreeSet<Utf8PathBuf>,
     /// The patterns that matched no file.
     unmatched: Vec<Given>,
@@ -166,7 +232,11 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(settings: &'a Settings, package: &'a Package) -> Result<Self> {
+    fn new(
+        settings: &'a Settings,
+        hip_entries: &[(&Given, Selector)],
+        package: &'a Package,
+    ) -> Result<Self> {
         let mut exclusions = Vec::new();
         for given in &settings.exclude {
             exclusions.push(Exclusion {
@@ -175,12 +245,14 @@ impl<'a> Search<'a> {
                 was_used: false,
             });
         }
+        let named = hip_entries.iter().filter(|(_, it)| it.is_one_file());
         Ok(Self {
             package,
             exclusions,
-            paths: Vec::new(),
-            openmp_paths: Vec::new(),
-            seen: BTreeSet::new(),
+            named_as_hip: named.map(|(_, it)| it.base.clone()).collect(),
+            sources: Vec::new(),
+            dormant: Vec::new(),
+            seen: BTreeMap::new(),
             searched_dirs: BTreeSet::new(),
             unmatched: Vec::new(),
             warnings: Vec::new(),
@@ -188,79 +260,129 @@ impl<'a> Search<'a> {
     }
 
     /// Adds what an entry stands for, and notes if that is nothing.
-    fn add_entry(&mut self, given: &Given, selector: Selector) -> Result<()> {
+    fn add_entry(&mut self, list: List, given: &Given, selector: Selector) -> Result<()> {
         let Given { value, origin } = given;
-        if selector.is_one_file() && self.openmp_paths.contains(&selector.base) {
-            self.warnings.push(format!(
-                "`{value}` ({origin}) is not compiled as HIP, since `openmp-sources` has it too: \
-                 keep it in one list"
-            ));
-        }
-        let paths = self.list(selector)?;
+        let paths = self.list(list, selector)?;
         if paths.is_empty() {
             self.unmatched.push(given.clone());
+            return Ok(());
         }
-        let excluded_at: Option<Vec<_>> = paths.iter().map(|it| self.excluded_at(it)).collect();
+        let owner = |path: &Utf8PathBuf| self.seen.get(&fsutil::canonical(path)).copied();
+        let owners: Option<Vec<List>> = paths.iter().map(owner).collect();
+        if let Some(owners) = owners.filter(|owners| !owners.contains(&list)) {
+            let meant = match list {
+                List::Host => "a host source",
+                _ => "HIP",
+            };
+            self.warnings.push(format!(
+                "`{value}` ({origin}) is not compiled as {meant}, since `{}` has it too: keep it \
+                 in one list",
+                owners[0].key()
+            ));
+        }
+
+        // An entry that an earlier exclusion would leave with nothing takes its files back.
+        let is_overruled = |it: &Exclusion<'_>| {
+            origin.outranks(&it.given.origin) && paths.iter().all(|path| it.selector.covers(path))
+        };
+        let overruled: Vec<bool> = self.exclusions.iter().map(is_overruled).collect();
+        let (mut kept, mut excluded_at) = (Vec::new(), Vec::new());
+        for path in paths {
+            match self.exclude(&path, &overruled) {
+                Some(place) => excluded_at.push(place),
+                None => kept.push(path),
+            }
+        }
         // A later call may take back what was listed before it.
-        if let Some(exclude) = excluded_at.iter().flatten().find(|it| !it.outranks(origin)) {
-            let warning = format!(
+        let rival = excluded_at.into_iter().find(|it| !it.outranks(origin));
+        if let (true, Some(exclude)) = (kept.is_empty(), rival) {
+            self.warnings.push(format!(
                 "`{value}` ({origin}) adds no source, since `exclude` ({exclude}) wins: narrow \
                  that, or remove this"
-            );
-            self.warnings.push(warning);
+            ));
         }
-        self.add_files(paths, given)
+        self.add_files(list, kept, given)
     }
 
-    /// A file, the `.hip` files under a folder, or the files that match a pattern.
-    fn list(&mut self, mut selector: Selector) -> Result<Vec<Utf8PathBuf>> {
+    /// A file, the list's own kind of files under a folder, or the files that match a pattern.
+    fn list(&mut self, list: List, mut selector: Selector) -> Result<Vec<Utf8PathBuf>> {
         if selector.is_one_file() {
             return Ok(vec![selector.base]);
         }
-        selector.narrow_folder(FOLDER_PATTERN);
-        let paths = selector.matching_files(self.package)?;
+        let is_host = list == List::Host;
+        selector.narrow_folder(if is_host { "**/*" } else { FOLDER_PATTERN });
+        let mut paths = selector.matching_files(self.package)?;
+        if is_host {
+            paths.retain(|it| list.language_of(it).is_some() && !self.named_as_hip.contains(it));
+        }
         self.searched_dirs.insert(selector.base);
         Ok(paths)
     }
 
-    /// The place of the last entry of `exclude` that covers the file.
-    fn excluded_at(&self, path: &Utf8Path) -> Option<&'a Origin> {
-        let mut exclusions = self.exclusions.iter().rev();
-        let last = exclusions.find(|it| it.selector.covers(path))?;
-        Some(&last.given.origin)
-    }
-
-    /// Adds the files in the order of their names, unless they are excluded or were added before.
-    fn add_files(&mut self, paths: Vec<Utf8PathBuf>, given: &Given) -> Result<()> {
-        let first_new = self.paths.len();
+    /// Adds the files in the order of their names, unless they were added before.
+    fn add_files(&mut self, list: List, paths: Vec<Utf8PathBuf>, given: &Given) -> Result<()> {
+        let first_new = self.sources.len();
         for path in paths {
-            if self.exclude(&path) {
-                continue;
-            }
             if !path.is_file() {
                 return Err(Error::new(format!("the source {path} does not exist"))
                     .at(&given.origin)
                     .help(PATHS_ARE_RELATIVE));
             }
             selector::check_trackable(&path)?;
-            if self.seen.insert(fsutil::canonical(&path)) {
-                self.paths.push(path);
+            let label = self.package.label(&path);
+            let Some(language) = list.language_of(&path) else {
+                return Err(Error::new(format!("{label} is named as neither C nor C++"))
+                    .at(&given.origin)
+                    .help("a host source ends in .c, .cc, .cpp or .cxx; HIP goes in `sources`"));
+            };
+            if let Entry::Vacant(unseen) = self.seen.entry(fsutil::canonical(&path)) {
+                unseen.insert(list);
+                let origin = given.origin.clone();
+                self.sources.push(Source {
+                    path,
+                    label,
+                    language,
+                    origin,
+                });
             }
         }
-        self.paths[first_new..].sort_by_cached_key(|path| self.package.label(path));
+        self.sources[first_new..].sort_by(|a, b| a.label.cmp(&b.label));
         Ok(())
     }
 
-    /// Returns whether the file is excluded, and marks each entry that does so as used.
-    fn exclude(&mut self, path: &Utf8Path) -> bool {
-        let mut is_excluded = false;
-        for exclusion in &mut self.exclusions {
-            if exclusion.selector.covers(path) {
-                exclusion.was_used = true;
-                is_excluded = true;
+    /// Their files need not be there, as with a submodule that only one feature uses.
+    fn add_dormant(&mut self, entries: &[Given]) {
+        for given in entries {
+            let Ok(selector) = Selector::new(given, self.package) else {
+                continue;
+            };
+            let mut paths = selector.matching_files(self.package).unwrap_or_default();
+            if selector.is_one_file() {
+                paths.push(selector.base);
+            }
+            for path in paths {
+                self.exclude(&path, &[]);
+                self.dormant.push(path);
             }
         }
-        is_excluded
+    }
+
+    /// The place of the last entry of `exclude` that covers the file, other than those that
+    /// `overruled` marks. Each that covers it counts as used.
+    fn exclude(&mut self, path: &Utf8Path, overruled: &[bool]) -> Option<&'a Origin> {
+        let mut place = None;
+        for (index, exclusion) in self.exclusions.iter_mut().enumerate() {
+            if exclusion.selector.covers(path) {
+                exclusion.was_used = true;
+                if overruled.get(index) != Some(&true) {
+                    place = Some(&exclusion.given.origin);
+                }
+            }
+        }
+        if place.is_some_and(|it| matches!(it.rank(), Rank::Table(_))) {
+            self.dormant.push(path.to_owned());
+        }
+        place
     }
 }
 
@@ -270,7 +392,6 @@ mod tests {
     use crate::base::env::Env;
     use crate::base::os;
     use crate::base::testing::folder_with;
-    use crate::config::manifest;
     use crate::config::testing::{assert_quiet, assert_warns};
 
     fn find(dir: &Utf8Path, table: &str, warnings: &mut Vec<String>) -> Result<Found> {
@@ -279,7 +400,7 @@ mod tests {
             ("OUT_DIR", dir.join("target/out").as_str()),
             ("TARGET", "x86_64-unknown-linux-gnu"),
         ]);
-        let settings = manifest::parse(&format!("[package.metadata.hip]\n{table}"))?;
+        let settings = crate::config::testing::settings(table)?;
         discover(&settings, &Package::read(&env)?, warnings)
     }
 

@@ -77,6 +77,14 @@ impl TargetId {
         }
     }
 
+    /// Whether code that was compiled for the ID `other` may be linked for this one.
+    pub fn can_link(&self, other: &str) -> bool {
+        let id = self.to_string();
+        let mut parts = other.split(':');
+        parts.next() == Some(&self.processor)
+            && parts.all(|feature| id.split(':').any(|own| own == feature))
+    }
+
     /// Whether one bundle can hold both. IDs with the same processor must name the same features.
     pub fn can_join(&self, other: &Self) -> bool {
         self.processor != other.processor || self.features.keys().eq(other.features.keys())

@@ -23,12 +23,19 @@ pub fn resolve_with_warnings(
     variables: &[(&str, &str)],
     warnings: &mut Vec<String>,
 ) -> Result<Config> {
-    resolve_settings(dir, &settings(manifest_table)?, variables, warnings)
+    let settings = settings_in(manifest_table, variables)?;
+    resolve_settings(dir, &settings, variables, warnings)
 }
 
 /// Parses the text of a `[package.metadata.hip]` table.
 pub fn settings(manifest_table: &str) -> Result<Settings> {
-    manifest::parse(&format!("[package.metadata.hip]\n{manifest_table}"))
+    settings_in(manifest_table, &[])
+}
+
+/// The same, for the features and the profile that `variables` give.
+fn settings_in(manifest_table: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+    let env = Env::from_pairs(variables.iter().copied());
+    manifest::parse(&format!("[package.metadata.hip]\n{manifest_table}"), &env)
 }
 
 pub fn resolve_settings(

@@ -13,7 +13,7 @@ const WRAPPER_VARIABLES: [&str; 2] = [layout::RUSTC_WRAPPER_VARIABLE, "RUSTC_WRA
 /// Whether this build compiles nothing, as on docs.rs.
 pub fn skip_requested(env: &Env) -> Result<bool> {
     // Both are always read, so that cargo watches both.
-    let is_skipped = env.switch("HIP_BUILD_SKIP")?.unwrap_or(false);
+    let is_skipped = env.switch(layout::SKIP_VARIABLE)?.unwrap_or(false);
     let is_docs_rs = env.get("DOCS_RS")?.is_some();
     Ok(is_skipped || is_docs_rs)
 }

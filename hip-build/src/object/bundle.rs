@@ -1,6 +1,8 @@
 //! clang's offload bundle, uncompressed: a list of entries, then each code object on a page
 //! boundary.
 
+use std::ops::Range;
+
 use crate::base::blob::{Blob, View};
 use crate::config::target_id::TargetId;
 
@@ -53,18 +55,24 @@ pub fn write(device_entries: Vec<(String, View)>) -> Blob {
 /// The first code object in `bytes`, if that is a bundle. clang 22's new driver bundles its output
 /// even when told not to.
 pub fn unwrap(bytes: &View) -> Option<View> {
+    let mut ranges = entries(bytes)?.into_iter().map(|(_, range)| range);
+    bytes.part(ranges.find(|range| !range.is_empty())?)
+}
+
+/// The name of each entry and where its content is, if `bytes` are a whole bundle.
+pub fn entries(bytes: &[u8]) -> Option<Vec<(&str, Range<usize>)>> {
     let mut rest = bytes.strip_prefix(MAGIC)?;
-    let entry_count = take_number(&mut rest)?;
-    for _ in 0..entry_count {
+    let mut entries = Vec::new();
+    for _ in 0..take_number(&mut rest)? {
         let offset = take_number(&mut rest)?;
-        let size = take_number(&mut rest)?;
+        let range = offset..offset.checked_add(take_number(&mut rest)?)?;
         let name_length = take_number(&mut rest)?;
-        if size > 0 {
-            return bytes.part(offset..offset.checked_add(size)?);
-        }
-        rest = rest.get(name_length..)?;
+        let (name, after) = rest.split_at_checked(name_length)?;
+        bytes.get(range.clone())?;
+        entries.push((std::str::from_utf8(name).ok()?, range));
+        rest = after;
     }
-    None
+    Some(entries)
 }
 
 fn push_number(bytes: &mut Vec<u8>, number: usize) {

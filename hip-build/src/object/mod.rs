@@ -2,8 +2,10 @@
 //! binutils for the target, and starts no process for it.
 
 pub mod archive;
+pub mod bitcode;
 pub mod bundle;
 pub mod code_object;
+pub mod device_parts;
 pub mod elf;
 pub mod fingerprint;
 pub mod host;

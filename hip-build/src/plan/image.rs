@@ -1,7 +1,8 @@
 //! Groups sources into images, and plans the steps that make each image's code.
 //!
-//! Without RDC, each source is an image and its compiles give the code objects. With RDC, the unit
-//! is one image and a link for each arch gives them. Later stages see only images.
+//! Without RDC, each source is an image and its compiles give the code objects. With RDC, a link
+//! for each arch gives them, and the unit is one image unless it has a module for each source.
+//! Later stages see only images.
 
 use super::compile::Compiled;
 use super::link::{self, DeviceLink};
@@ -33,11 +34,16 @@ pub fn plan_all<'a>(
     planner: &mut Planner<'_>,
     sources: Vec<Compiled<'a>>,
 ) -> Result<Vec<PlannedImage<'a>>> {
-    if planner.config.rdc && !sources.is_empty() {
+    let config = planner.config;
+    if config.is_one_image() && !(sources.is_empty() && config.device_libs.is_empty()) {
         return Ok(vec![linked(planner, sources)?]);
     }
     let mut images = Vec::new();
     for source in sources {
+        if config.rdc {
+            images.push(linked(planner, vec![source])?);
+            continue;
+        }
         images.push(PlannedImage {
             code_objects: source.device.clone(),
             links: Vec::new(),
@@ -61,7 +67,8 @@ fn linked<'a>(planner: &mut Planner<'_>, sources: Vec<Compiled<'a>>) -> Result<P
     }
     let compressed = compress_if_asked(planner, &code_objects)?;
     let mut registration = None;
-    if planner.capabilities.compiler.new_driver && planner.config.output == Output::Static {
+    let has_lists = planner.capabilities.compiler.new_driver || planner.prebuilt.needs_registration;
+    if has_lists && planner.config.output == Output::Static {
         registration = Some(compile_registration(planner));
     }
     Ok(PlannedImage {

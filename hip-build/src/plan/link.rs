@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
-use super::planner::{Planner, THIN_LTO_DIR, as_file_name};
+use super::planner::{Planner, THIN_LTO_DIR, as_file_name, unique_stem};
 use super::{side_files, tracking};
 use crate::base::error::Result;
 use crate::config::flags::{Flag, Kind, Scope, WavefrontSize};
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::graph::command::{Command, Value};
-use crate::graph::{Step, StepId, Subject};
+use crate::graph::{Step, StepId};
 use crate::protocol::step::{Pass, Role};
 use crate::toolchain::actions::link_inputs::LinkInputs;
 use crate::toolchain::actions::thin_lto::ThinLink;
@@ -32,10 +32,11 @@ pub struct DeviceLink {
     pub bitcode: Vec<StepId>,
     /// The options that the unit's sources ask of any link that they join.
     pub llvm_options: Vec<Flag>,
+    /// That of its device libraries, and of the units that it imports.
     pub imported_bitcode: Vec<Utf8PathBuf>,
     /// All the LLVM and linker options of this link.
     pub flags: Vec<Flag>,
-    /// For an exporter: each file of `bitcode` as text.
+    /// For an exporter: its own and its libraries' bitcode as text.
     pub disassemblies: Vec<StepId>,
 }
 
@@ -47,6 +48,10 @@ pub fn plan(
     bitcode: Vec<StepId>,
 ) -> Result<(StepId, DeviceLink)> {
     let mut link = gather(planner, arch, sources, bitcode)?;
+    let owner = match planner.config.is_one_image() {
+        true => None,
+        false => sources.first().copied(),
+    };
     let line = &planner.capabilities.compiler.links[arch];
     let from_driver = line.options();
     let inputs = tracking::of_link(planner, &from_driver, &link.flags);
@@ -57,21 +62,22 @@ pub fn plan(
     let own_partitions = linker_options.rev().find_map(link_line::partitions);
     let mut step = Step {
         role: Role::Link,
-        subject: Subject::Unit(planner.config.name.clone()),
+        subject: planner.subject(owner.map(|source| source.label.as_str())),
         pass: Pass::Device(arch.to_string()),
         command: Some(command),
         implicit_inputs: tracking::link_inputs(planner),
-        output: planner.output(None, &arch.to_string(), "co"),
+        output: planner.output(owner, &arch.to_string(), "co"),
         threads: own_partitions.or(line.partitions).unwrap_or(0),
         ..Step::default()
     };
     let own_options = link.flags.iter().filter_map(Flag::linker_option);
     let mut options = from_driver.iter().map(String::as_str).chain(own_options);
     if options.any(link_line::writes_side_files) {
-        side_files::give_folder(planner, &mut step, None);
+        side_files::give_folder(planner, &mut step, owner);
     } else if line.is_thin_lto {
         planner.uses_thin_lto_dir = true;
-        let dir = planner.in_unit_dir(THIN_LTO_DIR);
+        let mut dir = planner.in_unit_dir(THIN_LTO_DIR);
+        dir.extend(owner.map(unique_stem));
         step.action = Some(Arc::new(ThinLink {
             cache_dir: dir.join(as_file_name(&arch.to_string())),
             input_count: link.bitcode.len() + link.imported_bitcode.len(),
@@ -84,7 +90,21 @@ pub fn plan(
     planner.route(id, shared.into_iter().filter(shapes_the_link_line));
     if planner.config.export {
         for &bitcode in &link.bitcode {
-            link.disassemblies.push(disassemble(planner, bitcode));
+            let compile = &planner.graph.steps[bitcode];
+            let step = Step {
+                subject: compile.subject.clone(),
+                output: planner.beside_steps(compile, "ll"),
+                ..disassemble(planner, planner.graph.output_of(bitcode), arch)
+            };
+            link.disassemblies.push(planner.graph.add(step));
+        }
+        for (index, path) in planner.prebuilt_bitcode(arch).iter().enumerate() {
+            let step = Step {
+                subject: planner.subject(None),
+                output: planner.output(None, &format!("prebuilt-{index}-{arch}"), "ll"),
+                ..disassemble(planner, Value::Input(path.clone()), arch)
+            };
+            link.disassemblies.push(planner.graph.add(step));
         }
     }
     Ok((id, link))
@@ -110,6 +130,9 @@ fn gather(
     for source in sources {
         per_source.push(planner.flags(Some(source), Some(arch))?);
     }
+    if sources.is_empty() {
+        per_source.push(planner.flags(None, Some(arch))?);
+    }
     let llvm_options = merge_llvm_options(per_source.iter().flatten(), planner.config)?;
     for option in &llvm_options {
         let has_it = |flags: &Vec<Flag>| {
@@ -127,7 +150,7 @@ fn gather(
         }
     }
 
-    let mut imported_bitcode = Vec::new();
+    let mut imported_bitcode = planner.prebuilt_bitcode(arch).to_vec();
     let mut imported_options = Vec::new();
     for import in &planner.config.imports {
         let export = &import.value;
@@ -185,22 +208,20 @@ fn command(planner: &Planner<'_>, line: &LinkLine, link: &DeviceLink) -> Command
     command
 }
 
-fn disassemble(planner: &mut Planner<'_>, bitcode: StepId) -> StepId {
+/// The step lacks its subject and its output.
+fn disassemble(planner: &Planner<'_>, bitcode: Value, arch: &TargetId) -> Step {
     let mut command = tools::command(&planner.capabilities.toolchain.compiler);
     command
         .arg(format!("--target={}", tools::DEVICE_TRIPLE))
         .args(["-nogpulib", "-w", "-S", "-emit-llvm"])
         .args(tools::for_frontend(["-disable-llvm-passes"]))
         .args(["-x", "ir"])
-        .arg(planner.graph.output_of(bitcode))
+        .arg(bitcode)
         .args(tools::output());
-    let compile = &planner.graph.steps[bitcode];
-    planner.graph.add(Step {
+    Step {
         role: Role::Examine,
-        subject: compile.subject.clone(),
-        pass: compile.pass.clone(),
+        pass: Pass::Device(arch.to_string()),
         command: Some(command),
-        output: planner.beside_steps(compile, "ll"),
         ..Step::default()
-    })
+    }
 }

@@ -13,6 +13,7 @@ use crate::config::flags::{Flag, Kind};
 use crate::config::package::Package;
 use crate::graph::command::{Arg, Value};
 use crate::toolchain::flags;
+use crate::toolchain::host::HostPass;
 use crate::toolchain::resolved::ResolvedPass;
 
 const FILE_MAP: &str = "-ffile-prefix-map=";
@@ -142,6 +143,29 @@ fn package_map(package: &Package) -> Arg {
 
 fn out_dir_map(package: &Package) -> Arg {
     Value::PathMap(package.out_dir.to_string(), "OUT_DIR".into()).with_prefix(FILE_MAP)
+}
+
+/// What a host source's compile puts before its flags. `None` if its output must hold the real
+/// paths, or may hold them whatever the maps.
+pub fn for_host_source(pass: &HostPass, source: &Utf8Path, package: &Package) -> Option<Vec<Arg>> {
+    let (dir, out_dir) = (package.dir.as_str(), package.out_dir.as_str());
+    let mut words: Vec<String> = pass.flags.iter().flat_map(flags::words).collect();
+    words.extend(pass.search.paths().map(ToString::to_string));
+    let fixes_paths = |word: &String| {
+        MAP_OPTIONS.iter().any(|option| word.starts_with(option))
+            || word == "-fcoverage-mapping"
+            || (word.contains(dir) && !word.contains(out_dir))
+    };
+    // A map ends at the first `=` for clang, and at the last for GCC.
+    let can_be_mapped = !dir.contains('=') && !out_dir.contains('=');
+    if pass.writes_side_files || !can_be_mapped || words.iter().any(fixes_paths) {
+        return None;
+    }
+    let mut maps = vec![Value::PathMap(dir.into(), ".".into()).with_prefix(FILE_MAP)];
+    if source.starts_with(out_dir) || words.iter().any(|word| word.contains(out_dir)) {
+        maps.push(out_dir_map(package));
+    }
+    Some(maps)
 }
 
 /// What a layer adds to the end of its command, and so does each compile that uses it.

@@ -13,8 +13,9 @@ use crate::config::flags::{Flag, Kind};
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::graph::command::Command;
-use crate::graph::{Graph, Step, StepId};
+use crate::graph::{Graph, Step, StepId, Subject};
 use crate::product::parts::Artifact;
+use crate::product::prebuilt::Prebuilt;
 use crate::protocol::layout;
 use crate::toolchain::actions::assembly;
 use crate::toolchain::actions::tracked::Tracked;
@@ -30,10 +31,11 @@ const LONGEST_STEM: usize = 40;
 pub struct Planner<'a> {
     pub config: &'a Config,
     pub capabilities: &'a Capabilities,
+    pub prebuilt: &'a Prebuilt,
     pub graph: Graph,
     pub notes: Notes,
     pub warnings: Vec<String>,
-    /// Each compile of a HIP source as a user would run it, without `-o`.
+    /// Each compile of a HIP or host source as a user would run it, without `-o`.
     pub driver_commands: BTreeMap<StepId, Command>,
     pub uses_thin_lto_dir: bool,
     /// What will go around each step's action.
@@ -44,6 +46,18 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub fn archs(&self) -> &'a [TargetId] {
         &self.capabilities.compiler.archs
+    }
+
+    pub fn prebuilt_bitcode(&self, arch: &TargetId) -> &'a [Utf8PathBuf] {
+        self.prebuilt.bitcode.get(arch).map_or(&[], Vec::as_slice)
+    }
+
+    /// The source with this label, or else the unit.
+    pub fn subject(&self, source: Option<&str>) -> Subject {
+        match source {
+            Some(label) => Subject::Source(label.to_owned()),
+            None => Subject::Unit(self.config.name.clone()),
+        }
     }
 
     pub fn system_dirs(&self) -> Vec<Utf8PathBuf> {
@@ -125,7 +139,7 @@ pub fn as_file_name(text: &str) -> String {
     text.replace(':', "_")
 }
 
-fn unique_stem(source: &Source) -> String {
+pub fn unique_stem(source: &Source) -> String {
     let stem = source.path.file_stem().unwrap_or_default().chars();
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let stem: String = stem.take(LONGEST_STEM).map(plain).collect();

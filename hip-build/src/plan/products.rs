@@ -1,4 +1,4 @@
-//! Plans the built-in steps: verifying, generating bindings, and making the library or the module.
+//! Plans the built-in steps: verifying, generating bindings, and making the library.
 
 use std::sync::Arc;
 
@@ -10,39 +10,20 @@ use super::result::Product;
 use crate::base::digest::Digest;
 use crate::config::export::{ArchCode, Export};
 use crate::config::flags::Flag;
-use crate::config::settings::Output;
 use crate::graph::action::{Action, BuiltIn};
 use crate::graph::command::Value;
-use crate::graph::{Reuse, Step, StepId, Subject};
+use crate::graph::{Reuse, Step, StepId};
 use crate::product::builtins::Builtins;
 use crate::product::export::Exporter;
-use crate::product::launchers::{GenerateBindings, Snapshot};
+use crate::product::launchers::{Destination, GenerateBindings, Snapshot};
 use crate::product::library::Archive;
-use crate::product::module::{ModuleFiles, WriteModule};
-use crate::product::parts::{Artifact, Image, Parts, Source, rust_file};
+use crate::product::parts::{Artifact, Image, Parts, Source};
 use crate::product::verify::{ArchSpecific, HostCheck, Verify};
 use crate::protocol::step::{Pass, Role};
 use crate::toolchain::flags;
 
-pub fn plan(
-    planner: &mut Planner<'_>,
-    images: &[PlannedImage<'_>],
-    openmp_object: Option<StepId>,
-) -> Product {
-    let config = planner.config;
-    let parts = Arc::new(Parts {
-        package: config.package.clone(),
-        name: config.name.clone(),
-        output: config.output,
-        archs: planner.archs().to_vec(),
-        images: images.iter().map(|it| parts_of(planner, it)).collect(),
-    });
-    let verified = verify(planner, &parts, images);
-    match config.output {
-        Output::Static => library(planner, parts, images, openmp_object, &verified),
-        Output::Module => module(planner, parts, &verified),
-    }
-}
+/// A unit's product, and the files that it has directly in `OUT_DIR`.
+pub type Planned = (Product, Vec<Utf8PathBuf>);
 
 fn parts_of(planner: &Planner<'_>, image: &PlannedImage<'_>) -> Image {
     let artifact = |step: StepId| planner.artifact(step);
@@ -60,6 +41,7 @@ fn parts_of(planner: &Planner<'_>, image: &PlannedImage<'_>) -> Image {
         is_linked: !image.links.is_empty(),
         compressed: image.compressed.map(artifact),
         registration: image.registration.map(artifact),
+        prebuilt: planner.prebuilt.objects.clone(),
     }
 }
 
@@ -67,14 +49,15 @@ fn artifacts(planner: &Planner<'_>, steps: &[StepId]) -> Vec<Artifact> {
     steps.iter().map(|&step| planner.artifact(step)).collect()
 }
 
-fn as_inputs<'a>(artifacts: impl IntoIterator<Item = &'a Artifact>) -> Vec<Value> {
+pub fn as_inputs<'a>(artifacts: impl IntoIterator<Item = &'a Artifact>) -> Vec<Value> {
     let input = |artifact: &Artifact| Value::OutputOf(artifact.step, artifact.path.clone());
     artifacts.into_iter().map(input).collect()
 }
 
-fn add_step(
+/// Its subject is `source`, or else the unit.
+pub fn add_step(
     planner: &mut Planner<'_>,
-    role: Role,
+    (role, source): (Role, Option<&str>),
     action: Arc<dyn Action>,
     inputs: Vec<Value>,
     output: Utf8PathBuf,
@@ -82,7 +65,7 @@ fn add_step(
     let program = planner.capabilities.script_identity;
     let id = planner.graph.add(Step {
         role,
-        subject: Subject::Unit(planner.config.name.clone()),
+        subject: planner.subject(source),
         pass: Pass::AllArchs,
         action: Some(Arc::new(BuiltIn { action, program })),
         implicit_inputs: inputs,
@@ -98,7 +81,16 @@ fn imports(planner: &Planner<'_>) -> Vec<Export> {
     imports.map(|import| import.value.clone()).collect()
 }
 
-fn verify(planner: &mut Planner<'_>, parts: &Arc<Parts>, images: &[PlannedImage<'_>]) -> Artifact {
+/// Returns what the compiler makes, and the output of the step that checks it.
+pub fn verify(planner: &mut Planner<'_>, images: &[PlannedImage<'_>]) -> (Arc<Parts>, Artifact) {
+    let config = planner.config;
+    let parts = Arc::new(Parts {
+        package: config.package.clone(),
+        name: config.name.clone(),
+        output: config.output,
+        archs: planner.archs().to_vec(),
+        images: images.iter().map(|it| parts_of(planner, it)).collect(),
+    });
     let mut host_checks = Vec::new();
     for compiled in images.iter().flat_map(|image| &image.sources) {
         let Some(host) = compiled.host else { continue };
@@ -123,7 +115,14 @@ fn verify(planner: &mut Planner<'_>, parts: &Arc<Parts>, images: &[PlannedImage<
     };
     let inputs = as_inputs(action.inputs());
     let output = planner.output(None, "verify", "txt");
-    add_step(planner, Role::Verify, Arc::new(action), inputs, output)
+    let verified = add_step(
+        planner,
+        (Role::Verify, None),
+        Arc::new(action),
+        inputs,
+        output,
+    );
+    (parts, verified)
 }
 
 fn describe_defines(defines: &[Flag]) -> String {
@@ -133,37 +132,49 @@ fn describe_defines(defines: &[Flag]) -> String {
 }
 
 /// `preamble` starts the Rust file.
-fn bindings(
+pub fn bindings(
     planner: &mut Planner<'_>,
     parts: &Arc<Parts>,
     preamble: String,
     verified: &Artifact,
 ) -> Artifact {
-    let snapshot = planner.config.bindings_snapshot.as_ref();
+    let snapshot = snapshot(planner);
     let action = GenerateBindings {
         parts: parts.clone(),
         system_dirs: planner.system_dirs(),
-        preamble,
-        snapshot: snapshot.map(|given| Snapshot {
-            name: given.value.clone(),
-            latest: planner.in_unit_dir("snapshot.rs"),
-        }),
+        destination: Destination::File { preamble, snapshot },
     };
     let inputs = as_inputs(action.inputs().into_iter().chain([verified]));
     let output = planner.output(None, "aliases", "txt");
-    add_step(planner, Role::Bindings, Arc::new(action), inputs, output)
+    add_step(
+        planner,
+        (Role::Bindings, None),
+        Arc::new(action),
+        inputs,
+        output,
+    )
 }
 
-fn library(
+pub fn snapshot(planner: &Planner<'_>) -> Option<Snapshot> {
+    let given = planner.config.bindings_snapshot.as_ref()?;
+    Some(Snapshot {
+        name: given.value.clone(),
+        kept: planner.config.package.dir.join(&given.value),
+        latest: planner.in_unit_dir("snapshot.rs"),
+    })
+}
+
+pub fn library(
     planner: &mut Planner<'_>,
     parts: Arc<Parts>,
     images: &[PlannedImage<'_>],
-    openmp_object: Option<StepId>,
+    (openmp_object, plain_objects): (Option<StepId>, &[StepId]),
     verified: &Artifact,
-) -> Product {
+) -> Planned {
     let config = planner.config;
-    let mut aliases = None;
+    let (mut aliases, mut public_files) = (None, Vec::new());
     if config.bindings {
+        public_files.push(parts.rust_file());
         aliases = Some(bindings(planner, &parts, String::new(), verified));
     }
     // rustc unpacks the archives of all crates into one folder, so each needs a name of its own.
@@ -175,6 +186,7 @@ fn library(
         path: path.clone(),
         ties_file: planner.in_unit_dir("ties"),
         openmp_object: openmp_object.map(|step| planner.artifact(step)),
+        plain_objects: artifacts(planner, plain_objects),
         aliases,
         imports: imports(planner),
         exporter: config.export.then(|| exporter(planner, images)),
@@ -187,8 +199,15 @@ fn library(
     for import in &archive.imports {
         inputs.extend(import.objects.iter().cloned().map(Value::Input));
     }
-    add_step(planner, Role::Archive, archive.clone(), inputs, path);
-    Product::Library(archive)
+    inputs.extend(archive.prebuilt().map(|it| Value::Input(it.path.clone())));
+    add_step(
+        planner,
+        (Role::Archive, None),
+        archive.clone(),
+        inputs,
+        path,
+    );
+    (Product::Library(archive), public_files)
 }
 
 fn exporter(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Exporter {
@@ -212,6 +231,8 @@ fn exporter(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Exporter {
         let mut code = ArchCode::default();
         code.bitcode
             .extend(bitcode.iter().map(|it| it.path.clone()));
+        code.bitcode
+            .extend_from_slice(planner.prebuilt_bitcode(arch));
         for flag in &link.llvm_options {
             let option = flag.llvm_option().unwrap_or_default().to_owned();
             code.llvm_options.push(flag.origin.gives(option));
@@ -222,42 +243,4 @@ fn exporter(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Exporter {
         exporter.disassemblies.extend(disassemblies);
     }
     exporter
-}
-
-pub fn public_files(planner: &Planner<'_>) -> Vec<Utf8PathBuf> {
-    let (config, package) = (planner.config, &planner.config.package);
-    let mut paths = Vec::new();
-    if config.output == Output::Module {
-        paths = module_files(planner).paths(&package.out_dir);
-    }
-    if config.output == Output::Module || config.bindings {
-        paths.push(rust_file(package, &config.name));
-    }
-    paths
-}
-
-fn module_files(planner: &Planner<'_>) -> ModuleFiles {
-    ModuleFiles {
-        unit: planner.config.name.clone(),
-        archs: planner.archs().to_vec(),
-        has_code_objects: planner.config.code_objects,
-    }
-}
-
-fn module(planner: &mut Planner<'_>, parts: Arc<Parts>, verified: &Artifact) -> Product {
-    let config = planner.config;
-    let files = module_files(planner);
-    if config.bindings {
-        bindings(planner, &parts, files.rust(), verified);
-    }
-    let bundle = config.package.out_dir.join(files.bundle());
-    let action = WriteModule {
-        parts,
-        files,
-        writes_rust: !config.bindings,
-    };
-    let inputs = as_inputs(action.inputs().into_iter().chain([verified]));
-    let action = Arc::new(action);
-    add_step(planner, Role::Bundle, action, inputs, bundle.clone());
-    Product::Module(bundle)
 }

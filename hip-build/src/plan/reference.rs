@@ -12,7 +12,12 @@ use crate::graph::command::Value;
 use crate::protocol::reference::{Input, Job};
 use crate::toolchain::{flags, tools};
 
-pub fn plan(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Result<DriverPlan> {
+/// `plain_objects` are the steps of the host sources, whose reference is their own compiler.
+pub fn plan(
+    planner: &Planner<'_>,
+    images: &[PlannedImage<'_>],
+    plain_objects: &[StepId],
+) -> Result<DriverPlan> {
     let mut driver = DriverPlan::default();
     for image in images {
         let mut jobs = Vec::new();
@@ -26,7 +31,8 @@ pub fn plan(planner: &Planner<'_>, images: &[PlannedImage<'_>]) -> Result<Driver
         driver.images.push(jobs);
     }
     let sources = images.iter().flat_map(|image| &image.sources);
-    for step in sources.filter_map(|source| source.host) {
+    let hip_objects = sources.filter_map(|source| source.host);
+    for step in hip_objects.chain(plain_objects.iter().copied()) {
         let job = add(planner, &mut driver, step, compile_job(planner, step));
         driver.host_objects.push(job);
     }

@@ -29,13 +29,23 @@ pub enum Product {
     Library(Arc<Archive>),
     /// With its bundle.
     Module(Utf8PathBuf),
+    /// With their Rust file, and the bundle of each image.
+    Modules(Utf8PathBuf, Vec<Utf8PathBuf>),
 }
 
 impl Product {
     pub fn path(&self) -> &Utf8PathBuf {
         match self {
             Self::Library(archive) => &archive.path,
-            Self::Module(bundle) => bundle,
+            Self::Module(path) | Self::Modules(path, _) => path,
+        }
+    }
+
+    /// The bundles, if there is one for each source.
+    pub fn modules(&self) -> &[Utf8PathBuf] {
+        match self {
+            Self::Modules(_, bundles) => bundles,
+            _ => &[],
         }
     }
 }

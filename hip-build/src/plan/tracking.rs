@@ -13,6 +13,8 @@ use crate::protocol::step::Obstacle;
 use crate::toolchain::actions::assembly;
 use crate::toolchain::actions::link_inputs::LinkInputs;
 use crate::toolchain::actions::tracked::{FrontEnd, Tracked};
+use crate::toolchain::flags;
+use crate::toolchain::host::HostPass;
 use crate::toolchain::resolved::ResolvedPass;
 
 /// The files that the options of a front end name.
@@ -88,7 +90,30 @@ pub fn track_compile(planner: &mut Planner<'_>, id: StepId, compile: TrackedComp
         link: compile.link,
         blind_spot: blind_spot(compile.pass),
         has_extra_inputs: !planner.config.extra_inputs.is_empty(),
-        action: None,
+        ..Tracked::default()
+    };
+    planner.tracked.push((id, tracked));
+}
+
+pub fn track_host_source(
+    planner: &mut Planner<'_>,
+    id: StepId,
+    source: Utf8PathBuf,
+    pass: &HostPass,
+) {
+    let mut words = pass.flags.iter().flat_map(flags::words);
+    let tracked = Tracked {
+        front_end: Some(FrontEnd {
+            source,
+            up_to_source: None,
+            search: pass.search.clone(),
+            scanner: planner.assembly_scanner.clone(),
+            has_assembly_in_a_define: words.any(|it| assembly::may_read_files(it.as_bytes())),
+            is_exported: false,
+        }),
+        has_extra_inputs: !planner.config.extra_inputs.is_empty(),
+        tool: Some(pass.identity),
+        ..Tracked::default()
     };
     planner.tracked.push((id, tracked));
 }

@@ -7,12 +7,15 @@ use camino::Utf8Path;
 
 use super::planner::{Planner, STEPS_DIR, THIN_LTO_DIR};
 use super::result::{Notes, Plan};
-use super::{compile, image, openmp, path_maps, precompile, products, reference, tracking};
+use super::{compile, host_sources, image, modules, openmp, path_maps};
+use super::{precompile, products, reference, tracking};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::config::Config;
 use crate::config::flags::Flag;
+use crate::config::settings::Output;
 use crate::graph::Graph;
+use crate::product::prebuilt::Prebuilt;
 use crate::protocol::layout::SIDE_FILES_DIR;
 use crate::toolchain::actions::assembly;
 use crate::toolchain::capabilities::Capabilities;
@@ -26,6 +29,7 @@ const OWN_PCH_DIR: &str = "precompiled";
 pub fn plan(
     config: &Config,
     capabilities: &Capabilities,
+    prebuilt: &Prebuilt,
     shared_pch_dir: Option<&Utf8Path>,
     warnings: &mut Vec<String>,
 ) -> Result<Plan> {
@@ -35,6 +39,7 @@ pub fn plan(
     let mut planner = Planner {
         config,
         capabilities,
+        prebuilt,
         graph: Graph {
             roots: config.package.roots(),
             search: includes::search_rules(system_dirs, defines.chain(hidden_defines)),
@@ -58,10 +63,22 @@ pub fn plan(
     }
     let images = image::plan_all(&mut planner, sources)?;
     let openmp_object = openmp::plan(&mut planner)?;
+    let mut plain_objects = Vec::new();
+    for source in config.host_sources() {
+        plain_objects.push(host_sources::plan(&mut planner, source));
+    }
     precompile::plan(&mut planner, candidates);
     tracking::finish(&mut planner);
-    let reference = reference::plan(&planner, &images)?;
-    let product = products::plan(&mut planner, &images, openmp_object);
+    let reference = reference::plan(&planner, &images, &plain_objects)?;
+    let (parts, verified) = products::verify(&mut planner, &images);
+    let (product, public_files) = match config.output {
+        Output::Static => {
+            let objects = (openmp_object, &plain_objects[..]);
+            products::library(&mut planner, parts, &images, objects, &verified)
+        }
+        Output::Module => modules::one(&mut planner, parts, &verified),
+        Output::Modules => modules::one_for_each_source(&mut planner, &parts, &verified)?,
+    };
 
     warnings.append(&mut planner.warnings);
     let mut unused_dirs = Vec::new();
@@ -73,7 +90,7 @@ pub fn plan(
             .map(|name| planner.in_unit_dir(name))
             .into(),
         unused_dirs,
-        public_files: products::public_files(&planner),
+        public_files,
         graph: planner.graph,
         product,
         notes: planner.notes,

@@ -49,12 +49,25 @@ impl Exporter {
             export.objects.push(path);
         }
         fsutil::prune(&self.dir, |path| export.objects.iter().any(|it| it == path));
-        let text = export::encode(std::iter::once(&export).chain(imports));
-        fsutil::write_if_changed(&self.file, text.as_bytes())?;
+        self.write_file(&export, imports)?;
 
         let mut written = export.objects;
         written.push(self.file.clone());
         Ok(written)
+    }
+
+    /// For a dry run, so that importers can plan theirs.
+    pub fn write_planned(&self, id: String, imports: &[Export]) -> Result<()> {
+        let export = Export {
+            id,
+            ..self.planned.clone()
+        };
+        self.write_file(&export, imports)
+    }
+
+    fn write_file(&self, export: &Export, imports: &[Export]) -> Result<()> {
+        let text = export::encode(std::iter::once(export).chain(imports));
+        fsutil::write_if_changed(&self.file, text.as_bytes())
     }
 
     fn has_variables(&self) -> Result<bool> {

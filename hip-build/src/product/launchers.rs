@@ -13,14 +13,25 @@ use crate::graph::action::{Action, Job, Work};
 /// The step's output lists the second names that host symbols need, for the step that archives
 /// them.
 const FORMAT: &str = "hip-build aliases 1";
+/// For one of several modules, it has the launchers, for the step that lists the modules.
+const MODULE_FORMAT: &str = "hip-build launchers 1";
 
 #[derive(Debug)]
 pub struct GenerateBindings {
     pub parts: Arc<Parts>,
     pub system_dirs: Vec<Utf8PathBuf>,
-    /// What comes before the bindings in the Rust file.
-    pub preamble: String,
-    pub snapshot: Option<Snapshot>,
+    pub destination: Destination,
+}
+
+#[derive(Debug)]
+pub enum Destination {
+    /// The unit's Rust file, which starts with `preamble`.
+    File {
+        preamble: String,
+        snapshot: Option<Snapshot>,
+    },
+    /// The Rust module of this name, which is one of several.
+    Module(String),
 }
 
 /// The copy of the bindings that the user keeps, for builds with no toolchain.
@@ -28,8 +39,25 @@ pub struct GenerateBindings {
 pub struct Snapshot {
     /// As the user gave it.
     pub name: String,
+    pub kept: Utf8PathBuf,
     /// Where the up-to-date one is written.
     pub latest: Utf8PathBuf,
+}
+
+impl Snapshot {
+    /// Writes the up-to-date one, and warns if the user's differs.
+    pub fn renew(&self, text: &str, work: &mut Work) -> Result<()> {
+        let Self { name, kept, latest } = self;
+        fsutil::write_if_changed(latest, text.as_bytes())?;
+        if !fsutil::read_text(kept).is_ok_and(|kept| kept.lines().eq(text.lines())) {
+            work.warnings.push(format!(
+                "the bindings snapshot is out of date: copy {latest} to {name}"
+            ));
+        }
+        work.files_opened.push(kept.clone());
+        work.other_outputs.push(latest.clone());
+        Ok(())
+    }
 }
 
 impl GenerateBindings {
@@ -67,6 +95,10 @@ impl GenerateBindings {
             package: &parts.package,
             unit: &parts.name,
             output: parts.output,
+            module: match &self.destination {
+                Destination::Module(name) => Some(name),
+                Destination::File { .. } => None,
+            },
             archs: &parts.archs,
             system_dirs: &self.system_dirs,
             images,
@@ -77,31 +109,53 @@ impl GenerateBindings {
 impl Action for GenerateBindings {
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
         let bindings = self.generate()?;
-        let rust_file = self.parts.rust_file();
-        let rust = self.preamble.clone() + &bindings.rust;
-        fsutil::write_if_changed(&rust_file, rust.as_bytes())?;
-        fsutil::write(job.output(), encode_aliases(&bindings.aliases).as_bytes())?;
         let mut work = Work {
-            warnings: bindings.warnings,
-            files_opened: bindings.files_read,
-            other_outputs: vec![rust_file],
+            warnings: bindings.warnings.clone(),
+            files_opened: bindings.files_read.clone(),
             ..Work::default()
         };
-        if let Some(Snapshot { name, latest }) = &self.snapshot {
-            fsutil::write_if_changed(latest, bindings.snapshot.as_bytes())?;
-            let kept = self.parts.package.dir.join(name);
-            let is_current = fsutil::read_text(&kept)
-                .is_ok_and(|kept| kept.lines().eq(bindings.snapshot.lines()));
-            if !is_current {
-                work.warnings.push(format!(
-                    "the bindings snapshot is out of date: copy {latest} to {name}"
-                ));
-            }
-            work.files_opened.push(kept);
-            work.other_outputs.push(latest.clone());
+        let Destination::File { preamble, snapshot } = &self.destination else {
+            fsutil::write(job.output(), encode_module(&bindings).as_bytes())?;
+            return Ok(work);
+        };
+        let rust_file = self.parts.rust_file();
+        let rust = preamble.clone() + &bindings.rust();
+        fsutil::write_if_changed(&rust_file, rust.as_bytes())?;
+        fsutil::write(job.output(), encode_aliases(&bindings.aliases).as_bytes())?;
+        work.other_outputs.push(rust_file);
+        if let Some(snapshot) = snapshot {
+            snapshot.renew(&bindings.snapshot(), &mut work)?;
         }
         Ok(work)
     }
+}
+
+fn encode_module(bindings: &Bindings) -> String {
+    let mut writer = table::Writer::default();
+    writer.row("items", &[&bindings.items]);
+    for (arch, name) in &bindings.coverage.lacking {
+        writer.row("lacking", &[arch, name]);
+    }
+    writer.finish(MODULE_FORMAT)
+}
+
+/// Reads the step's output for one of several modules. Returns the Rust items, and adds each arch
+/// that lacks one to `lacking`.
+pub fn read_module(path: &Utf8Path, lacking: &mut Vec<(String, String)>) -> Result<String> {
+    let bytes = fsutil::read(path)?;
+    let mut items = None;
+    for row in table::read(MODULE_FORMAT, &bytes).unwrap_or_default() {
+        match table::fields(&row)[..] {
+            ["items", text] => items = Some(text.to_owned()),
+            ["lacking", arch, name] => lacking.push((arch.to_owned(), name.to_owned())),
+            _ => {}
+        }
+    }
+    items.ok_or_else(|| damaged(path))
+}
+
+fn damaged(path: &Utf8Path) -> Error {
+    Error::new(format!("{path} is damaged")).help("build again")
 }
 
 fn encode_aliases(aliases: &[Alias]) -> String {
@@ -124,5 +178,5 @@ pub fn read_aliases(path: &Utf8Path) -> Result<Vec<Alias>> {
     };
     let bytes = fsutil::read(path)?;
     let aliases = table::read(FORMAT, &bytes).and_then(|rows| rows.iter().map(alias).collect());
-    aliases.ok_or_else(|| Error::new(format!("{path} is damaged")).help("build again"))
+    aliases.ok_or_else(|| damaged(path))
 }

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::builtins::{self, Builtins};
 use super::export::Exporter;
 use super::parts::{Artifact, Parts};
-use super::{launchers, ties};
+use super::{launchers, prebuilt, ties};
 use crate::base::blob::View;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result};
@@ -34,6 +34,8 @@ pub struct Archive {
     /// Lists the ties in the library, for [`ties::Ties`].
     pub ties_file: Utf8PathBuf,
     pub openmp_object: Option<Artifact>,
+    /// Those of the host sources.
+    pub plain_objects: Vec<Artifact>,
     /// The output of the step that generates bindings.
     pub aliases: Option<Artifact>,
     pub imports: Vec<Export>,
@@ -41,10 +43,10 @@ pub struct Archive {
     pub builtins: Builtins,
 }
 
-/// The unit's HIP code, with the host objects bound to their images.
+/// The unit's host objects, bound to their images.
 #[derive(Default)]
 struct Bound {
-    /// Each source's host object in order, then any registration code.
+    /// Each HIP source's in order, then any prebuilt ones, registration code and host sources'.
     objects: Vec<HostObject>,
     member_names: Vec<String>,
     /// The bundles that the library needs.
@@ -55,6 +57,12 @@ struct Bound {
 }
 
 impl Bound {
+    fn push(&mut self, file: &Utf8Path, object: HostObject) {
+        self.objects.push(object);
+        let name = file.file_name().unwrap_or_default();
+        self.member_names.push(name.to_owned());
+    }
+
     /// `object` is the next of `self.objects`.
     fn add_handles(&mut self, object: &HostObject, fingerprints: &mut Fingerprints<'_>) {
         for handle in &object.handles {
@@ -90,6 +98,7 @@ impl Archive {
     fn identifying_inputs(&self) -> Vec<&Artifact> {
         let mut inputs: Vec<&Artifact> = self.parts.host_objects().collect();
         inputs.extend(&self.openmp_object);
+        inputs.extend(&self.plain_objects);
         inputs.extend(self.parts.code_objects());
         inputs.extend(self.exporter.iter().flat_map(|it| &it.bitcode));
         inputs
@@ -103,7 +112,19 @@ impl Archive {
         for input in self.identifying_inputs() {
             facts.push(digest_of(input).to_string());
         }
+        facts.extend(self.prebuilt().map(|object| object.digest.to_string()));
         Digest::of_list(facts).short()
+    }
+
+    /// For a dry run: exports what is known before anything is compiled.
+    pub fn export_plan(&self) -> Result<()> {
+        let id = self.unit_id(|_| Digest::default());
+        let exporter = self.exporter.as_ref();
+        exporter.map_or(Ok(()), |it| it.write_planned(id, &self.imports))
+    }
+
+    pub fn prebuilt(&self) -> impl Iterator<Item = &prebuilt::Object> {
+        self.parts.images.iter().flat_map(|image| &image.prebuilt)
     }
 
     fn image_id(&self, unit_id: &str, index: usize) -> String {
@@ -188,19 +209,33 @@ impl Archive {
             let mut is_needed = image.is_linked;
             let code_objects = image.read_code_objects()?;
             let mut fingerprints = Fingerprints::new(&archs, &code_objects);
-            let sources = image.sources.iter().flat_map(|source| &source.host_object);
-            for artifact in sources.chain(&image.registration) {
-                let mut object = artifact.read_host_object()?;
+            let mut objects = Vec::new();
+            for artifact in image.sources.iter().flat_map(|source| &source.host_object) {
+                objects.push((&artifact.path, artifact.read_host_object()?));
+            }
+            for object in image.prebuilt.iter().filter(|it| it.joins_link) {
+                objects.push((&object.path, object.read()?));
+            }
+            if let Some(artifact) = &image.registration {
+                objects.push((&artifact.path, artifact.read_host_object()?));
+            }
+            for (path, mut object) in objects {
                 bound.registered.extend_from_slice(&object.registered);
                 is_needed |= object.bind_to_image(&id);
                 bound.add_handles(&object, &mut fingerprints);
-                bound.objects.push(object);
-                bound.member_names.push(artifact.file_name().to_owned());
+                bound.push(path, object);
             }
             if is_needed {
                 let bytes = image.bundle(&self.parts.archs, &code_objects)?;
                 bound.bundles.push(Bundle { id, bytes });
             }
+        }
+        // These register nothing with an image, but may name its kernels.
+        for object in self.prebuilt().filter(|it| !it.joins_link) {
+            bound.push(&object.path, object.read()?);
+        }
+        for artifact in &self.plain_objects {
+            bound.push(&artifact.path, artifact.read_host_object()?);
         }
         Ok(bound)
     }
@@ -214,7 +249,7 @@ impl Archive {
         inherited
     }
 
-    /// The HIP host objects and the OpenMP object, each with its name in the archive.
+    /// The bound objects and the OpenMP object, each with its name in the archive.
     fn own_objects(
         &self,
         names: Vec<String>,

@@ -1,12 +1,14 @@
 //! The built-in steps, which make a unit's product from what the compiler wrote: a static library
-//! or a module, and its Rust bindings.
+//! or modules, and its Rust bindings.
 
 pub mod builtins;
 pub mod export;
 pub mod launchers;
 pub mod library;
 pub mod module;
+pub mod modules;
 pub mod parts;
+pub mod prebuilt;
 pub mod public_files;
 pub mod skipped;
 pub mod ties;

@@ -17,7 +17,8 @@ use crate::object::image::REACH;
 /// The names of a module's files in `OUT_DIR`.
 #[derive(Clone, Debug)]
 pub struct ModuleFiles {
-    pub unit: String,
+    /// What each name starts with.
+    pub stem: String,
     pub archs: Vec<TargetId>,
     /// Each arch's code object is also a file of its own.
     pub has_code_objects: bool,
@@ -25,7 +26,16 @@ pub struct ModuleFiles {
 
 impl ModuleFiles {
     pub fn bundle(&self) -> String {
-        format!("{}.hipfb", self.unit)
+        format!("{}.hipfb", self.stem)
+    }
+
+    /// For a build that compiles nothing.
+    pub fn empty(stem: String) -> Self {
+        Self {
+            stem,
+            archs: Vec::new(),
+            has_code_objects: false,
+        }
     }
 
     /// Each arch with its file.
@@ -33,7 +43,7 @@ impl ModuleFiles {
         if !self.has_code_objects {
             return Vec::new();
         }
-        let file = |arch: &TargetId| (arch.to_string(), format!("{}.{arch}.hsaco", self.unit));
+        let file = |arch: &TargetId| (arch.to_string(), format!("{}.{arch}.hsaco", self.stem));
         self.archs.iter().map(file).collect()
     }
 
@@ -46,7 +56,10 @@ impl ModuleFiles {
 
     /// The Rust items that hold the files' bytes.
     pub fn rust(&self) -> String {
-        let bundle = aligned_bytes(&self.bundle());
+        let bundle = match self.archs.is_empty() {
+            true => "&[]".to_owned(),
+            false => aligned_bytes(&self.bundle()),
+        };
         let archs: Vec<String> = self.archs.iter().map(TargetId::to_string).collect();
         let mut entries = String::new();
         for (arch, file) in self.code_objects() {
@@ -77,7 +90,7 @@ pub struct WriteModule {
     /// A module has exactly one image.
     pub parts: Arc<Parts>,
     pub files: ModuleFiles,
-    /// If there are bindings, their step writes the Rust file.
+    /// If there are bindings or several modules, another step writes the Rust file.
     pub writes_rust: bool,
 }
 
@@ -112,7 +125,7 @@ impl Action for WriteModule {
             warnings.push(format!(
                 "the module `{}` is over 2 GiB, so a program that uses its `BUNDLE` will not link: \
                  set `compress = true`, build for fewer archs, or load {} at run time",
-                self.files.unit,
+                self.files.stem,
                 self.files.bundle()
             ));
         }

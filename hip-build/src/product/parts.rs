@@ -2,6 +2,7 @@
 
 use camino::Utf8PathBuf;
 
+use super::prebuilt;
 use crate::base::blob::{Blob, View};
 use crate::base::error::{Error, Result};
 use crate::config::package::Package;
@@ -62,8 +63,8 @@ pub struct Parts {
 
 /// Some sources and the device code made from them, which becomes one bundle.
 ///
-/// Without RDC each source has its own image. With RDC, and in a module, the unit has one.
-#[derive(Debug)]
+/// With RDC, and in one module, the unit has one. Otherwise each source has its own.
+#[derive(Clone, Debug)]
 pub struct Image {
     pub sources: Vec<Source>,
     /// In the order of the archs.
@@ -74,9 +75,11 @@ pub struct Image {
     pub compressed: Option<Artifact>,
     /// With the new offload driver, the host code that registers what the sources' objects list.
     pub registration: Option<Artifact>,
+    /// The host objects of the libraries that joined the links.
+    pub prebuilt: Vec<prebuilt::Object>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Source {
     pub label: String,
     /// A module's sources have none.
@@ -86,6 +89,17 @@ pub struct Source {
 }
 
 impl Parts {
+    /// The same unit, if it had only this image.
+    pub fn with_only(&self, image: &Image) -> Self {
+        Self {
+            package: self.package.clone(),
+            name: self.name.clone(),
+            output: self.output,
+            archs: self.archs.clone(),
+            images: vec![image.clone()],
+        }
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         self.images.iter().flat_map(|image| &image.sources)
     }

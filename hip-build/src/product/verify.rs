@@ -76,7 +76,7 @@ impl Action for Verify {
         // A module registers nothing, so a name that it lacks may belong to an arch that is not built.
         let mut unmatched = match self.parts.output {
             Output::Static => self.expected_names.clone(),
-            Output::Module => Vec::new(),
+            Output::Module | Output::Modules => Vec::new(),
         };
         for image in &self.parts.images {
             let code_objects = image.read_code_objects()?;
@@ -143,6 +143,11 @@ impl Verify {
             }
             self.check_names(&source.label, &object.registered, code_objects)?;
             registered.extend_from_slice(&object.registered);
+        }
+        for prebuilt in image.prebuilt.iter().filter(|it| it.joins_link) {
+            let object = prebuilt.read()?;
+            self.check_names(&prebuilt.label, &object.registered, code_objects)?;
+            registered.extend(object.registered);
         }
         for import in &self.absorbed {
             self.check_names(&import.package, &import.registered, code_objects)?;

@@ -16,8 +16,12 @@ pub struct Journal {
     pub unit: String,
     /// Where the commands run.
     pub dir: Utf8PathBuf,
-    /// The archive or the bundle. Empty if the build failed.
+    /// The archive, the bundle, or the Rust file of several modules. Empty if the build failed.
     pub product: Utf8PathBuf,
+    /// The bundle of each source, if it has one of its own.
+    pub modules: Vec<Utf8PathBuf>,
+    /// The label and the language of each source.
+    pub sources: Vec<(String, String)>,
     /// In nanoseconds since the epoch.
     pub started: i64,
     /// The same for all units of one run of the script. A unit that the script no longer builds

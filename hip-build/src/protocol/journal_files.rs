@@ -142,6 +142,10 @@ fn details_text(journal: &Journal) -> String {
         }
     }
     writer.list("reused", reused);
+    writer.list("modules", &journal.modules);
+    for (label, language) in &journal.sources {
+        writer.row("source", &[label, language]);
+    }
     writer.list("inodes", journal.watched.iter().map(|(_, it)| it.inode));
     for slow in &journal.slow_paths {
         writer.row(
@@ -227,6 +231,10 @@ fn read_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal>
             }
             ["step-source", step, index, ..] => {
                 step_at(&mut journal, step)?.source_index = Some(index.parse().ok()?);
+            }
+            ["modules", ref files @ ..] => journal.modules = files.iter().map(Into::into).collect(),
+            ["source", label, language, ..] => {
+                journal.sources.push((label.into(), language.into()))
             }
             ["inodes", ref inodes @ ..] => {
                 for ((_, stamp), inode) in journal.watched.iter_mut().zip(inodes) {
@@ -402,6 +410,8 @@ mod tests {
             saving_millis: rng.u64(..),
         };
         Journal {
+            modules: vec![word(rng).into()],
+            sources: vec![(word(rng), word(rng))],
             package: word(rng),
             unit: word(rng),
             dir: word(rng).into(),

@@ -29,6 +29,10 @@ pub const ARCH_VARIABLE: &str = "HIP_OFFLOAD_ARCH";
 /// The path of the socket for progress events. It is not declared to cargo, so `cargo hip build`
 /// leaves a plain `cargo build` fresh.
 pub const PROGRESS_VARIABLE: &str = "CARGO_HIP_PROGRESS";
+/// With [`SKIP_VARIABLE`], has the steps planned and recorded. A hip-build that does not know it
+/// still compiles nothing.
+pub const DRY_RUN_VARIABLE: &str = "CARGO_HIP_DRY_RUN";
+pub const SKIP_VARIABLE: &str = "HIP_BUILD_SKIP";
 /// The user's own `RUSTC_WRAPPER`, or empty, while cargo-hip takes its place.
 pub const RUSTC_WRAPPER_VARIABLE: &str = "CARGO_HIP_RUSTC_WRAPPER";
 

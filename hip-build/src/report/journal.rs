@@ -2,6 +2,7 @@
 
 use super::slow_paths;
 use crate::base::words;
+use crate::config::Config;
 use crate::exec::{Event, Report};
 use crate::graph::command::Arg;
 use crate::graph::{Graph, Step, StepId};
@@ -36,6 +37,22 @@ pub fn send_progress(sender: &mut progress::Sender, graph: &Graph, event: Event<
 /// A header's check runs a command too, but only hip-build can judge what that prints.
 fn is_built_in(step: &Step) -> bool {
     step.command.is_none() || step.role == Role::Check
+}
+
+pub fn add_sources(journal: &mut Journal, config: &Config) {
+    for source in &config.sources {
+        let language = source.language.name().to_owned();
+        journal.sources.push((source.label.clone(), language));
+    }
+}
+
+/// For a dry run.
+pub fn add_planned_steps(journal: &mut Journal, plan: &Plan) {
+    let report = Report {
+        reason: "this is a dry run".into(),
+        ..Report::default()
+    };
+    add_steps(journal, plan, &vec![report; plan.graph.steps.len()]);
 }
 
 pub fn add_steps(journal: &mut Journal, plan: &Plan, reports: &[Report]) {

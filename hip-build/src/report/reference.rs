@@ -5,6 +5,7 @@ use crate::exec::Report;
 use crate::plan::{Plan, Product};
 use crate::protocol::reference::{HostObject, Image, Job, Reference};
 use crate::toolchain::capabilities::Capabilities;
+use crate::toolchain::host;
 
 pub fn describe(
     config: &Config,
@@ -30,9 +31,13 @@ pub fn describe(
         let path = graph.steps[step].output.clone();
         reference.host_objects.push(HostObject { job, path });
     }
-    for jobs in &driver.images {
+    if config.host_sources().next().is_some() {
+        reference.environment.push(host::plain_messages());
+    }
+    for (index, jobs) in driver.images.iter().enumerate() {
+        let module = plan.product.modules().get(index);
         reference.images.push(Image {
-            file: plan.product.path().clone(),
+            file: module.unwrap_or(plan.product.path()).clone(),
             symbol: None,
             jobs: jobs.clone(),
         });
@@ -50,6 +55,10 @@ fn omissions(config: &Config) -> Vec<String> {
     let mut omissions = Vec::new();
     for source in config.openmp_sources() {
         omissions.push(format!("{}, which is OpenMP", source.label));
+    }
+    for library in &config.device_libs {
+        let label = config.package.label(&library.value);
+        omissions.push(format!("{label}, whose bitcode both device links take"));
     }
     for import in &config.imports {
         let package = &import.value.package;

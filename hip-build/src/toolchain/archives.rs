@@ -1,12 +1,14 @@
-//! Reads the tables at the start of a GNU `ar` archive that someone else made.
+//! Reads a GNU `ar` archive that someone else made.
 
 use std::fs::File;
 use std::io::Read;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-const MAGIC: &[u8; 8] = b"!<arch>\n";
-const THIN_MAGIC: &[u8; 8] = b"!<thin>\n";
+use crate::base::blob::View;
+
+pub const MAGIC: &[u8; 8] = b"!<arch>\n";
+pub const THIN_MAGIC: &[u8; 8] = b"!<thin>\n";
 const HEADER_SIZE: usize = 60;
 const NAME_FIELD: std::ops::Range<usize> = 0..16;
 const SIZE_FIELD: std::ops::Range<usize> = 48..58;
@@ -17,6 +19,36 @@ struct Tables {
     is_thin: bool,
     index: Vec<u8>,
     names: Vec<u8>,
+}
+
+/// The name and content of each member. `None` if `bytes` are not a whole archive.
+pub fn members(bytes: &View) -> Option<Vec<(String, View)>> {
+    let names = read_tables(&bytes[..]).filter(|it| !it.is_thin)?.names;
+    let mut members = Vec::new();
+    let mut at = MAGIC.len();
+    while at < bytes.len() {
+        let header = bytes.get(at..at + HEADER_SIZE)?;
+        let start = at + HEADER_SIZE;
+        let end = start.checked_add(size_in(header)?.try_into().ok()?)?;
+        let content = bytes.part(start..end)?;
+        at = end.next_multiple_of(2);
+        let name = match header[NAME_FIELD].trim_ascii() {
+            b"/" | b"//" | b"/SYM64/" => continue,
+            [b'/', offset @ ..] => {
+                let offset: usize = std::str::from_utf8(offset).ok()?.parse().ok()?;
+                names.get(offset..)?.split(|&byte| byte == b'\n').next()?
+            }
+            short => short,
+        };
+        let name = String::from_utf8_lossy(name);
+        members.push((name.trim_end_matches('/').to_owned(), content));
+    }
+    Some(members)
+}
+
+fn size_in(header: &[u8]) -> Option<u64> {
+    let size = std::str::from_utf8(&header[SIZE_FIELD]).ok()?;
+    size.trim().parse().ok()
 }
 
 /// The files that a thin archive stands for. Any other file has none.
@@ -64,8 +96,7 @@ fn read_tables(mut file: impl Read) -> Option<Tables> {
     }
     let mut header = [0; HEADER_SIZE];
     while file.read_exact(&mut header).is_ok() {
-        let size = std::str::from_utf8(&header[SIZE_FIELD]).ok()?;
-        let size: u64 = size.trim().parse().ok()?;
+        let size = size_in(&header)?;
         let table = match header[NAME_FIELD].trim_ascii() {
             b"/" => &mut tables.index,
             b"//" => &mut tables.names,

@@ -29,7 +29,7 @@ pub struct Capabilities {
     /// Identifies the hip-build that is running.
     pub script_identity: Digest,
     pub runtime_version: Version,
-    /// The shared libraries that the product needs.
+    /// The libraries that the product needs.
     pub libraries: Vec<Library>,
     /// The files that LLVM options name.
     pub llvm_files: Vec<Utf8PathBuf>,
@@ -62,11 +62,12 @@ impl Capabilities {
         toolchain: Toolchain,
         compiler: CompilerProbe,
         resolved: ResolvedPasses,
-        variables: Vec<(String, String)>,
+        link_libs: Vec<Library>,
         env: &Env,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let package = &config.package;
+        let variables = identity::read_variables(env)?;
         let openmp = resolved.openmp_runtime.as_ref();
         let host = HostRuntimes::find(config, &toolchain, &compiler, &resolved, env, warnings)?;
         let llvm_options = config.all_flags().filter_map(Flag::llvm_option);
@@ -81,7 +82,7 @@ impl Capabilities {
             identity: identity::of_compiler(&compiler, &resolved, &variables, config, &toolchain),
             script_identity: identity::of_build_script(),
             runtime_version: runtime::version(&toolchain),
-            libraries: libraries::find(config, &toolchain, openmp, host, warnings),
+            libraries: libraries::find(config, &toolchain, openmp, host, link_libs, warnings),
             sources_read_at: os::now(),
             source_starts: read_source_starts(config, &compiler, &resolved)?,
             llvm_files: named_files::existing(&llvm_options, &package.dir),

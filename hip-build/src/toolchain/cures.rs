@@ -60,6 +60,12 @@ pub fn for_failure(text: &str, uses_rdc: bool) -> Vec<&'static str> {
             "the compiler crashed: try another `opt-level` for this file, or another ROCm version",
         );
     }
+    if text.contains("code_object_version': IDs have conflicting values") {
+        cures.push(
+            "prebuilt or imported code has another code object version: set `code-object-version` \
+             to that one, or rebuild it with this compiler",
+        );
+    }
     if text.contains("No space left on device") {
         cures.push("free some disk space, then build again");
     }
@@ -92,8 +98,8 @@ fn for_undefined_symbols(text: &str, uses_rdc: bool) -> Vec<&'static str> {
     }
     if !undefined.iter().all(names_static) {
         cures.push(
-            "define it as __device__ in one of this unit's sources, or list the crate that does \
-             under `import`",
+            "define it as __device__ in one of this unit's sources, or list what does under \
+             `import` or `device-libs`",
         );
     }
     cures

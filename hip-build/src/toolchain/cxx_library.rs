@@ -11,11 +11,13 @@ use crate::config::Config;
 use crate::config::export::Library;
 
 /// `default` is the one that clang's driver links, and `dirs` are the `-L` folders of that link.
+/// `host_compiler` builds the unit's plain C++, if it has any.
 pub fn choose(
     config: &Config,
     toolchain: &Toolchain,
     default: &str,
     dirs: &[&Utf8Path],
+    host_compiler: Option<&Utf8PathBuf>,
     env: &Env,
 ) -> Result<Option<Library>> {
     let mut library = Library {
@@ -28,14 +30,14 @@ pub fn choose(
     let file = format!("lib{}.so", library.plain_name());
     let mut in_dirs = dirs.iter().map(|dir| dir.join(&file));
     let mut candidates = Vec::from_iter(in_dirs.find(|path| path.exists()));
+    candidates.extend(host_compiler.and_then(|it| tools::library_of(it, &file)));
     if !library.is_static() {
         candidates.extend(beside_runtime(toolchain, &file));
     }
     if candidates.is_empty() {
         return Ok(Some(library));
     }
-    let linker = env.undeclared("RUSTC_LINKER")?;
-    let rusts = tools::library_of(linker.as_deref().unwrap_or("cc").as_ref(), &file);
+    let rusts = tools::library_of(&tools::rust_linker(env)?, &file);
     let newest = newest(rusts, candidates);
     library.dir = newest.and_then(|path| Some(fsutil::canonical(path.parent()?)));
     Ok(Some(library))

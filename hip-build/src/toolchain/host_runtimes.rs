@@ -19,6 +19,7 @@ use crate::base::fsutil;
 use crate::config::Config;
 use crate::config::export::Library;
 use crate::config::settings::Output;
+use crate::config::sources::Language;
 
 const RUNTIME_PREFIX: &str = "libclang_rt.";
 /// Rust's own link has start files.
@@ -112,7 +113,8 @@ impl HostRuntimes {
         if config.output == Output::Static {
             let uses_libcxx = link.libraries.contains(&"-lc++");
             let name = if uses_libcxx { "c++" } else { "stdc++" };
-            found.cxx_library = cxx_library::choose(config, toolchain, name, &link.dirs, env)?;
+            let cxx = resolved.host.compilers.get(&Language::HostCxx);
+            found.cxx_library = cxx_library::choose(config, toolchain, name, &link.dirs, cxx, env)?;
         }
         // Most code needs no more builtins than Rust has.
         let is_builtins = |path| runtime_name(path).is_some_and(|it| it.starts_with(BUILTINS));

@@ -48,14 +48,7 @@ pub fn of_compiler(
         format!("precompile={}", config.precompile),
     ];
     facts.extend(probe.system_includes.iter().map(Utf8PathBuf::to_string));
-    for tool in &probe.tools {
-        facts.push(match size_and_time(tool) {
-            Some((size, _)) if size < LARGEST_TOOL_TO_READ => {
-                format!("{tool} {:?}", Digest::of_file(tool).ok())
-            }
-            other => format!("{tool} {other:?}"),
-        });
-    }
+    facts.extend(probe.tools.iter().map(|tool| of_tool(tool)));
     for library in fsutil::children(&toolchain.device_libs) {
         facts.push(format!("{library} {:?}", size_and_time(&library)));
     }
@@ -68,6 +61,16 @@ pub fn of_compiler(
         facts.extend(os::cpu_description());
     }
     Digest::of_list(facts)
+}
+
+/// Text that changes when the program or configuration file does.
+pub fn of_tool(tool: &Utf8Path) -> String {
+    match size_and_time(tool) {
+        Some((size, _)) if size < LARGEST_TOOL_TO_READ => {
+            format!("{tool} {:?}", Digest::of_file(tool).ok())
+        }
+        other => format!("{tool} {other:?}"),
+    }
 }
 
 /// Identifies the hip-build that is running, which is the tool of the built-in steps. Its version

@@ -1,4 +1,4 @@
-//! Finds the shared libraries that a unit's product needs.
+//! Lists the libraries that a unit's product needs.
 
 use camino::Utf8PathBuf;
 
@@ -15,6 +15,7 @@ pub fn find(
     toolchain: &Toolchain,
     openmp: Option<&OpenMpRuntime>,
     host: HostRuntimes,
+    link_libs: Vec<Library>,
     warnings: &mut Vec<String>,
 ) -> Vec<Library> {
     let library = |name: &str, dir: Option<Utf8PathBuf>| Library {
@@ -22,6 +23,9 @@ pub fn find(
         dir,
     };
     let mut libraries = host.libraries;
+    // GNU ld keeps only the shared libraries that something before them needs.
+    let (archives, shared): (Vec<_>, Vec<_>) = link_libs.into_iter().partition(Library::is_static);
+    libraries.extend(archives);
     // The runtime comes early, so that the loader takes the C++ library from where it asks for it.
     if needs_runtime(config) {
         if toolchain.lib_dir.is_none() {
@@ -33,12 +37,10 @@ pub fn find(
         }
         libraries.push(library(runtime::NAME, toolchain.lib_dir.clone()));
     }
-    if config.output == Output::Module {
+    if config.output != Output::Static {
         return libraries;
     }
-    for name in &config.link_libs {
-        libraries.push(library(&name.value, folder_of(&name.value, toolchain)));
-    }
+    libraries.extend(shared);
     if let Some(openmp) = openmp {
         for name in ["omptarget", "omp"] {
             libraries.push(library(name, Some(openmp.lib_dir.clone())));
@@ -57,14 +59,9 @@ pub fn find(
 
 fn needs_runtime(config: &Config) -> bool {
     match config.output {
-        Output::Static => config.hip_sources().next().is_some(),
-        Output::Module => config.bindings,
+        Output::Static => {
+            config.openmp_sources().count() < config.sources.len() || !config.device_libs.is_empty()
+        }
+        Output::Module | Output::Modules => config.bindings,
     }
-}
-
-/// The toolchain's folder that holds a library. `None` leaves it to the linker's own search.
-fn folder_of(name: &str, toolchain: &Toolchain) -> Option<Utf8PathBuf> {
-    let in_root = ["lib", "lib64"].map(|dir| toolchain.root.join(dir));
-    let mut dirs = toolchain.lib_dir.clone().into_iter().chain(in_root);
-    dirs.find(|dir| dir.join(runtime::library_file(dir, name)).exists())
 }

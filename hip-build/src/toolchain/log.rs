@@ -1,4 +1,4 @@
-//! Reads what clang and lld print.
+//! Reads what clang, GCC and lld print.
 
 pub const INCLUDE_TRAIL: &str = "In file included from ";
 const SEVERITIES: [&str; 4] = ["error: ", "fatal error: ", "warning: ", "remark: "];
@@ -60,7 +60,7 @@ pub fn diagnostics(log: &str) -> Vec<Diagnostic<'_>> {
     let mut pending = Vec::new();
     for line in log.lines().filter(|line| !is_noise(line, log)) {
         pending.push(line);
-        if line.starts_with(INCLUDE_TRAIL) {
+        if line.starts_with(INCLUDE_TRAIL) || is_gccs_context(line) {
             continue;
         }
         match found.last_mut() {
@@ -71,6 +71,16 @@ pub fn diagnostics(log: &str) -> Vec<Diagnostic<'_>> {
         }
     }
     found
+}
+
+/// GCC says before a message, and not after it, which function or header it is in.
+fn is_gccs_context(line: &str) -> bool {
+    let names_scope = line.ends_with(':') && (line.contains(": In ") || line.contains(": At "));
+    let continues_trail = line.starts_with("                 from ");
+    continues_trail
+        || (!line.starts_with(' ')
+            && !is_headline(line)
+            && (names_scope || line.contains(":   required ")))
 }
 
 fn is_noise(line: &str, log: &str) -> bool {

@@ -1,7 +1,7 @@
 //! A HIP installation: finding it, spelling flags for its compiler, and asking that questions.
 
 pub mod actions;
-mod archives;
+pub mod archives;
 pub mod capabilities;
 mod config_files;
 pub mod cures;
@@ -11,11 +11,13 @@ pub mod find;
 pub mod flags;
 pub mod gpus;
 mod hipcc;
+pub mod host;
 mod host_runtimes;
 pub mod identity;
 pub mod includes;
 pub mod known_archs;
 mod libraries;
+pub mod link_libs;
 pub mod link_line;
 pub mod llvm_lists;
 pub mod log;

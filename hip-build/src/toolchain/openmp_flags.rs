@@ -27,6 +27,8 @@ impl Call {
             language = "c";
             sided
                 .retain(|(_, flag)| !matches!(&flag.kind, Kind::Standard(it) if it.contains("++")));
+            let standard = pass_flags::c_standard(config);
+            sided.splice(0..0, standard.map(|flag| (Side::Both, flag)));
         }
         Ok(Self {
             args: sided

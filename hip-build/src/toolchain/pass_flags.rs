@@ -15,7 +15,9 @@ use crate::config::target_id::TargetId;
 /// The first version that can describe a generic arch, such as `gfx11-generic`.
 pub const GENERIC_CODE_OBJECT_VERSION: &str = "6";
 
-const DEFAULT: &str = "hip-build's default";
+/// The origin of the flags that hip-build adds.
+pub(super) const DEFAULT: &str = "hip-build's default";
+pub(super) const DEFAULT_STANDARD: &str = "c++17";
 
 /// The flags for `arch`, or for the host. Without a source, those that all sources share.
 pub fn for_pass(
@@ -36,6 +38,13 @@ pub fn for_pass(
     Ok(flags)
 }
 
+/// The flag that `c-std` stands for.
+pub(super) fn c_standard(config: &Config) -> Option<Flag> {
+    let given = config.c_std.as_ref()?;
+    let kind = Kind::Standard(given.value.clone());
+    Some(Flag::new(kind, Scope::Both, &given.origin))
+}
+
 /// The driver refuses our default section flags beside `-fembed-bitcode`. The front end does not.
 fn pass_section_flag_directly(flag: &mut Flag) {
     match &mut flag.kind {
@@ -48,7 +57,7 @@ fn pass_section_flag_directly(flag: &mut Flag) {
     }
 }
 
-fn add_layer(
+pub(super) fn add_layer(
     flags: &mut Vec<Flag>,
     layer: &[Flag],
     arch: Option<&TargetId>,
@@ -86,7 +95,11 @@ fn defaults(package: &Package, arch: Option<&TargetId>) -> Vec<Flag> {
     let profile = Origin::new("the cargo profile");
     let mut flags = Vec::new();
     let mut add = |kind, scope, origin: &Origin| flags.push(Flag::new(kind, scope, origin));
-    add(Kind::Standard("c++17".into()), Scope::Both, &default);
+    add(
+        Kind::Standard(DEFAULT_STANDARD.into()),
+        Scope::Both,
+        &default,
+    );
     if let Some(arch) = arch {
         add(Kind::OptLevel("3".into()), Scope::Device, &default);
         if arch.is_generic() {

@@ -57,9 +57,9 @@ pub fn capabilities(config: &Config, llvm: u32) -> Capabilities {
     }
     let resolved = ResolvedPasses::verbatim(config, &compiler);
     let env = Env::from_pairs([("", ""); 0]);
-    let (variables, warnings) = (Vec::new(), &mut Vec::new());
+    let (link_libs, warnings) = (Vec::new(), &mut Vec::new());
     Capabilities::gather(
-        config, toolchain, compiler, resolved, variables, &env, warnings,
+        config, toolchain, compiler, resolved, link_libs, &env, warnings,
     )
     .unwrap()
 }

@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::process::{self, Finished, Until};
 use crate::graph::command::{Arg, Command, DepfileFormat, Tool, Value};
@@ -45,6 +46,12 @@ pub fn command_from_words(words: &[String]) -> Command {
 /// Runs a command that is no step's. A response file's name is made by adding to `scratch`.
 pub fn run(command: &Command, dir: &Utf8Path, scratch: &Utf8Path) -> Result<Finished> {
     process::run(&command.invocation(dir, scratch), None, Until::ItEnds)
+}
+
+/// The C compiler with which Rust links.
+pub fn rust_linker(env: &Env) -> Result<Utf8PathBuf> {
+    let linker = env.undeclared("RUSTC_LINKER")?;
+    Ok(linker.as_deref().unwrap_or("cc").into())
 }
 
 /// The file that a C compiler, GCC or clang, would link under this name.

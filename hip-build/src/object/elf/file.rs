@@ -110,6 +110,11 @@ impl Elf {
         header::MACHINE.read(&self.header) as u16
     }
 
+    /// Whether a compiler wrote it, and not a linker.
+    pub fn is_relocatable(&self) -> bool {
+        header::KIND.read(&self.header) == header::RELOCATABLE
+    }
+
     pub fn abi_version(&self) -> u8 {
         header::ABI_VERSION.read(&self.header) as u8
     }

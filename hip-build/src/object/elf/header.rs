@@ -8,6 +8,7 @@ pub const MAGIC: &[u8] = b"\x7fELF\x02\x01";
 
 pub const OS_ABI: Field = Field::new(7, 1);
 pub const ABI_VERSION: Field = Field::new(8, 1);
+pub const KIND: Field = Field::new(16, 2);
 pub const MACHINE: Field = Field::new(18, 2);
 pub const ENTRY: Field = Field::new(24, 8);
 pub const SEGMENTS_OFFSET: Field = Field::new(32, 8);
@@ -19,6 +20,7 @@ pub const SECTION_COUNT: Field = Field::new(60, 2);
 pub const SECTION_NAMES_INDEX: Field = Field::new(62, 2);
 
 pub const OS_ABI_GNU: u64 = 3;
+pub const RELOCATABLE: u64 = 1;
 
 // Machines (`EM_*`).
 pub const X86_64: u16 = 62;

@@ -20,7 +20,13 @@ pub fn try_plan(table: &str, variables: &[(&str, &str)], llvm: u32) -> Result<Pl
     let capabilities = capabilities(&config, llvm);
     // Planning must not depend on the disk.
     drop(dir);
-    plan::plan(&config, &capabilities, None, &mut Vec::new())
+    plan::plan(
+        &config,
+        &capabilities,
+        &Default::default(),
+        None,
+        &mut Vec::new(),
+    )
 }
 
 pub fn plan(table: &str, llvm: u32) -> Plan {

@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 
 use super::assembly::{FilesRead, Scanner};
 use super::link_inputs::LinkInputs;
+use crate::base::digest::Digest;
 use crate::base::error::Result;
 use crate::base::fsutil;
 use crate::graph::action::{Action, Job, Work};
@@ -27,12 +28,15 @@ pub struct Tracked {
     pub blind_spot: Option<Obstacle>,
     /// The user is trusted to have listed what its assembly reads.
     pub has_extra_inputs: bool,
+    /// Identifies its tool, if the graph's context does not.
+    pub tool: Option<Digest>,
 }
 
 #[derive(Debug)]
 pub struct FrontEnd {
     pub source: Utf8PathBuf,
-    /// The compile, with nothing yet on how far to go. `None` if it has several passes.
+    /// The compile, with nothing yet on how far to go. `None` if it has several passes, or is not
+    /// clang's.
     pub up_to_source: Option<Command>,
     pub search: Arc<SearchPath>,
     pub scanner: Arc<Scanner>,
@@ -44,7 +48,9 @@ pub struct FrontEnd {
 impl Action for Tracked {
     fn identity(&self) -> String {
         let action = self.action.as_ref();
-        action.map(|action| action.identity()).unwrap_or_default()
+        let mut identity = action.map(|action| action.identity()).unwrap_or_default();
+        identity.extend(self.tool.map(|tool| tool.to_string()));
+        identity
     }
 
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
@@ -105,7 +111,7 @@ impl FrontEnd {
             Some(Obstacle::new(&place, reason, NAME_THE_FILES))
         };
         let Some(compile) = &self.up_to_source else {
-            work.untracked = unknown("which is not looked for in an OpenMP source");
+            work.untracked = unknown("which is looked for only in HIP sources");
             return Ok(());
         };
         let mut command = compile.with(["-S", "-emit-llvm", "-w", "-o"]);

@@ -15,6 +15,7 @@ use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::toolchain::config_files::ConfigFiles;
 use crate::toolchain::driver::{DriverCommands, QUESTION_FLAGS, is_about_unused_flag, values};
+use crate::toolchain::host::HostPasses;
 use crate::toolchain::openmp_runtime::OpenMpRuntime;
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::{Toolchain, flags, link_line, openmp_flags, pass_flags, tools};
@@ -32,6 +33,8 @@ pub struct ResolvedPasses {
     /// How the driver would link a program, for each set of host flags.
     pub host_links: BTreeSet<Vec<String>>,
     pub config_files: ConfigFiles,
+    /// Those of the host sources, which have another compiler and are asked about on their own.
+    pub host: HostPasses,
 }
 
 /// The passes that have the same deciding flags.
@@ -321,13 +324,13 @@ impl Asker<'_> {
 
     fn warn_of_linkers_files(&mut self) {
         let config = self.config;
-        let is_one_link =
-            self.probe.archs.len() == 1 && (config.rdc || config.hip_sources().count() == 1);
+        let is_one_link = self.probe.archs.len() == 1
+            && (config.is_one_image() || config.hip_sources().count() == 1);
         for flag in config.all_flags() {
             let (Some(option), origin) = (flag.linker_option(), &flag.origin) else {
                 continue;
             };
-            let is_for_one_arch = config.rdc && matches!(flag.scope, Scope::Arch(_));
+            let is_for_one_arch = config.is_one_image() && matches!(flag.scope, Scope::Arch(_));
             if option.starts_with("--dependency-file") {
                 self.warnings.push(format!(
                     "`{option}` ({origin}) has no effect, since the linker writes one such list, \

@@ -1,4 +1,4 @@
-//! Finds the files of `extra-inputs`, which compiles read in a way that no tool reports.
+//! Finds what `extra-inputs`, `device-libs` and `link-search` name.
 
 use std::collections::BTreeSet;
 
@@ -8,9 +8,10 @@ use super::package::Package;
 use super::selector::{self, PATHS_ARE_RELATIVE, Selector};
 use super::settings::Given;
 use crate::base::error::{Error, Result};
+use crate::base::fsutil;
 
 /// The files, sorted and each once. The folders where another could appear join `searched_dirs`.
-pub fn find(
+pub fn extra_inputs(
     entries: &[Given],
     package: &Package,
     searched_dirs: &mut BTreeSet<Utf8PathBuf>,
@@ -40,6 +41,56 @@ pub fn find(
         selector::check_trackable(path)?;
     }
     Ok(files.into_iter().collect())
+}
+
+/// The files in the order given, each once. A pattern's are sorted, and its folder joins
+/// `searched_dirs`.
+pub fn device_libs(
+    entries: &[Given],
+    package: &Package,
+    searched_dirs: &mut BTreeSet<Utf8PathBuf>,
+) -> Result<Vec<Given<Utf8PathBuf>>> {
+    let mut libraries = Vec::new();
+    let mut seen = BTreeSet::new();
+    for given @ Given { value, origin } in entries {
+        let selector = Selector::new(given, package)?;
+        let mut paths = vec![selector.base.clone()];
+        if selector.is_pattern() {
+            paths = selector.matching_files(package)?;
+            paths.sort();
+            searched_dirs.insert(selector.base);
+        }
+        if !paths.first().is_some_and(|path| path.is_file()) {
+            return Err(Error::new(format!("`{value}` is no device library"))
+                .at(origin)
+                .help(format!(
+                    "name a file, or a pattern that matches one; {PATHS_ARE_RELATIVE}"
+                )));
+        }
+        for path in paths {
+            selector::check_trackable(&path)?;
+            if seen.insert(fsutil::canonical(&path)) {
+                libraries.push(origin.gives(path));
+            }
+        }
+    }
+    Ok(libraries)
+}
+
+pub fn link_search(entries: &[Given], package: &Package) -> Result<Vec<Utf8PathBuf>> {
+    let mut dirs = Vec::new();
+    for Given { value, origin } in entries {
+        let dir = package.resolve(value);
+        if value.is_empty() || !dir.is_dir() {
+            return Err(Error::new(format!("`{value}` is not a folder"))
+                .at(origin)
+                .help(format!(
+                    "name the folder that holds the library; {PATHS_ARE_RELATIVE}"
+                )));
+        }
+        dirs.push(dir);
+    }
+    Ok(dirs)
 }
 
 #[cfg(test)]

@@ -1,0 +1,147 @@
+//! Applies the tables for a profile and for features, after the main table.
+//!
+//! The profile's comes first. The features' follow in an order that does not depend on the file's,
+//! which `cargo publish` may change: each after those that it enables, and otherwise by name.
+
+use super::features::{self, Features, Profile};
+use super::keys::{self, FEATURES, PROFILE, REQUIRED_FEATURES};
+use super::manifest_entry::Entry;
+use super::settings::{Given, Rank, Settings};
+use crate::base::env::Env;
+use crate::base::error::{Error, Result};
+
+pub fn apply(
+    main: &Entry<'_>,
+    features: &Features,
+    env: &Env,
+    settings: &mut Settings,
+) -> Result<()> {
+    for table in tables(main, PROFILE, "dev")? {
+        let profile = Profile::named(&name_of(&table))?;
+        if profile == Profile::of_build(env)? {
+            let earlier = ArchCounts::of(settings);
+            merge(table.with_rank(Rank::Table(0)), settings)?;
+            earlier.give_way(profile, settings);
+        } else {
+            note_dormant(&table, settings)?;
+        }
+    }
+
+    let mut active = Vec::new();
+    for table in tables(main, FEATURES, "NAME")? {
+        features.check(&name_of(&table))?;
+        if features::is_on(table.key, env)? {
+            active.push(table);
+        } else {
+            note_dormant(&table, settings)?;
+        }
+    }
+    active.sort_by_key(|table| (features.enabled_by(table.key).len(), table.key));
+    for (index, table) in active.iter().enumerate() {
+        let enabled = features.enabled_by(table.key);
+        for rival in active[..index]
+            .iter()
+            .filter(|it| !enabled.contains(it.key))
+        {
+            settings.disagreements.extend(disagreements(rival, table));
+        }
+        merge(table.clone().with_rank(Rank::Table(index + 1)), settings)?;
+    }
+    Ok(())
+}
+
+/// How many archs were listed before a profile's settings.
+pub struct ArchCounts {
+    required: usize,
+    optional: usize,
+}
+
+impl ArchCounts {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            required: settings.archs.len(),
+            optional: settings.optional_archs.len(),
+        }
+    }
+
+    /// The dev profile is where fewer archs are wanted, so there `archs` replaces those.
+    pub fn give_way(self, profile: Profile, settings: &mut Settings) {
+        if profile == Profile::Dev && settings.archs.len() > self.required {
+            let replaced = settings.archs.drain(..self.required);
+            settings.dormant_archs.extend(replaced);
+            let replaced = settings.optional_archs.drain(..self.optional);
+            settings.dormant_archs.extend(replaced);
+        }
+    }
+}
+
+/// The tables under `key`. `example` is the name of one, for the error.
+fn tables<'a>(main: &Entry<'a>, key: &str, example: &str) -> Result<Vec<Entry<'a>>> {
+    let Some(parent) = main.get(key) else {
+        return Ok(Vec::new());
+    };
+    let shape = format!("a table of settings, written [package.metadata.hip.{key}.{example}]");
+    let tables = parent.entries().map_err(|_| parent.expected(&shape))?;
+    for table in &tables {
+        if !table.is_table() {
+            return Err(table.expected(&shape));
+        }
+        let mut nested = [FEATURES, PROFILE, REQUIRED_FEATURES].into_iter();
+        if let Some(entry) = nested.find_map(|key| table.get(key)) {
+            let message = format!("`{}` cannot depend on a feature or a profile", entry.key);
+            return Err(Error::new(message)
+                .at(entry.key_origin())
+                .help("move it to [package.metadata.hip]"));
+        }
+    }
+    Ok(tables)
+}
+
+fn name_of(table: &Entry<'_>) -> Given {
+    table.key_origin().gives(table.key.to_owned())
+}
+
+/// Its `sources` add to the default ones too, and an empty list adds nothing.
+fn merge(table: Entry<'_>, settings: &mut Settings) -> Result<()> {
+    let (keeps_defaults, empty_lists) = (settings.keep_default_sources, settings.empty_lists.len());
+    keys::merge_unit(&table, settings)?;
+    settings.keep_default_sources = keeps_defaults;
+    settings.empty_lists.truncate(empty_lists);
+    Ok(())
+}
+
+/// Checks a table that does not apply, and keeps what the main table may refer to.
+fn note_dormant(table: &Entry<'_>, settings: &mut Settings) -> Result<()> {
+    let mut own = Settings::default();
+    keys::merge_unit(table, &mut own)?;
+    let sources = [own.globs, own.host_sources, own.openmp_sources];
+    settings.dormant_sources.extend(sources.concat());
+    let archs = [own.archs, own.optional_archs];
+    settings.dormant_archs.extend(archs.concat());
+    Ok(())
+}
+
+/// A warning for each value or macro that both tables set, and set differently.
+fn disagreements(lost: &Entry<'_>, kept: &Entry<'_>) -> Vec<String> {
+    let value_of = |entry: &Entry<'_>| match entry.boolean() {
+        Ok(switch) => Some(switch.value.to_string()),
+        Err(_) => Some(entry.string_or_number().ok()?.value),
+    };
+    let mut warnings = Vec::new();
+    for old in lost.entries().unwrap_or_default() {
+        let Some(new) = kept.get(old.key) else {
+            continue;
+        };
+        match (value_of(&old), value_of(&new)) {
+            (Some(was), Some(is)) if was != is => warnings.push(format!(
+                "`{}` is both {was} ({}) and {is} ({}), which wins: turn one of the features off, \
+                 or have the one that should win enable the other",
+                old.key,
+                old.origin(),
+                new.origin()
+            )),
+            _ => warnings.extend(disagreements(&old, &new)),
+        }
+    }
+    warnings
+}
