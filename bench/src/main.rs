@@ -1,6 +1,7 @@
 //! Prints the tables of docs/caching.md.
 //!
 //! Arguments narrow it to the workloads named, such as "RDC", or to "weight".
+//! "whole ggml" takes over half an hour, and runs only if it is named.
 //! `--cmake-only` leaves out the other peers.
 
 mod measure;
@@ -8,6 +9,7 @@ mod table;
 mod timing;
 mod tool;
 mod weight;
+mod whole_ggml;
 mod workload;
 
 use std::process::ExitCode;
@@ -21,7 +23,7 @@ fn main() -> ExitCode {
     wanted.retain(|word| word != CMAKE_ONLY);
 
     let mut names = workload::ALL.map(|workload| workload.name).to_vec();
-    names.push(WEIGHT);
+    names.extend([WEIGHT, whole_ggml::NAME]);
     if let Some(unknown) = wanted.iter().find(|word| !names.contains(&word.as_str())) {
         eprintln!("error: no workload is named `{unknown}`");
         eprintln!("help: give {CMAKE_ONLY}, or any of {names:?}");
@@ -35,6 +37,9 @@ fn main() -> ExitCode {
         if wanted.is_empty() || is_named(workload.name) {
             notes.extend(measure::workload(workload, cmake_only));
         }
+    }
+    if is_named(whole_ggml::NAME) {
+        notes.push(whole_ggml::measure());
     }
     // Its peer is cc.
     if is_named(WEIGHT) || (wanted.is_empty() && !cmake_only) {

@@ -1,6 +1,7 @@
 //! The tools that are compared. Each links a program from the same sources, with the same flags and
 //! number of jobs.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -98,6 +99,44 @@ pub fn on_hip_build() -> String {
 
 pub fn jobs() -> usize {
     std::thread::available_parallelism().unwrap().get()
+}
+
+/// A command that none of the user's own settings reach.
+pub fn command_in(program: impl AsRef<OsStr>, dir: &Path, hip: Hip) -> Command {
+    let mut command = Command::new(program);
+    command.env("ROCM_PATH", hip.root());
+    command.env("CARGO_TARGET_DIR", dir.join("target"));
+    for name in [
+        "RUSTC_WRAPPER",
+        "HIP_BUILD_CACHE",
+        "HIP_OFFLOAD_ARCH",
+        "HIPFLAGS",
+        "CARGO_MAKEFLAGS",
+        "LD_LIBRARY_PATH",
+    ] {
+        command.env_remove(name);
+    }
+    command.current_dir(dir);
+    command
+}
+
+/// What has CMake configure `build` for Ninja and the test toolchain.
+pub fn cmake_options(hip: Hip, archs: &[&str], flags: &str) -> Vec<String> {
+    // The test toolchain's runtime lacks its own dependencies. CMake identifies the compiler by a
+    // link that gets only the compile flags, so they say so too.
+    let lenient = "-Wl,--allow-shlib-undefined";
+    let quietly_lenient =
+        format!("--start-no-unused-arguments {lenient} --end-no-unused-arguments");
+    let root = toolchains_dir().join("cmake-root/usr");
+    vec![
+        "-GNinja".into(),
+        "-Bbuild".into(),
+        format!("-DCMAKE_EXE_LINKER_FLAGS={lenient}"),
+        format!("-DCMAKE_HIP_FLAGS={flags} {quietly_lenient}"),
+        format!("-DCMAKE_HIP_COMPILER={}", hip.tool("clang++").display()),
+        format!("-DCMAKE_HIP_COMPILER_ROCM_ROOT={}", root.display()),
+        format!("-DCMAKE_HIP_ARCHITECTURES={}", archs.join(";")),
+    ]
 }
 
 impl Build {
@@ -202,60 +241,23 @@ impl Build {
         fs::write(self.dir.join("CMakeLists.txt"), self.cmake_lists()).unwrap();
         fs::write(self.dir.join("main.cpp"), "int main() {}").unwrap();
         let mut cmake = self.command(toolchains_dir().join("conda-tools/bin/cmake"));
-        // The test toolchain's runtime lacks its own dependencies. CMake identifies the
-        // compiler by a link that gets only the compile flags, so they say so too.
-        let lenient = "-Wl,--allow-shlib-undefined";
-        cmake.args([
-            "-GNinja",
-            "-Bbuild",
-            &format!("-DCMAKE_EXE_LINKER_FLAGS={lenient}"),
-            &format!("-DCMAKE_HIP_FLAGS={flags} --start-no-unused-arguments {lenient} --end-no-unused-arguments"),
-        ]);
+        cmake.args(cmake_options(self.hip, self.workload.archs, flags));
         // Otherwise it adds -std=gnu++17 after the flags.
-        cmake.args(["-DCMAKE_HIP_STANDARD=17", "-DCMAKE_HIP_EXTENSIONS=OFF"]);
-        cmake.arg(format!(
-            "-DCMAKE_HIP_COMPILER={}",
-            self.hip.tool("clang++").display()
-        ));
-        cmake.arg(format!(
-            "-DCMAKE_HIP_COMPILER_ROCM_ROOT={}",
-            toolchains_dir().join("cmake-root/usr").display()
-        ));
         cmake
-            .arg(format!(
-                "-DCMAKE_HIP_ARCHITECTURES={}",
-                self.workload.archs.join(";")
-            ))
+            .args(["-DCMAKE_HIP_STANDARD=17", "-DCMAKE_HIP_EXTENSIONS=OFF"])
             .ok();
     }
 
-    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = command_in(program, &self.dir, self.hip);
         let launcher = if self.tool == Tool::CcWithCcache {
             "ccache "
         } else {
             ""
         };
-        command
-            .env(
-                "CXX",
-                format!("{launcher}{}", self.hip.tool("clang++").display()),
-            )
-            .env("ROCM_PATH", self.hip.root());
-        command
-            .env("CCACHE_DIR", self.dir.join("ccache"))
-            .env("CARGO_TARGET_DIR", self.dir.join("target"));
-        for name in [
-            "RUSTC_WRAPPER",
-            "HIP_BUILD_CACHE",
-            "HIP_OFFLOAD_ARCH",
-            "HIPFLAGS",
-            "CARGO_MAKEFLAGS",
-            "LD_LIBRARY_PATH",
-        ] {
-            command.env_remove(name);
-        }
-        command.current_dir(&self.dir);
+        let compiler = self.hip.tool("clang++");
+        command.env("CXX", format!("{launcher}{}", compiler.display()));
+        command.env("CCACHE_DIR", self.dir.join("ccache"));
         command
     }
 

@@ -23,9 +23,9 @@ fn the_tables_of_this_builds_features_and_profile_apply(hip: Hip) {
         .probe("extra", "EXTRA")
         .prints(&[], &["tile"]);
     let run = |p: &Project, options: &str| {
-        let run = p.cargo_on_stand_in(&format!("run{options}")).run();
-        assert!(!run.messages().contains("warning"), "{}", run.messages());
-        run.ok()
+        p.cargo_on_stand_in(&format!("run{options}"))
+            .run()
+            .quietly()
     };
     assert_eq!(run(&p, ""), "8\n");
     assert_eq!(p.code_objects().len(), 1);
@@ -80,9 +80,7 @@ fn with_a_required_feature_off_no_toolchain_is_needed(hip: Hip) {
         );
     p.set("ROCM_PATH", "/nowhere")
         .set("HIPCXX", "/nowhere/clang++");
-    let run = p.cargo("run");
-    assert_eq!(run.ok(), "");
-    assert!(!run.messages().contains("warning"), "{}", run.messages());
+    assert_eq!(p.cargo("run").quietly(), "");
     assert!(
         !p.command("readelf")
             .arg("-d")

@@ -19,9 +19,7 @@ fn shows_sources_and_steps_and_leaves_the_real_build_fresh(hip: Hip) {
         .write("src/host.c", "#error never compiled")
         .write("src/main.rs", main);
 
-    let run = p.cargo("hip plan --dry-run");
-    let text = run.ok();
-    assert!(!run.messages().contains("error"), "{}", run.messages());
+    let text = p.cargo("hip plan --dry-run").quietly();
     for part in [
         "# app (kernels) has 1 C source:\n#   src/host.c\n",
         "# app (kernels) has 1 HIP source:\n#   kernels/k.hip\n",

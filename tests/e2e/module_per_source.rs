@@ -15,6 +15,7 @@ fn kernel(factor: i32) -> String {
 
 const MAIN: &str = r#"mod kernels { include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }
 use kernels::{a_scale, b_scale, r#type, Launch, MODULES};
+#[allow(clashing_extern_declarations)]
 extern "C" {
     fn hipMalloc(at: *mut *mut i32, size: usize) -> i32;
     fn hipMemcpy(to: *mut i32, from: *const i32, size: usize, kind: i32) -> i32;
@@ -79,9 +80,7 @@ fn each_has_a_device_link_of_its_own_and_a_snapshot_has_them_all(hip: Hip) {
     assert_eq!(p.find("kernels.*.gfx90a.hsaco").len(), 3);
     p.verify();
     std::fs::copy(&p.find("snapshot.rs")[0], p.app.dir.join("kept.rs")).unwrap();
-    let linted = p.cargo("clippy -- -D warnings");
-    linted.ok();
-    assert!(!linted.messages().contains("out of date"));
+    p.cargo("clippy -- -D warnings").quietly();
 
     p.set("DOCS_RS", "1").set("ROCM_PATH", "/nowhere");
     p.cargo("check").ok();

@@ -57,6 +57,14 @@ impl Run {
         stderr
     }
 
+    /// Its stdout. It must have succeeded, with no warning and no error.
+    #[track_caller]
+    pub fn quietly(self) -> String {
+        let is_complaint = |line: &str| line.starts_with("warning") || line.starts_with("error");
+        assert!(!self.stderr.lines().any(is_complaint), "{}", self.stderr);
+        self.ok()
+    }
+
     /// It must have succeeded, with a warning for cargo that holds each phrase.
     #[track_caller]
     pub fn warns(self, phrases: &[&str]) {

@@ -54,6 +54,8 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
         "mul_hi_i32" => plain(((i64::from(x as i32) * i64::from(y as i32)) >> 32) as u64),
         "add_u32" => wide(u64::from(x) + u64::from(y)),
         "addc_u32" => wide(u64::from(x) + u64::from(y) + u64::from(carry)),
+        "lshl1_add_u32" => wide((u64::from(x) << 1) + u64::from(y)),
+        "lshl2_add_u32" => wide((u64::from(x) << 2) + u64::from(y)),
         "sub_u32" => wide(u64::from(x).wrapping_sub(y.into())),
         "subb_u32" => wide(u64::from(x).wrapping_sub(u64::from(y) + u64::from(carry))),
         "add_i32" => signed((x as i32).overflowing_add(y as i32)),
