@@ -5,8 +5,9 @@ use std::path::Path;
 
 use hip_tests::{CodeObject, Hip, Machine, Runs, built, ggml, toolchains_dir};
 
+use crate::table::{self, Times};
 use crate::timing::seconds;
-use crate::tool::{cmake_options, command_in, jobs};
+use crate::tool::{Tool, cmake_options, command_in, jobs};
 
 pub const NAME: &str = "whole ggml";
 const ARCH: &str = "gfx90a";
@@ -51,7 +52,8 @@ pub fn measure() -> String {
     ninja.args(["-Cbuild", &parallel]);
     let mut print_row = |title: &str| {
         let [we, they] = [&mut cargo, &mut ninja].map(|build| seconds(|| _ = build.ok()));
-        println!("| {title} | {we:.1} s | {they:.1} s | {:.2} |", they / we);
+        let times = Times::from([(Tool::Ours, we), (Tool::CMake, they)]);
+        table::print_row(title, Tool::Ours, &times);
     };
     print_row("all of ggml for gfx90a, cold, with hip-build's own compile");
 
@@ -65,10 +67,10 @@ pub fn measure() -> String {
 
     for dir in [&ours, &theirs] {
         let text = fs::read_to_string(dir.join(EDITED)).unwrap();
-        fs::write(dir.join(EDITED), text.replace("+ bias", "- bias")).unwrap();
+        fs::write(dir.join(EDITED), text.replace("+ bias", "+ 2 * bias")).unwrap();
     }
     print_row("a kernel in scale.cu edited");
-    assert_eq!(run(), "[1.5, 4.0, 6.5, 9.0]\n");
+    assert_eq!(run(), "[4.5, 7.0, 9.5, 12.0]\n");
 
     let mut verify = command(&built().join("cargo-hip"), &ours);
     verify.args(["verify", "--release"]);

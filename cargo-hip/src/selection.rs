@@ -71,7 +71,7 @@ impl Selection {
         let is_quiet = finished.is_quiet;
         let has_unread_events = finished.observed.has_unread_events;
         let all = all_units(&finished.scripts, finished.observed.units);
-        let units = chosen_units(all, &packages)?;
+        let units = with_steps(chosen_units(all, &packages)?);
         if !units.is_empty() {
             Ok(Selected {
                 workspace,
@@ -101,7 +101,7 @@ impl Selection {
         if all.readable.iter().any(is_too_old) {
             bail!("this project's hip-build has no dry run\n  help: {UPGRADE_HIP_BUILD}");
         }
-        let units = chosen_units(all, &self.package_names(&workspace))?;
+        let units = with_steps(chosen_units(all, &self.package_names(&workspace))?);
         ensure!(!units.is_empty(), NO_HIP_CODE);
         Ok(Selected {
             workspace,
@@ -199,6 +199,11 @@ fn all_units(scripts: &[BuildScript], mut observed: Units) -> Units {
     all
 }
 
+fn with_steps(mut units: Vec<Unit>) -> Vec<Unit> {
+    units.retain(|unit| !unit.journal.steps.is_empty());
+    units
+}
+
 /// Fails if one of them cannot be read, since a report without it would look complete.
 fn chosen_units(mut units: Units, packages: &[String]) -> Result<Vec<Unit>> {
     let is_chosen = |unit: &Unit| packages.contains(&unit.journal.package);
@@ -214,7 +219,6 @@ fn chosen_units(mut units: Units, packages: &[String]) -> Result<Vec<Unit>> {
     if let Some(unit) = unreadable.first() {
         bail!("{}", unit.message());
     }
-    units.readable.retain(|unit| !unit.journal.steps.is_empty());
     Ok(units.readable)
 }
 

@@ -731,12 +731,18 @@ mod tests {
     }
 
     #[test]
+    fn a_call_takes_back_files_that_an_exclusion_would_leave_it_without() {
+        let mut build = starting_from("exclude = ['vendor']");
+        assert_eq!(labels(build.glob("**/*.[hc][iu]*")), ["src/a.hip"]);
+        assert_eq!(
+            labels(build.file("vendor/b.cu")),
+            ["src/a.hip", "vendor/b.cu"]
+        );
+    }
+
+    #[test]
     fn a_call_that_an_earlier_setting_defeats_is_named() {
         for (build, phrase) in [
-            (
-                starting_from("exclude = ['vendor']").file("vendor/b.cu"),
-                "adds no source",
-            ),
             (
                 starting_from("precompile = false").precompile_header("src/a.h"),
                 "is not precompiled",

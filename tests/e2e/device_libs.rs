@@ -135,6 +135,13 @@ fn a_library_that_cannot_be_used_is_named_with_the_cause(hip: Hip) {
     prebuild(&p, Hip::named("hip7_itself"), "new.o", PURE, flags);
     prebuild(&p, Hip::named("hip7_itself"), "new.bc", PURE, &device_only);
     prebuild(&p, hip, "xnack.o", PURE, &format!("{flags}:xnack+"));
+    prebuild(
+        &p,
+        hip,
+        "foreign.o",
+        PURE,
+        &format!("{flags} --target=riscv64-linux-gnu"),
+    );
     prebuild(&p, hip, "whole.o", PURE, &format!("{flags} -fno-gpu-rdc"));
     prebuild(
         &p,
@@ -163,6 +170,7 @@ fn a_library_that_cannot_be_used_is_named_with_the_cause(hip: Hip) {
         ),
         ("whole.o", "has no relocatable device code"),
         ("host.bc", "is bitcode for `x86_64"),
+        ("foreign.o", "has host code for another CPU"),
         ("cut.a", "is damaged"),
         ("source.hip", "is no object, archive or bitcode"),
         ("absent.a", "is no device library"),

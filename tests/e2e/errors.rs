@@ -14,7 +14,7 @@ pub fn portable(p: &Project, text: &str) -> String {
 on!(in_settings: hip6);
 fn in_settings(hip: Hip) {
     let mut p = Project::new(hip);
-    p.app.probe("a", "1");
+    p.app.probe("a", "1").write("b.c", "");
     let mistakes = [
         "archs = []",
         "archs = [\"gfx950\"]",
@@ -37,6 +37,22 @@ fn in_settings(hip: Hip) {
         "rdc = true\nlto = \"thin\"",
         "export = true",
         "rdc = true\nimport = [\"math\"]",
+        "host-sources = [\"kernels/probe.h\"]",
+        "host-sources = [\"b.c\"]\noutput = \"modules\"",
+        "host-sources = [\"b.c\"]\nc-std = \"c12\"",
+        "c-std = \"c++17\"",
+        "output = \"many\"",
+        "features.fast.debug = true",
+        "features = [\"fast\"]",
+        "profile.debug.debug = true",
+        "profile.release.arch = []",
+        "profile.dev.required-features = []",
+        "required-features = [\"gpu\"]",
+        "defines = { A = 0.5 }",
+        "device-libs = [\"lib/*.a\"]",
+        "device-libs = [\"b.c\"]\nrdc = false",
+        "link-search = [\"lib\"]",
+        "link-libs = [\"lib/libx.a\"]",
     ];
     let mut all = String::new();
     for settings in mistakes {

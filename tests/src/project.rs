@@ -22,12 +22,9 @@ pub fn repository() -> &'static Path {
 /// The folder with cargo-hip, the stand-in and the build script, freshly built.
 pub fn built() -> &'static Path {
     static DIR: LazyLock<PathBuf> = LazyLock::new(|| {
-        let dir = std::env::current_exe()
-            .unwrap()
-            .ancestors()
-            .nth(2)
-            .unwrap()
-            .to_owned();
+        // A test's program is in `deps`, and the benchmark's is not.
+        let mut dir = std::env::current_exe().unwrap();
+        while dir.pop() && dir.ends_with("deps") {}
         let mut build = Command::new(env!("CARGO"));
         build
             .args(["build", "--workspace"])

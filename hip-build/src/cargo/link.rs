@@ -61,11 +61,11 @@ fn for_rustc(library: &Library) -> String {
     match (library.name.split_once('='), &library.dir) {
         // rustc would copy the archive into the crate, and does not know where it is.
         (Some(("static", _)), _) => format!("static:-bundle={name}"),
-        (Some((kind, _)), _) if kind != "dylib" => library.name.clone(),
-        (_, Some(dir)) if !dir.join(format!("lib{name}.so")).exists() => {
+        (Some(_), _) => library.name.clone(),
+        (None, Some(dir)) if !dir.join(format!("lib{name}.so")).exists() => {
             format!("dylib:+verbatim={}", runtime::library_file(dir, name))
         }
-        _ => format!("dylib={name}"),
+        (None, _) => format!("dylib={name}"),
     }
 }
 

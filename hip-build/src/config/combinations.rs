@@ -234,10 +234,19 @@ mod tests {
 
     #[test]
     fn a_library_is_given_by_its_name() {
-        for name in ["", "-lrocblas", "lib/librocblas.so", "static=m"] {
+        for name in [
+            "",
+            "-lrocblas",
+            "lib/librocblas.so",
+            "static=",
+            "framework=m",
+        ] {
             let text = error(&format!("link-libs = ['{name}']"), "").expect(name);
             assert!(text.contains("not the name of a library"), "{text}");
         }
-        assert_eq!(error("link-libs = ['stdc++', 'z-1.2']", ""), None);
+        assert_eq!(
+            error("link-libs = ['stdc++', 'z-1.2', 'static=m']", ""),
+            None
+        );
     }
 }

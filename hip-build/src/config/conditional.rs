@@ -145,3 +145,91 @@ fn disagreements(lost: &Entry<'_>, kept: &Entry<'_>) -> Vec<String> {
     }
     warnings
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::base::testing::folder_with;
+    use crate::config::testing::resolve_with_warnings;
+    use crate::toolchain::{flags, pass_flags};
+
+    const FEATURES: &str = "\n[features]\na = []\nb = []\na-b = ['dep:hidden', 'b']\na_b = []\n\
+        [dependencies]\nhidden = { optional = true }\n\
+        [target.'cfg(unix)'.build-dependencies]\nimplied = { optional = true }";
+
+    /// The archs, the sources and the macros, and then the warnings.
+    fn outcome(table: &str, features: &str, profile: &str) -> (String, Vec<String>) {
+        let dir = folder_with(&["src/a.hip", "more/b.hip", "more/c.hip", "more/h.c"]);
+        let variables = [("CARGO_CFG_FEATURE", features), ("PROFILE", profile)];
+        let (table, mut warnings) = (format!("{table}{FEATURES}"), Vec::new());
+        let config = resolve_with_warnings(&dir, &table, &variables, &mut warnings).unwrap();
+        let mut words: Vec<String> = Vec::new();
+        words.extend(config.requested_archs.iter().map(|it| it.id.to_string()));
+        words.extend(config.sources.iter().map(|it| it.label.clone()));
+        let host = pass_flags::for_pass(&config, None, None).unwrap();
+        let defines = host.iter().filter(|flag| flag.definition().is_some());
+        words.extend(defines.flat_map(flags::words));
+        (words.join(" "), warnings)
+    }
+
+    #[track_caller]
+    fn quiet(table: &str, features: &str, profile: &str) -> String {
+        let (words, warnings) = outcome(table, features, profile);
+        assert_eq!(warnings, [""; 0]);
+        words
+    }
+
+    #[test]
+    fn lists_add_and_values_replace_except_for_the_dev_profiles_archs() {
+        let table = "archs = ['gfx90a']\noptional-archs = ['gfx950']\nflags = ['-DN=1', '-DM']\n\
+            override = [{ archs = ['gfx942'], flags = ['-g'] }]\n\
+            profile.dev = { archs = ['gfx1100'], defines.N = 2 }\nprofile.release.archs = ['gfx942']\n\
+            features.a = { archs = ['gfx908'], sources = ['more/b.hip'], defines = { N = 3, M = false } }";
+        assert_eq!(quiet(table, "", "debug"), "gfx1100 src/a.hip -DN=2 -DM");
+        assert_eq!(
+            quiet(table, "", "release"),
+            "gfx90a gfx942 gfx950 src/a.hip -DN=1 -DM"
+        );
+        assert_eq!(
+            quiet(table, "a", "debug"),
+            "gfx1100 gfx908 src/a.hip more/b.hip -DN=3"
+        );
+    }
+
+    #[test]
+    fn a_feature_wins_over_those_that_it_enables_and_other_clashes_are_named() {
+        let table = "features = { a.defines.N = 1, a-b.defines.N = 3, b.defines.N = 2 }";
+        assert_eq!(quiet(table, "a-b,b", "debug"), "gfx90a src/a.hip -DN=3");
+        assert_eq!(quiet(table, "a_b", "debug"), "gfx90a src/a.hip");
+        let (words, warnings) = outcome(table, "a,b", "debug");
+        assert!(
+            words.ends_with("-DN=2") && warnings.len() == 1,
+            "{warnings:?}"
+        );
+        assert!(
+            warnings[0].starts_with("`N` is both 1 (Cargo.toml:2:"),
+            "{warnings:?}"
+        );
+    }
+
+    #[test]
+    fn an_optional_dependency_is_a_feature_unless_one_names_it_with_dep() {
+        let table = |name: &str| format!("features.{name}.defines.N = 1");
+        assert!(quiet(&table("implied"), "implied", "debug").ends_with("-DN=1"));
+        let error = crate::config::testing::settings(&(table("hidden") + FEATURES)).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .starts_with("this package has no feature `hidden`")
+        );
+    }
+
+    #[test]
+    fn the_main_table_may_speak_of_sources_that_a_feature_adds_or_removes() {
+        let table = "exclude = ['more', '**/c.hip']\nc-std = 'c11'\n\
+            override = [{ files = ['more/b.hip', 'src/a.hip'], flags = ['-g'] }]\n\
+            features.a = { sources = ['more'], host-sources = ['more'] }\n\
+            features.b.exclude = ['src']";
+        assert_eq!(quiet(table, "", "debug"), "gfx90a src/a.hip");
+        assert_eq!(quiet(table, "a,b", "debug"), "gfx90a more/b.hip more/h.c");
+    }
+}

@@ -20,6 +20,7 @@ mod imports;
 mod include;
 mod ineffective;
 pub mod keys;
+mod language;
 pub mod manifest;
 mod manifest_entry;
 mod named_headers;

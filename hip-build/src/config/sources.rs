@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+pub use super::language::Language;
+use super::language::List;
 use super::package::Package;
 use super::selector::{self, PATHS_ARE_RELATIVE, Selector};
 use super::settings::{Given, Origin, Rank, Settings};
@@ -14,38 +16,6 @@ use crate::base::fsutil;
 pub const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 /// What a folder stands for in a list of sources.
 const FOLDER_PATTERN: &str = "**/*.hip";
-/// In any case. `.C` is C++ too, as it is for the compilers.
-const CXX_EXTENSIONS: [&str; 5] = ["cc", "cp", "cpp", "cxx", "c++"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Language {
-    Hip,
-    OpenMpC,
-    OpenMpCxx,
-    HostC,
-    HostCxx,
-}
-
-impl Language {
-    /// Whether it is plain C or C++, with no device pass.
-    pub fn is_host(self) -> bool {
-        matches!(self, Self::HostC | Self::HostCxx)
-    }
-
-    pub fn is_c(self) -> bool {
-        matches!(self, Self::HostC | Self::OpenMpC)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Hip => "HIP",
-            Self::OpenMpC => "OpenMP C",
-            Self::OpenMpCxx => "OpenMP C++",
-            Self::HostC => "C",
-            Self::HostCxx => "C++",
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -65,36 +35,6 @@ pub struct Found {
     pub dormant: Vec<Utf8PathBuf>,
     /// Where a new file could join the unit. A folder here may not exist yet.
     pub searched_dirs: BTreeSet<Utf8PathBuf>,
-}
-
-/// The key that an entry is under.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum List {
-    Hip,
-    OpenMp,
-    Host,
-}
-
-impl List {
-    fn key(self) -> &'static str {
-        match self {
-            Self::Hip => "sources",
-            Self::OpenMp => "openmp-sources",
-            Self::Host => "host-sources",
-        }
-    }
-
-    fn language_of(self, path: &Utf8Path) -> Option<Language> {
-        let extension = path.extension().unwrap_or_default();
-        let is_cxx = || CXX_EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str());
-        match (self, extension) {
-            (Self::Hip, _) => Some(Language::Hip),
-            (Self::OpenMp, "c") => Some(Language::OpenMpC),
-            (Self::OpenMp, _) => Some(Language::OpenMpCxx),
-            (Self::Host, "c") => Some(Language::HostC),
-            (Self::Host, _) => (extension == "C" || is_cxx()).then_some(Language::HostCxx),
-        }
-    }
 }
 
 pub fn discover(
@@ -418,6 +358,24 @@ mod tests {
     fn error(dir: &Utf8Path, table: &str) -> String {
         let result = find(dir, table, &mut Vec::new());
         result.err().expect("an error").to_string()
+    }
+
+    #[test]
+    fn a_host_source_has_the_language_of_its_ending_and_a_named_kernel_stays_hip() {
+        let names = [
+            "a.c", "a.cpp", "b.C", "c.CXX", "d.h", "e.hip", "k.cpp", "lib.rs", "x/f.cc",
+        ];
+        let dir = folder_with(&names);
+        let table = "sources = ['k.cpp', '*.hip']\nhost-sources = ['*', 'x']";
+        let sources = find(&dir, table, &mut Vec::new()).unwrap().sources;
+        let describe = |it: &Source| format!("{} {}", it.label, it.language.name());
+        assert_eq!(
+            Vec::from_iter(sources.iter().map(describe)).join(", "),
+            "k.cpp HIP, e.hip HIP, a.c C, a.cpp C++, b.C C++, c.CXX C++, x/f.cc C++"
+        );
+        assert_eq!(labels(&dir, "host-sources = ['a.c']"), "a.c");
+        let text = error(&dir, "sources = ['gpu/*.cu']\nhost-sources = ['a.c']");
+        assert!(text.starts_with("no HIP sources"), "{text}");
     }
 
     #[test]

@@ -60,7 +60,7 @@ pub fn unwrap(bytes: &View) -> Option<View> {
 }
 
 /// The name of each entry and where its content is, if `bytes` are a whole bundle.
-pub fn entries(bytes: &[u8]) -> Option<Vec<(&str, Range<usize>)>> {
+pub fn entries(bytes: &[u8]) -> Option<Vec<(String, Range<usize>)>> {
     let mut rest = bytes.strip_prefix(MAGIC)?;
     let mut entries = Vec::new();
     for _ in 0..take_number(&mut rest)? {
@@ -69,7 +69,7 @@ pub fn entries(bytes: &[u8]) -> Option<Vec<(&str, Range<usize>)>> {
         let name_length = take_number(&mut rest)?;
         let (name, after) = rest.split_at_checked(name_length)?;
         bytes.get(range.clone())?;
-        entries.push((std::str::from_utf8(name).ok()?, range));
+        entries.push((String::from_utf8_lossy(name).into_owned(), range));
         rest = after;
     }
     Some(entries)

@@ -38,7 +38,7 @@ pub fn of_object(elf: &Elf) -> Option<Vec<Part<'_>>> {
 
 pub fn of_bundle(bytes: &[u8]) -> Option<Vec<Part<'_>>> {
     let entries = bundle::entries(bytes)?.into_iter();
-    let parts = entries.filter_map(|(name, range)| of_entry(name, &bytes[range]));
+    let parts = entries.filter_map(|(name, range)| of_entry(&name, &bytes[range]));
     Some(parts.collect())
 }
 

@@ -17,7 +17,7 @@ use crate::config::target_id::TargetId;
 use crate::object::bitcode::{self, Summary};
 use crate::object::bundle;
 use crate::object::device_parts::{self, Part};
-use crate::object::elf::AMDGPU;
+use crate::object::elf::{AMDGPU, machine_of};
 use crate::object::host::HostObject;
 use crate::protocol::layout;
 use crate::toolchain::probe::CompilerProbe;
@@ -178,6 +178,11 @@ impl<'a> Unpacker<'a> {
         }
         if self.config.output != Output::Static {
             return Ok(joins_link);
+        }
+        let target = &self.config.package.target;
+        if machine_of(target).is_some_and(|machine| machine != object.elf.machine()) {
+            let message = format!("{label} has host code for another CPU than {target}");
+            return Err(Error::new(message).help("get a build of it for this target"));
         }
         if joins_link && object.entries_section().is_some() {
             if !object.has_readable_entries() {

@@ -140,6 +140,31 @@ mod tests {
     }
 
     #[test]
+    fn members_have_short_or_long_names_and_one_cut_short_is_refused() {
+        let mut bytes = MAGIC.to_vec();
+        for (name, content) in [("//", "a long name.o/\n"), ("a.o/", "odd"), ("/0", "even")] {
+            bytes.extend(format!("{name:48}{:<10}`\n{content}", content.len()).bytes());
+            bytes.resize(bytes.len().next_multiple_of(2), b'\n');
+        }
+        let read = |bytes: &[u8]| {
+            let members = members(&bytes.to_vec().into())?.into_iter();
+            Some(Vec::from_iter(
+                members.map(|(name, it)| (name, it.to_vec())),
+            ))
+        };
+        let expected = [("a.o", "odd"), ("a long name.o", "even")];
+        assert_eq!(
+            read(&bytes).unwrap(),
+            expected.map(|(a, b)| (a.into(), b.into()))
+        );
+        assert_eq!(read(&bytes[..bytes.len() - 1]), None);
+        for_seeds(|rng| {
+            let damaged = mutate(rng, &bytes);
+            assert!(read(&damaged).unwrap_or_default().len() * HEADER_SIZE <= damaged.len());
+        });
+    }
+
+    #[test]
     fn a_damaged_index_gives_no_more_symbols_than_it_has_room_for() {
         for_seeds(|rng| {
             let tables = read_tables(&mutate(rng, &archive())[..]).unwrap_or_default();

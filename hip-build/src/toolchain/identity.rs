@@ -1,9 +1,10 @@
 //! What changes a build's output, and is in no command and no depfile.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::probe::CompilerProbe;
 use super::resolved::ResolvedPasses;
+use super::tool_identity::{self, size_and_time, size_and_time_of};
 use super::{Toolchain, flags};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
@@ -22,9 +23,6 @@ const VARIABLES: [&str; 8] = [
     "COMPILER_PATH",
     "SOURCE_DATE_EPOCH",
 ];
-
-/// Wrapper scripts and `.cfg` files are smaller than this, and are read. Programs are not.
-const LARGEST_TOOL_TO_READ: u64 = 64 << 10;
 
 /// Those of clang's variables that are set, with their values.
 pub fn read_variables(env: &Env) -> Result<Vec<(String, String)>> {
@@ -48,7 +46,7 @@ pub fn of_compiler(
         format!("precompile={}", config.precompile),
     ];
     facts.extend(probe.system_includes.iter().map(Utf8PathBuf::to_string));
-    facts.extend(probe.tools.iter().map(|tool| of_tool(tool)));
+    facts.extend(probe.tools.iter().map(|tool| tool_identity::of(tool)));
     for library in fsutil::children(&toolchain.device_libs) {
         facts.push(format!("{library} {:?}", size_and_time(&library)));
     }
@@ -63,16 +61,6 @@ pub fn of_compiler(
     Digest::of_list(facts)
 }
 
-/// Text that changes when the program or configuration file does.
-pub fn of_tool(tool: &Utf8Path) -> String {
-    match size_and_time(tool) {
-        Some((size, _)) if size < LARGEST_TOOL_TO_READ => {
-            format!("{tool} {:?}", Digest::of_file(tool).ok())
-        }
-        other => format!("{tool} {other:?}"),
-    }
-}
-
 /// Identifies the hip-build that is running, which is the tool of the built-in steps. Its version
 /// would not do, since a path or git dependency changes without one.
 pub fn of_build_script() -> Digest {
@@ -82,13 +70,4 @@ pub fn of_build_script() -> Digest {
         Err(_) => os::now().to_string(),
     };
     Digest::of(fact.as_bytes())
-}
-
-fn size_and_time(path: &Utf8Path) -> Option<(u64, i64)> {
-    Some(size_and_time_of(&path.metadata().ok()?))
-}
-
-fn size_and_time_of(metadata: &std::fs::Metadata) -> (u64, i64) {
-    let stamp = os::stamp(metadata);
-    (stamp.size, stamp.modified)
 }

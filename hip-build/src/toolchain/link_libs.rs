@@ -58,6 +58,9 @@ impl LinkLibs {
                 }
                 _ => {}
             }
+            if !library.is_static() {
+                library.name = library.plain_name().to_owned();
+            }
             self.libraries.push(library);
         }
         Ok(())

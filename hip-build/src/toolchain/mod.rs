@@ -31,6 +31,7 @@ pub mod resolved;
 pub mod runtime;
 #[cfg(test)]
 pub mod testing;
+mod tool_identity;
 pub mod tools;
 
 use std::fmt;

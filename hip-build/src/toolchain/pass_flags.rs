@@ -3,6 +3,8 @@
 //! They come in layers: the defaults, the unit's flags, then each override. A later define or LLVM
 //! option replaces an earlier one of the same name. For other flags, clang lets the last one win.
 
+use std::collections::BTreeSet;
+
 use super::flags::{HOST_DEFAULTS, find_other};
 use crate::base::error::{Error, Result};
 use crate::config::Config;
@@ -73,15 +75,26 @@ pub(super) fn add_layer(
         flags.retain(|old| llvm_name(old) != llvm_name(&option));
     }
     for flag in reaching {
-        // clang would warn of a second definition, and LLVM refuses a repeated option.
-        if let Some(name) = flag.define_name() {
-            flags.retain(|old| old.define_name() != Some(name));
-        } else if flag.llvm_option().is_some() {
+        // LLVM refuses a repeated option.
+        if flag.llvm_option().is_some() {
             flags.retain(|old| old.kind != flag.kind);
         }
         flags.push(flag.clone());
     }
+    keep_last_definitions(flags);
     Ok(())
+}
+
+/// The compiler would warn of a second definition. A unit may have hundreds of passes and of
+/// macros, so this takes one walk.
+fn keep_last_definitions(flags: &mut Vec<Flag>) {
+    let mut seen = BTreeSet::new();
+    flags.reverse();
+    flags.retain(|flag| {
+        flag.define_name()
+            .is_none_or(|name| seen.insert(name.to_owned()))
+    });
+    flags.reverse();
 }
 
 /// The host has no wavefronts, and GPUs before gfx10 run 64 lanes only.

@@ -28,3 +28,14 @@ pub const PPC64: u16 = 21;
 pub const AARCH64: u16 = 183;
 pub const RISCV: u16 = 243;
 pub const AMDGPU: u16 = 224;
+
+/// The machine of a Rust triple, if it is one of these.
+pub fn machine_of(triple: &str) -> Option<u16> {
+    match triple.split('-').next()? {
+        "x86_64" => Some(X86_64),
+        "aarch64" => Some(AARCH64),
+        "powerpc64le" => Some(PPC64),
+        "riscv64gc" => Some(RISCV),
+        _ => None,
+    }
+}

@@ -13,7 +13,7 @@ mod symbol;
 
 pub use self::field::c_string;
 pub use self::file::Elf;
-pub use self::header::{AMDGPU, X86_64};
+pub use self::header::{AMDGPU, X86_64, machine_of};
 pub use self::relocation::{Relocation, X86_64_PC32};
 pub use self::section::*;
 pub use self::symbol::{Binding, Symbol};

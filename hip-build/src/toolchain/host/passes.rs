@@ -23,7 +23,7 @@ use crate::graph::search::SearchPath;
 use crate::toolchain::driver::DriverCommands;
 use crate::toolchain::pass_flags::{self, DEFAULT, DEFAULT_STANDARD};
 use crate::toolchain::resolved::named_files;
-use crate::toolchain::{Toolchain, cures, flags, identity};
+use crate::toolchain::{Toolchain, cures, flags, tool_identity};
 
 /// How one host source is compiled.
 pub struct HostPass {
@@ -219,7 +219,7 @@ impl Asker<'_> {
         let mut named_files = named_files::existing(&words, &package.dir);
         named_files.extend(DriverCommands::parse(&trial.log).config_files);
 
-        let mut facts = vec![identity::of_tool(&compiler.path)];
+        let mut facts = vec![tool_identity::of(&compiler.path)];
         facts.extend(trial.versions().map(str::to_owned));
         if words.iter().any(|word| word.ends_with("=native")) {
             facts.extend(os::cpu_description());
