@@ -1,4 +1,4 @@
-//! All of ggml for one arch, by examples/ggml-sys and by ggml's own CMake build. Each is timed once.
+//! All of ggml for one arch, by examples/ggml-sys and by ggml's own CMake build, each timed once.
 
 use std::fs;
 use std::path::Path;

@@ -70,12 +70,13 @@ on!(with_a_required_feature_off_no_toolchain_is_needed: hip6);
 fn with_a_required_feature_off_no_toolchain_is_needed(hip: Hip) {
     let mut p = Project::new(hip);
     p.app
-        .settings("required-features = [\"gpu\"]\nsources = [\"vendor/k.hip\"]\nlink-libs = [\"m\"]")
+        .settings("required-features = ['gpu']\nsources = ['vendor/k.hip']\nlink-libs = ['m']")
         .tables("[features]\ngpu = []")
         .write(
             "src/main.rs",
             r#"fn main() {
-            #[cfg(feature = "gpu")] { extern "C" { fn k() -> i32; } println!("{}", unsafe { k() }); }
+            #[cfg(feature = "gpu")]
+            { extern "C" { fn k() -> i32; } println!("{}", unsafe { k() }); }
             }"#,
         );
     p.set("ROCM_PATH", "/nowhere")

@@ -10,7 +10,10 @@ fn library_source(factor: i32) -> String {
         r#"#include "../kernels/probe.h"
         __device__ int offset;
         __device__ int shifted(int x) {{ return x * {factor} + offset; }}
-        extern "C" int set_offset() {{ int n = 100; return hipMemcpyToSymbol(HIP_SYMBOL(offset), &n, 4); }}
+        extern "C" int set_offset() {{
+            int n = 100;
+            return hipMemcpyToSymbol(HIP_SYMBOL(offset), &n, 4);
+        }}
         PROBE(its_own, shifted(1))"#
     )
 }

@@ -232,15 +232,13 @@ fn a_script_reads_back_what_host_code_gets(hip: Hip) {
         .script(
             r#"let build = Build::from_manifest();
             let (dirs, defines) = (build.resolved_includes(), build.resolved_defines());
-            std::fs::write("../answer", format!("{:?} {:?}", dirs.unwrap(), defines.unwrap())).unwrap();"#,
+            let answer = format!("{:?} {:?}", dirs.unwrap(), defines.unwrap());
+            std::fs::write("../answer", answer).unwrap();"#,
         );
     p.set("ROCM_PATH", "/nowhere").set("HIPFLAGS", "-DENV");
     p.cargo("check").ok();
     let dir = p.app.dir.display();
-    assert_eq!(
-        p.app.read("../answer"),
-        format!(
-            r#"["{dir}/kernels", "{dir}/src", "/opt/x"] [("BARE", None), ("A", Some("2")), ("B", Some("a=b")), ("ENV", None)]"#
-        )
-    );
+    let includes = format!(r#"["{dir}/kernels", "{dir}/src", "/opt/x"]"#);
+    let defines = r#"[("BARE", None), ("A", Some("2")), ("B", Some("a=b")), ("ENV", None)]"#;
+    assert_eq!(p.app.read("../answer"), format!("{includes} {defines}"));
 }

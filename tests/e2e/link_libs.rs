@@ -24,11 +24,12 @@ on!(static_and_shared_libraries_reach_a_dependents_program: hip6);
 fn static_and_shared_libraries_reach_a_dependents_program(hip: Hip) {
     let mut p = Project::new(hip);
     let mut sys = p.library("sys");
-    sys.settings("link-search = [\"vendor lib\"]\nlink-libs = [\"only\", \"static=both\", \"shared\"]")
+    sys.settings("link-search = ['vendor lib']\nlink-libs = ['only', 'static=both', 'shared']")
         .source(
             "a",
             r#"PROBE(k, 1000)
-            extern "C" { int only(), both(), shared(); int sum() { return k() + only() + both() + shared(); } }"#,
+            extern "C" { int only(), both(), shared(); }
+            extern "C" int sum() { return k() + only() + both() + shared(); }"#,
         );
     for (file, value) in [
         ("only.a", 1),

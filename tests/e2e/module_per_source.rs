@@ -9,7 +9,8 @@ const HEADER: &str = "#include <hip/hip_runtime.h>\nstruct Pair { int a, b; };\n
 fn kernel(factor: i32) -> String {
     format!(
         "#include <common.h>\n\
-         extern \"C\" __global__ void apply(int *out, Pair p) {{ *out = helper(p.a * {factor}); }}\n"
+         extern \"C\" __global__ void apply(int *out, Pair p)\n\
+         {{ *out = helper(p.a * {factor}); }}\n"
     )
 }
 

@@ -44,7 +44,9 @@ fn a_cut_down_ggml_sys_computes_through_ggmls_own_back_end(hip: Hip) {
 
     // The back end's own source and one operation's. What the others define stays undefined.
     let last_calls = format!(
-        r#"for name in ["ggml-cuda", "scale"] {{ build.file(format!("ggml/src/ggml-cuda/{{name}}.cu")); }}
+        r#"for name in ["ggml-cuda", "scale"] {{
+            build.file(format!("ggml/src/ggml-cuda/{{name}}.cu"));
+        }}
         println!("cargo::rustc-link-arg={},-z,lazy");
         build.compile"#,
         ggml::LINK_ARG

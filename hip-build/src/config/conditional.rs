@@ -182,8 +182,10 @@ mod tests {
     fn lists_add_and_values_replace_except_for_the_dev_profiles_archs() {
         let table = "archs = ['gfx90a']\noptional-archs = ['gfx950']\nflags = ['-DN=1', '-DM']\n\
             override = [{ archs = ['gfx942'], flags = ['-g'] }]\n\
-            profile.dev = { archs = ['gfx1100'], defines.N = 2 }\nprofile.release.archs = ['gfx942']\n\
-            features.a = { archs = ['gfx908'], sources = ['more/b.hip'], defines = { N = 3, M = false } }";
+            profile.dev = { archs = ['gfx1100'], defines.N = 2 }\n\
+            profile.release.archs = ['gfx942']\n\
+            features.a = { archs = ['gfx908'], sources = ['more/b.hip'], \
+            defines = { N = 3, M = false } }";
         assert_eq!(quiet(table, "", "debug"), "gfx1100 src/a.hip -DN=2 -DM");
         assert_eq!(
             quiet(table, "", "release"),
