@@ -129,6 +129,63 @@ fn each_arch_takes_its_own_bitcode(hip: Hip) {
     );
 }
 
+on!(bitcode_keeps_its_xnack_setting: hip6);
+fn bitcode_keeps_its_xnack_setting(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.set("HIP_OFFLOAD_ARCH", "gfx90a:xnack+,gfx90a:xnack-");
+    p.app
+        .settings("device-libs = [\"vendor/*.bc\"]")
+        .source("a", USER)
+        .prints(&[], &["ours"]);
+    let bitcode = |name: &str, sign: char, value: i32| {
+        let flags = format!(
+            "-nogpuinc --cuda-device-only --no-gpu-bundle-output -DVALUE={value} \
+             --offload-arch=gfx90a:xnack{sign}"
+        );
+        prebuild(&p, hip, name, PURE, &flags);
+    };
+    bitcode("on.bc", '+', 10);
+    p.cargo("build")
+        .fails_with(&["on.bc has no device code for gfx90a:xnack-, only for gfx90a:xnack+"]);
+    bitcode("off.bc", '-', 20);
+    assert_eq!(p.results(), [25]);
+}
+
+on!(every_part_of_a_merged_object_is_linked_and_finished_code_is_checked: hip7);
+fn every_part_of_a_merged_object_is_linked_and_finished_code_is_checked(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.app
+        .settings("device-libs = [\"vendor/all.a\"]")
+        .source("a", USER)
+        .prints(&[], &["ours", "finished"]);
+    let flags = "-nogpuinc --offload-new-driver --offload-arch=gfx90a -DVALUE=";
+    let weak = format!("__attribute__((weak)) {PURE}");
+    prebuild(&p, hip, "weak.o", &weak, &format!("{flags}10"));
+    prebuild(&p, hip, "strong.o", PURE, &format!("{flags}20"));
+    let archive_with = |flags: &str| {
+        let source = "#include \"../kernels/probe.h\"\nPROBE(finished, 3)";
+        prebuild(
+            &p,
+            hip,
+            "finished.o",
+            source,
+            &format!("-fno-gpu-rdc {flags}"),
+        );
+        shell(
+            &p,
+            "cd vendor && ld -r weak.o strong.o -o both.o && ar rcs all.a both.o finished.o",
+        );
+    };
+    archive_with("--offload-arch=gfx90a:xnack-");
+    assert_eq!(p.results(), [25, 3]);
+    archive_with("--offload-arch=gfx942");
+    p.cargo("build")
+        .fails_with(&["all.a(finished.o) has no device code for gfx90a, only for gfx942"]);
+    archive_with("--offload-arch=gfx942 --offload-compress");
+    p.cargo("build")
+        .warns(&["the archs of vendor/all.a(finished.o) are not checked"]);
+}
+
 on!(a_library_that_cannot_be_used_is_named_with_the_cause: hip6);
 fn a_library_that_cannot_be_used_is_named_with_the_cause(hip: Hip) {
     let mut p = Project::new(hip);

@@ -8,7 +8,7 @@ use super::settings::Given;
 use crate::base::error::{Error, Result};
 
 /// The settings that may follow a processor's name.
-const FEATURES: [&str; 2] = ["sramecc", "xnack"];
+pub const FEATURES: [&str; 2] = ["sramecc", "xnack"];
 const HOW_TO_WRITE_FEATURES: &str =
     "the features are sramecc and xnack, each once and with a sign: gfx90a:xnack+";
 /// For each generic target, the start of the name of each processor that it serves.
@@ -70,11 +70,16 @@ impl TargetId {
 
     /// Whether its code is for this processor, whatever the features.
     pub fn serves(&self, processor: &str) -> bool {
-        let mut generics = SERVED_BY_GENERIC.iter();
-        match generics.find(|(name, _)| *name == self.processor) {
-            Some((_, starts)) => starts.iter().any(|start| processor.starts_with(start)),
-            None => self.processor == processor,
-        }
+        serves(&self.processor, processor)
+    }
+
+    /// Whether a GPU that loads this ID's code may also load finished code for the ID `other`.
+    pub fn can_load(&self, other: &str) -> bool {
+        let mut parts = other.split(':');
+        let processor = parts.next().unwrap_or_default();
+        let mut features = parts.map(|it| (it.trim_end_matches(['+', '-']), it.ends_with('+')));
+        (processor == self.processor || serves(processor, &self.processor))
+            && features.all(|(name, is_on)| self.features.get(name) != Some(&!is_on))
     }
 
     /// Whether code that was compiled for the ID `other` may be linked for this one.
@@ -114,6 +119,13 @@ impl fmt::Display for TargetId {
             write!(f, ":{name}{sign}")?;
         }
         Ok(())
+    }
+}
+
+fn serves(target: &str, processor: &str) -> bool {
+    match SERVED_BY_GENERIC.iter().find(|(name, _)| *name == target) {
+        Some((_, starts)) => starts.iter().any(|start| processor.starts_with(start)),
+        None => target == processor,
     }
 }
 

@@ -4,6 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::config::target_id::FEATURES;
+
 pub const MAGIC: &[u8] = b"BC\xc0\xde";
 
 const END_BLOCK: u64 = 0;
@@ -26,6 +28,8 @@ pub struct Summary {
     pub triple: String,
     /// Those that its functions are for. With none, it suits every processor.
     pub processors: BTreeSet<String>,
+    /// The settings that any of its functions needs, each as in a target ID: `:xnack+`.
+    pub features: BTreeSet<String>,
 }
 
 impl Summary {
@@ -70,10 +74,10 @@ impl Summary {
                 id => bits.record(abbreviations.get((id - PLAIN_RECORD - 1) as usize)?)?,
             };
             let (&code, values) = record.split_first()?;
-            let text = || values.iter().map(|&it| char::from(it as u8)).collect();
+            let text = || -> String { values.iter().map(|&it| char::from(it as u8)).collect() };
             match (block.id, code) {
                 (IDENTIFICATION_BLOCK, PRODUCER_RECORD) => self.producer = text(),
-                (ATTRIBUTE_GROUPS_BLOCK, _) => self.processors.extend(processor_in(text())),
+                (ATTRIBUTE_GROUPS_BLOCK, _) => self.read_attributes(&text()),
                 (MODULE_BLOCK, TRIPLE_RECORD) => {
                     self.triple = text();
                     return Some(());
@@ -82,13 +86,28 @@ impl Summary {
             }
         }
     }
+
+    fn read_attributes(&mut self, group: &str) {
+        let processor = attribute(group, "target-cpu").filter(|it| it.starts_with("gfx"));
+        self.processors.extend(processor.map(str::to_owned));
+        for feature in attribute(group, "target-features")
+            .unwrap_or_default()
+            .split(',')
+        {
+            match feature.split_at_checked(1) {
+                Some((sign, name)) if FEATURES.contains(&name) => {
+                    self.features.insert(format!(":{name}{sign}"));
+                }
+                _ => {}
+            }
+        }
+    }
 }
 
 /// In a group, a string attribute is a 4, and then its key and value with a zero after each.
-fn processor_in(group: String) -> Option<String> {
-    let (_, rest) = group.split_once("\x04target-cpu\0")?;
-    let (processor, _) = rest.split_once('\0')?;
-    processor.starts_with("gfx").then(|| processor.to_owned())
+fn attribute<'a>(group: &'a str, key: &str) -> Option<&'a str> {
+    let (_, rest) = group.split_once(&format!("\x04{key}\0"))?;
+    Some(rest.split_once('\0')?.0)
 }
 
 struct BlockHeader {

@@ -14,7 +14,7 @@ use crate::base::blob::Blob;
 const HANDLE_SIZE: u64 = 8;
 
 /// The section in which AMD's tools look for bundles.
-const SECTION: &str = ".hip_fatbin";
+pub const SECTION: &str = ".hip_fatbin";
 /// GNU ld goes by a section's name alone. It puts `SECTION` between the code and the data, which
 /// must lie within 2 GiB of each other, and this one after both.
 pub const LARGE_SECTION: &str = ".lrodata.hip_fatbin";

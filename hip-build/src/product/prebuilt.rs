@@ -15,10 +15,10 @@ use crate::config::Config;
 use crate::config::settings::{Origin, Output};
 use crate::config::target_id::TargetId;
 use crate::object::bitcode::{self, Summary};
-use crate::object::bundle;
 use crate::object::device_parts::{self, Part};
 use crate::object::elf::{AMDGPU, machine_of};
 use crate::object::host::HostObject;
+use crate::object::{bundle, image};
 use crate::protocol::layout;
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::{Version, archives};
@@ -75,13 +75,14 @@ pub fn unpack(
         prebuilt: Prebuilt::default(),
         written: BTreeSet::new(),
         device_only: Vec::new(),
+        warnings,
     };
     for library in &config.device_libs {
         let (path, origin) = (&library.value, &library.origin);
         let added = unpacker.add_library(path, origin);
         added.map_err(|error| error.at(origin))?;
     }
-    unpacker.check_device_only(warnings)?;
+    unpacker.check_device_only()?;
     fsutil::prune(&unpacker.dir, |path| unpacker.written.contains(path));
     Ok(unpacker.prebuilt)
 }
@@ -100,6 +101,7 @@ struct Unpacker<'a> {
     prebuilt: Prebuilt,
     written: BTreeSet<Utf8PathBuf>,
     device_only: Vec<DeviceOnly<'a>>,
+    warnings: &'a mut Vec<String>,
 }
 
 impl<'a> Unpacker<'a> {
@@ -130,13 +132,17 @@ impl<'a> Unpacker<'a> {
         }
         let mut parts = Vec::new();
         if bytes.starts_with(bitcode::MAGIC) {
-            let processors = self.summary(&label, &bytes)?.processors;
-            let ours = self.compiler.archs.iter().map(|it| it.processor.clone());
-            let archs = match processors.is_empty() {
-                true => ours.collect(),
-                false => processors,
-            };
-            parts.extend(archs.into_iter().map(|arch| Part { arch, code: &bytes }));
+            let Summary {
+                mut processors,
+                features,
+                ..
+            } = self.summary(&label, &bytes)?;
+            if processors.is_empty() {
+                processors.extend(self.compiler.archs.iter().map(|it| it.processor.clone()));
+            }
+            let features = String::from_iter(features);
+            let archs = processors.into_iter().map(|it| it + &features);
+            parts.extend(archs.map(|arch| Part { arch, code: &bytes }));
         } else if bundle::is_compressed(&bytes) {
             return Err(Error::new(format!("{label} is a compressed bundle"))
                 .help("compile it without `--offload-compress`"));
@@ -144,7 +150,7 @@ impl<'a> Unpacker<'a> {
             parts = device_parts::of_bundle(&bytes).ok_or_else(|| unreadable(&label))?;
         }
         for arch in &self.compiler.archs {
-            self.add_part(&label, stem, &parts, arch)?;
+            self.add_parts(&label, stem, &parts, arch)?;
         }
         let archs: Vec<String> = parts.into_iter().map(|part| part.arch).collect();
         if archs.is_empty() {
@@ -171,13 +177,15 @@ impl<'a> Unpacker<'a> {
         let parts = device_parts::of_object(&object.elf).ok_or_else(|| unreadable(&label))?;
         let joins_link = !parts.is_empty();
         for arch in &self.compiler.archs {
-            if !self.add_part(&label, stem, &parts, arch)? && joins_link {
-                let archs: Vec<&str> = parts.iter().map(|part| part.arch.as_str()).collect();
-                return Err(missing_arch(&label, arch, &archs));
+            if !self.add_parts(&label, stem, &parts, arch)? && joins_link {
+                return Err(missing_arch(&label, arch, parts.iter().map(|it| &it.arch)));
             }
         }
         if self.config.output != Output::Static {
             return Ok(joins_link);
+        }
+        if let Some(fat_binary) = object.elf.find_data(|it| it.name == image::SECTION) {
+            self.check_finished_code(&label, fat_binary)?;
         }
         let target = &self.config.package.target;
         if machine_of(target).is_some_and(|machine| machine != object.elf.machine()) {
@@ -202,26 +210,43 @@ impl<'a> Unpacker<'a> {
         Ok(joins_link)
     }
 
-    /// Returns whether one of the parts suits the arch.
-    fn add_part(
+    /// An object that was compiled without RDC registers its own code, whatever archs that is for.
+    fn check_finished_code(&mut self, label: &str, fat_binary: &[u8]) -> Result<()> {
+        let Some(parts) = device_parts::of_bundle(fat_binary) else {
+            self.warnings.push(format!(
+                "the archs of {label} are not checked, since its device code is finished and \
+                 compressed: compile it with `-fgpu-rdc`, or without `--offload-compress`"
+            ));
+            return Ok(());
+        };
+        let archs = || parts.iter().map(|part| &part.arch);
+        let mut wanted = self.compiler.archs.iter();
+        match wanted.find(|it| !archs().any(|arch| it.can_load(arch))) {
+            Some(arch) => Err(missing_arch(label, arch, archs())),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns whether any of the parts suits the arch. After `ld -r`, several may.
+    fn add_parts(
         &mut self,
         label: &str,
         stem: &str,
         parts: &[Part<'_>],
         arch: &TargetId,
     ) -> Result<bool> {
-        let Some(part) = parts.iter().find(|part| arch.can_link(&part.arch)) else {
-            return Ok(false);
-        };
-        if !part.code.starts_with(bitcode::MAGIC) {
-            return Err(not_rdc(label));
+        let suits = |part: &Part<'_>| arch.can_link(&part.arch);
+        for (index, part) in parts.iter().filter(|it| suits(it)).enumerate() {
+            if !part.code.starts_with(bitcode::MAGIC) {
+                return Err(not_rdc(label));
+            }
+            self.summary(label, part.code)?;
+            let name = format!("{stem}-{index}.{}.bc", arch.to_string().replace(':', "_"));
+            let path = self.write(&name, part.code)?;
+            let paths = self.prebuilt.bitcode.entry(arch.clone()).or_default();
+            paths.push(path);
         }
-        self.summary(label, part.code)?;
-        let name = format!("{stem}.{}.bc", part.arch.replace(':', "_"));
-        let path = self.write(&name, part.code)?;
-        let paths = self.prebuilt.bitcode.entry(arch.clone()).or_default();
-        paths.push(path);
-        Ok(true)
+        Ok(parts.iter().any(suits))
     }
 
     /// Fails unless this compiler can link the bitcode.
@@ -261,7 +286,7 @@ impl<'a> Unpacker<'a> {
     }
 
     /// A file is for another arch only if a file of the same library could be for this one.
-    fn check_device_only(&self, warnings: &mut Vec<String>) -> Result<()> {
+    fn check_device_only(&mut self) -> Result<()> {
         let suits = |file: &DeviceOnly<'_>, arch: &TargetId| {
             file.archs.iter().any(|other| arch.can_link(other))
         };
@@ -275,11 +300,10 @@ impl<'a> Unpacker<'a> {
                 continue;
             };
             if counted(arch) == files.iter().filter(complete).count() {
-                let archs: Vec<&str> = other.archs.iter().map(String::as_str).collect();
-                return Err(missing_arch(&other.label, arch, &archs).at(other.origin));
+                return Err(missing_arch(&other.label, arch, other.archs.iter()).at(other.origin));
             }
             if Some(counted(arch)) < most {
-                warnings.push(format!(
+                self.warnings.push(format!(
                     "fewer files of `device-libs` ({}) are for {arch} than for another arch: add \
                      the one that is missing",
                     other.origin
@@ -309,8 +333,13 @@ fn members(path: &Utf8Path, label: &str) -> Result<Vec<(String, View)>> {
     Ok(members.into_iter().map(labelled).collect())
 }
 
-fn missing_arch(label: &str, wanted: &TargetId, archs: &[&str]) -> Error {
-    let archs = archs.join(", ");
+fn missing_arch<'a>(
+    label: &str,
+    wanted: &TargetId,
+    archs: impl Iterator<Item = &'a String>,
+) -> Error {
+    let archs: BTreeSet<&str> = archs.map(String::as_str).collect();
+    let archs = Vec::from_iter(archs).join(", ");
     Error::new(format!(
         "{label} has no device code for {wanted}, only for {archs}"
     ))
