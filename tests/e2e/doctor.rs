@@ -202,7 +202,7 @@ fn agrees_with_the_build(hip: Hip) {
     let unusual = [("CXXSTDLIB", ""), ("RUSTFLAGS", "-Cprefer-dynamic")];
     expect(doctor(&p).envs(unusual), 0, &["warning archs", "gfx90a"]);
     p.app.settings("link-libs = ['nowhere']");
-    expect(&mut doctor(&p), 1, &["error link", "nowhere"]);
+    expect(&mut doctor(&p), 1, &["error compile", "library `nowhere`"]);
     expect(doctor(&p).current_dir("/"), 0, &["ok compile", "gfx90a"]);
 }
 

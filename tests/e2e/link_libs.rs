@@ -47,6 +47,11 @@ fn static_and_shared_libraries_reach_a_dependents_program(hip: Hip) {
     assert!(!p.cargo("build").messages().contains("Compiling"));
     make_library(&sys, "only.a", 2);
     assert_eq!(p.results_of("hip build"), [1322]);
+
+    make_library(&sys, "shared.a", 400);
+    p.cargo("build").ok();
+    sys.remove("vendor lib/libshared.so");
+    assert_eq!(p.cargo_on_stand_in("run").ok(), "1422\n");
 }
 
 on!(a_missing_library_is_reported_before_any_compile: hip6);
@@ -82,4 +87,12 @@ fn a_missing_library_is_reported_before_any_compile(hip: Hip) {
     p.cargo("build")
         .warns(&["no libours.so or libours.a (Cargo.toml:8:19"]);
     assert_eq!(p.results(), [1, 2]);
+
+    let directive = format!("println!(\"cargo::rustc-link-search={{}}\", {dir:?});");
+    p.library("finder").script(&directive);
+    p.app.depends_on(&["finder"]).script("build();");
+    p.cargo("build").warns(&["no libours.so or libours.a"]);
+    p.app.settings("link-libs = [\"hipblas\"]");
+    p.cargo("check")
+        .fails_with(&["cannot find the library `hipblas`"]);
 }

@@ -18,10 +18,6 @@ use crate::config::package::Package;
 use crate::object::elf::{DYNSYM, Elf};
 use crate::toolchain::runtime;
 
-/// How the names of ROCm's libraries go on after `lib`.
-const ROCM_NAMES: [&str; 8] = [
-    "amd", "hip", "hsa", "roc", "rccl", "MIOpen", "migraphx", "oam",
-];
 /// An installation of ROCm alone has none of these.
 const SIGNS_OF_SHARING: [&str; 5] = ["libz.", "libzstd.", "libssl.", "libcurl.", "libstdc++."];
 const CONDA_RECORDS: &str = "conda-meta";
@@ -43,14 +39,11 @@ impl Wanted {
         let name = file.file_name().unwrap_or_default();
         match self {
             Self::Named(start) => name.starts_with(start),
-            Self::Rocm => name.strip_prefix("lib").is_some_and(is_rocms) || uses_runtime(file),
+            Self::Rocm => {
+                name.strip_prefix("lib").is_some_and(runtime::is_rocms) || uses_runtime(file)
+            }
         }
     }
-}
-
-/// `name` is as for `-l`.
-pub fn is_rocms(name: &str) -> bool {
-    ROCM_NAMES.iter().any(|start| name.starts_with(start))
 }
 
 /// Whether the folder holds libraries that have nothing to do with ROCm.

@@ -81,7 +81,7 @@ fn places_of(library: &Library) -> Vec<Place> {
     let with_view = |dir: Utf8PathBuf| {
         if !library_views::is_shared(&dir) {
             (dir, None)
-        } else if library_views::is_rocms(name) {
+        } else if runtime::is_rocms(name) {
             (dir, Some(Wanted::Rocm))
         } else {
             (dir, Some(Wanted::Named(format!("lib{name}."))))

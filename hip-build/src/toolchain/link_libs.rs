@@ -13,11 +13,12 @@ use crate::config::{Config, manifest};
 
 /// What follows `cargo:` in a directive that gives the linker a folder.
 const SEARCH_DIRECTIVES: [&str; 3] = ["rustc-link-search", "rustc-flags", "rustc-link-arg=-L"];
+const OTHER_WAYS_TO_ADD_DIRS: [&str; 5] = ["--sysroot", "-B", "-T", "--script", "@"];
 
 #[derive(Default)]
 pub struct LinkLibs {
     pub libraries: Vec<Library>,
-    /// The archives that were found, and the paths at which a library was not.
+    /// The libraries that were found, and the paths at which a library was not.
     pub to_watch: Vec<Utf8PathBuf>,
 }
 
@@ -49,14 +50,23 @@ impl LinkLibs {
                 dirs.find_map(|dir| self.look_in(dir, &library))
             });
             match file.or_else(|| linker.own_file(&library)) {
-                Some(file) if file.extension() == Some("a") => {
-                    library.name = format!("static={}", library.plain_name());
+                Some(file) => {
+                    if file.extension() == Some("a") {
+                        library.name = format!("static={}", library.plain_name());
+                    }
                     self.to_watch.push(file);
                 }
-                None if linker.cannot_link(&library, config) => {
-                    report_missing(entry, &library, &dirs, config, env, warnings)?;
+                None if !linker.cannot_link(&library, config) => {}
+                None => {
+                    let names_no_place =
+                        config.link_search.is_empty() && !entry.value.contains('=');
+                    let may_be_elsewhere = linker.has_unknown_dirs
+                        || (names_no_place && others_may_add_folders(&library, env)?);
+                    if !may_be_elsewhere {
+                        return Err(missing(entry, &library, &dirs));
+                    }
+                    warnings.push(perhaps_missing(entry, &library));
                 }
-                _ => {}
             }
             if !library.is_static() {
                 library.name = library.plain_name().to_owned();
@@ -97,14 +107,21 @@ struct Linker {
     program: Utf8PathBuf,
     /// The folders that RUSTFLAGS give it.
     dirs: Vec<Utf8PathBuf>,
+    /// RUSTFLAGS give it others, or some from the folder that cargo runs rustc in.
+    has_unknown_dirs: bool,
 }
 
 impl Linker {
     fn of(env: &Env) -> Result<Self> {
         let flags = env.undeclared("CARGO_ENCODED_RUSTFLAGS")?;
+        let flags = flags.unwrap_or_default();
+        let words = words_of_rust_flags(&flags);
+        let dirs = dirs_in(&words);
+        let adds_dirs = |word: &&str| OTHER_WAYS_TO_ADD_DIRS.iter().any(|it| word.starts_with(it));
         Ok(Self {
             program: tools::rust_linker(env)?,
-            dirs: dirs_in_rust_flags(&flags.unwrap_or_default()),
+            has_unknown_dirs: words.iter().any(adds_dirs) || dirs.iter().any(|it| it.is_relative()),
+            dirs,
         })
     }
 
@@ -130,56 +147,72 @@ impl Linker {
     }
 }
 
-/// From `-L [KIND=]DIR`, and from `-LDIR` in a link argument.
-fn dirs_in_rust_flags(encoded: &str) -> Vec<Utf8PathBuf> {
+/// rustc's own, with the link arguments taken apart.
+fn words_of_rust_flags(encoded: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for flag in encoded.split('\x1f') {
+        let flag = flag.strip_prefix("--codegen=").unwrap_or(flag);
+        let arguments = match flag.split_once('=') {
+            Some((key, list)) if key.ends_with("link-args") => list.split_whitespace().collect(),
+            Some((key, argument)) if key.ends_with("link-arg") => vec![argument],
+            _ => vec![flag],
+        };
+        for argument in arguments {
+            match argument.strip_prefix("-Wl,") {
+                Some(list) => words.extend(list.split(',')),
+                None => words.push(argument),
+            }
+        }
+    }
+    words.retain(|word| !matches!(*word, "-C" | "--codegen" | "-Xlinker"));
+    words
+}
+
+fn dirs_in(words: &[&str]) -> Vec<Utf8PathBuf> {
     let mut dirs = Vec::new();
-    let mut words = encoded.split('\x1f');
+    let mut words = words.iter();
     while let Some(word) = words.next() {
-        let dir = match word.split_once("-L") {
-            Some((_, "")) => words.next().unwrap_or_default(),
-            Some((_, dir)) => dir,
+        let mut options = ["-L", "--library-path=", "--library-path"].into_iter();
+        let dir = match options.find_map(|option| word.strip_prefix(option)) {
+            Some("") => words.next().copied().unwrap_or_default(),
+            Some(dir) => dir,
             None => continue,
         };
-        let mut kinds = ["native=", "all=", ","].into_iter();
+        let mut kinds = ["native=", "all="].into_iter();
         let plain = kinds.find_map(|kind| dir.strip_prefix(kind));
         dirs.push(plain.unwrap_or(dir).into());
     }
     dirs
 }
 
-fn report_missing(
-    entry: &Given,
-    library: &Library,
-    dirs: &[Utf8PathBuf],
-    config: &Config,
-    env: &Env,
-    warnings: &mut Vec<String>,
-) -> Result<()> {
+fn perhaps_missing(entry: &Given, library: &Library) -> String {
     let (origin, files) = (&entry.origin, file_names(library).join(" or "));
-    let names_no_place = config.link_search.is_empty() && !entry.value.contains('=');
-    if names_no_place && others_may_add_folders(env)? {
-        warnings.push(format!(
-            "no {files} ({origin}) was found, so the program links only if a build script tells \
-             cargo its folder: name that under `link-search`"
-        ));
-        return Ok(());
-    }
+    format!(
+        "no {files} ({origin}) was found, so the program links only if a build script or \
+         RUSTFLAGS give the linker its folder: name that under `link-search`"
+    )
+}
+
+fn missing(entry: &Given, library: &Library, dirs: &[Utf8PathBuf]) -> Error {
+    let (origin, files) = (&entry.origin, file_names(library).join(" or "));
     let dirs = dirs.iter().filter(|dir| dir.is_dir());
     let mut places: Vec<&str> = dirs.map(|dir| dir.as_str()).collect();
     places.push("the linker's own folders");
     let message = format!("cannot find the library `{}`", library.plain_name());
-    Err(Error::new(message)
+    Error::new(message)
         .at(origin)
         .at(format_args!("no {files} is in {}", places.join(", ")))
-        .help("install it, with its development files, or name its folder under `link-search`"))
+        .help("install it, with its development files, or name its folder under `link-search`")
 }
 
 /// Cargo does not show a script what folders it or a dependency's script gives the linker. So this
-/// asks whether either could give any.
-fn others_may_add_folders(env: &Env) -> Result<bool> {
-    let is_native = |name: &String| name.ends_with("-sys") || name.ends_with("_sys");
-    if !env.with_prefix("DEP_").is_empty() || manifest::dependency_names(env)?.iter().any(is_native)
-    {
+/// asks whether either could give any. One of ROCm's libraries would come from a `-sys` crate.
+fn others_may_add_folders(library: &Library, env: &Env) -> Result<bool> {
+    let may_add = |name: &String| match runtime::is_rocms(library.plain_name()) {
+        true => name.ends_with("-sys") || name.ends_with("_sys"),
+        false => name != env!("CARGO_PKG_NAME"),
+    };
+    if !env.with_prefix("DEP_").is_empty() || manifest::dependency_names(env)?.iter().any(may_add) {
         return Ok(true);
     }
     let script = std::env::current_exe().ok();
@@ -195,16 +228,13 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_folder_in_rustflags_is_read() {
-        let flags = [
-            "-L",
-            "/a",
-            "-Lnative=/b",
-            "-Copt-level=1",
-            "-Clink-arg=-L/c=d",
-            "-C",
-            "link-arg=-Wl,-L,/e",
-        ];
-        let dirs = dirs_in_rust_flags(&flags.join("\x1f"));
-        assert_eq!(dirs, ["/a", "/b", "/c=d", "/e"]);
+        let flags = "-L|/a|-Lnative=/b|-Copt-level=1|-Clink-arg=-L/c=d|-C|link-arg=-Wl,-L,/e|\
+            -Clink-args=-L/f -Wl,-L/g,-rpath,/x -L /h|-C|link-arg=-L|-C|link-arg=/i j|\
+            --codegen=link-args=-Xlinker --library-path -Xlinker /k|--cfg=not-L/y";
+        let dirs = dirs_in(&words_of_rust_flags(&flags.replace('|', "\x1f")));
+        assert_eq!(
+            dirs,
+            ["/a", "/b", "/c=d", "/e", "/f", "/g", "/h", "/i j", "/k"]
+        );
     }
 }

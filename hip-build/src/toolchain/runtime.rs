@@ -13,6 +13,15 @@ pub const LOADS_COMPRESSED_BUNDLES: Version = Version(6, 2, 0);
 pub const LOADS_CODE_OBJECT_V6: Version = Version(6, 3, 0);
 /// The first runtime that gives a GPU the code of a generic target.
 pub const LOADS_GENERIC_TARGETS: Version = Version(6, 4, 0);
+/// How the names of ROCm's libraries go on after `lib`.
+const ROCM_NAMES: [&str; 8] = [
+    "amd", "hip", "hsa", "roc", "rccl", "MIOpen", "migraphx", "oam",
+];
+
+/// `name` is as for `-l`.
+pub fn is_rocms(name: &str) -> bool {
+    ROCM_NAMES.iter().any(|start| name.starts_with(start))
+}
 
 /// The runtime's version, which may be older than the headers'. It comes from the library's file
 /// name where that has one, and otherwise from the headers.
