@@ -198,7 +198,71 @@ fn flags_and_overrides_reach_the_host_sources_that_take_them(hip: Hip) {
     let entries: serde_json::Value = serde_json::from_str(&commands).unwrap();
     let words = |index: usize| entries[index]["arguments"].to_string();
     assert!(words(0).contains("-mavx2") && words(0).ends_with(r#""c","-c","src/a.c"]"#));
+    assert!(!commands.contains("canonical"), "clangd does not know it");
     assert!(words(1).contains("-fno-rtti") && words(1).contains("-std=c++20"));
+}
+
+on!(a_flag_is_judged_with_the_others_and_one_that_matters_is_not_lost_in_silence: hip7);
+fn a_flag_is_judged_with_the_others_and_one_that_matters_is_not_lost_in_silence(hip: Hip) {
+    let p = project_that_reports(
+        hip,
+        r#"flags = ["-Werror=format-security", "-Wformat", "-Wshorten-64-to-32", "-fno-rtti",
+            "-ffast-math", "-fhonor-nans", "-munsafe-fp-atomics", "-fgpu-flush-denormals-to-zero"]
+        features.gpu.sources = ["src/*.hip"]
+        override = [{ files = ["src/a.*"], flags = ["-fno-gpu-approx-transcendentals"] }]"#,
+    );
+    p.app
+        .write(
+            "Cargo.toml",
+            &(p.app.read("Cargo.toml") + "[features]\ngpu = []\n"),
+        )
+        .write("src/a.hip", "");
+    let output = p.run_script().ok();
+    let lost: Vec<&str> = output
+        .lines()
+        .filter(|it| it.contains("does not reach"))
+        .collect();
+    assert!(
+        matches!(lost[..], [only] if only.contains("`-fhonor-nans` (Cargo.toml:")),
+        "{output}"
+    );
+    p.app.write(
+        "src/a.c",
+        "#include <stdio.h>\nvoid f(char *text) { printf(text); }",
+    );
+    p.run_script().fails_with(&["[-Werror=format-security]"]);
+}
+
+on!(all_that_gcc_reads_is_tracked: hip6);
+fn all_that_gcc_reads_is_tracked(hip: Hip) {
+    let mut p = Project::new(hip);
+    let sdk = p.app.dir.join("sdk/the-current-one");
+    p.app
+        .settings(&format!(
+            "host-sources = ['a.c']\nflags = ['-isystem', {sdk:?}]"
+        ))
+        .probe("k", "7")
+        .write(
+            "a.c",
+            "#include <sdk.h>\nint value(void) { return VERSION + MORE; }",
+        )
+        .write("sdk/1/sdk.h", "#define VERSION 1")
+        .write("sdk/2/sdk.h", "#define VERSION 2")
+        .write("more", "-DMORE=10 -flto")
+        .prints(&[], &["k", "value"]);
+    std::os::unix::fs::symlink("1", &sdk).unwrap();
+    p.set("CC", format!("gcc @{}", p.app.dir.join("more").display()));
+    p.set("CFLAGS", "-MMD");
+    assert_eq!(p.results(), [7, 11]);
+    std::fs::remove_file(&sdk).unwrap();
+    std::os::unix::fs::symlink("2", &sdk).unwrap();
+    assert_eq!(p.results_of("hip build"), [7, 12]);
+    p.app.write("more", "-DMORE=20");
+    assert_eq!(p.results(), [7, 22]);
+
+    p.set("CFLAGS", "-Wp,-MD,own.d");
+    p.run_script()
+        .fails_with(&["list its headers", "--> CFLAGS"]);
 }
 
 on!(a_cross_build_takes_the_targets_compiler: hip6);

@@ -85,4 +85,13 @@ fn each_has_a_device_link_of_its_own_and_a_snapshot_has_them_all(hip: Hip) {
 
     p.set("DOCS_RS", "1").set("ROCM_PATH", "/nowhere");
     p.cargo("check").ok();
+    p.app.remove("kept.rs");
+    p.app
+        .settings("output = \"modules\"\nbindings = true")
+        .write(
+            "src/main.rs",
+            "#![deny(warnings)]\n\
+         mod kernels { include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\")); }\nfn main() {}",
+        );
+    p.cargo("check").ok();
 }

@@ -5,6 +5,7 @@
 
 use super::features::{self, Features, Profile};
 use super::keys::{self, FEATURES, PROFILE, REQUIRED_FEATURES};
+use super::language::List;
 use super::manifest_entry::Entry;
 use super::settings::{Given, Rank, Settings};
 use crate::base::env::Env;
@@ -114,8 +115,15 @@ fn merge(table: Entry<'_>, settings: &mut Settings) -> Result<()> {
 fn note_dormant(table: &Entry<'_>, settings: &mut Settings) -> Result<()> {
     let mut own = Settings::default();
     keys::merge_unit(table, &mut own)?;
-    let sources = [own.globs, own.host_sources, own.openmp_sources];
-    settings.dormant_sources.extend(sources.concat());
+    for (list, entries) in [
+        (List::Hip, own.globs),
+        (List::Host, own.host_sources),
+        (List::OpenMp, own.openmp_sources),
+    ] {
+        settings
+            .dormant_sources
+            .extend(entries.into_iter().map(|it| (list, it)));
+    }
     let archs = [own.archs, own.optional_archs];
     settings.dormant_archs.extend(archs.concat());
     Ok(())

@@ -36,8 +36,8 @@ impl Language {
 }
 
 /// The key that an entry is under.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum List {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum List {
     Hip,
     OpenMp,
     Host,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::flag_parser::Sorted;
 use super::flags::{Flag, Kind, Scope};
+use super::language::List;
 use super::overruled;
 use super::package::Package;
 use super::selector::{PATHS_ARE_RELATIVE, Selector, has_wildcard};
@@ -48,15 +49,14 @@ impl Override {
             refuse_host_flags(&sorted.flags)?;
         }
         overruled::settle_override(&mut sorted.flags, warnings);
+        let matches = Matches::of(given, found, package)?;
         let mut entry = Self {
-            files: matching_labels(given, found, package)?,
+            files: (!given.files.is_empty()).then_some(matches.labels),
             archs,
             flags: sorted.flags,
             is_for_host_sources: false,
         };
-        let mut sources = found.sources.iter();
-        let is_other = |it: &Source| !it.language.is_host() && entry.applies_to_source(Some(it));
-        if entry.files.as_ref().is_some_and(|it| !it.is_empty()) && !sources.any(is_other) {
+        if entry.files.as_ref().is_some_and(|it| !it.is_empty()) && !matches.have_device_code {
             entry.keep_to_host_sources(warnings);
         }
         Ok(entry)
@@ -126,34 +126,43 @@ fn refuse_host_flags(flags: &[Flag]) -> Result<()> {
         .help("put it in an override without `archs`"))
 }
 
-/// The labels of the sources that the override names, or `None` if it names none.
-fn matching_labels(
-    given: &OverrideSettings,
-    found: &Found,
-    package: &Package,
-) -> Result<Option<BTreeSet<String>>> {
-    if given.files.is_empty() {
-        return Ok(None);
-    }
-    let mut labels = BTreeSet::new();
-    for pattern in &given.files {
-        let selector = Selector::new(pattern, package)?;
-        let mut has_match = found.dormant.iter().any(|path| selector.covers(path));
-        for source in &found.sources {
-            if selector.covers(&source.path) {
-                labels.insert(source.label.clone());
+/// The sources that an override names.
+#[derive(Default)]
+struct Matches {
+    labels: BTreeSet<String>,
+    /// Those of a feature that is off count too, so that it does not change what the flags mean.
+    have_device_code: bool,
+}
+
+impl Matches {
+    fn of(given: &OverrideSettings, found: &Found, package: &Package) -> Result<Self> {
+        let mut matches = Self::default();
+        for pattern in &given.files {
+            let selector = Selector::new(pattern, package)?;
+            let mut has_match = false;
+            for (list, _) in found
+                .dormant
+                .iter()
+                .filter(|(_, path)| selector.covers(path))
+            {
+                matches.have_device_code |= *list != List::Host;
                 has_match = true;
             }
+            for source in found.sources.iter().filter(|it| selector.covers(&it.path)) {
+                matches.labels.insert(source.label.clone());
+                matches.have_device_code |= !source.language.is_host();
+                has_match = true;
+            }
+            if !has_match {
+                return Err(Error::new(format!(
+                    "the override's `{}` matches none of this unit's sources",
+                    pattern.value
+                ))
+                .at(&pattern.origin)
+                .at(&given.origin)
+                .help(PATHS_ARE_RELATIVE));
+            }
         }
-        if !has_match {
-            return Err(Error::new(format!(
-                "the override's `{}` matches none of this unit's sources",
-                pattern.value
-            ))
-            .at(&pattern.origin)
-            .at(&given.origin)
-            .help(PATHS_ARE_RELATIVE));
-        }
+        Ok(matches)
     }
-    Ok(Some(labels))
 }

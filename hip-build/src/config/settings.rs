@@ -4,6 +4,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::language::List;
+
 /// A setting may overrule one of a lower rank on purpose. Two of one rank should agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
@@ -177,8 +179,8 @@ pub struct Settings {
     pub exclude: Vec<Given>,
     pub host_sources: Vec<Given>,
     pub openmp_sources: Vec<Given>,
-    /// The entries that the tables of other features and profiles add to any list of sources.
-    pub dormant_sources: Vec<Given>,
+    /// The entries that the tables of other features and profiles add to a list of sources.
+    pub dormant_sources: Vec<(List, Given)>,
     pub required_features: Vec<Given>,
     pub extra_inputs: Vec<Given>,
     pub archs: Vec<Given>,

@@ -32,7 +32,7 @@ pub struct Found {
     /// HIP, OpenMP and then host sources, each in the order given. One entry's matches are sorted.
     pub sources: Vec<Source>,
     /// The files that would be sources with other features, or in the other profile.
-    pub dormant: Vec<Utf8PathBuf>,
+    pub dormant: Vec<(List, Utf8PathBuf)>,
     /// Where a new file could join the unit. A folder here may not exist yet.
     pub searched_dirs: BTreeSet<Utf8PathBuf>,
 }
@@ -60,7 +60,7 @@ pub fn discover(
         for folder in DEFAULT_FOLDERS {
             let given = origin.gives(format!("{folder}/{FOLDER_PATTERN}"));
             let mut paths = search.list(List::Hip, Selector::new(&given, package)?)?;
-            paths.retain(|path| search.exclude(path, &[]).is_none());
+            paths.retain(|path| search.exclude(List::Hip, path, &[]).is_none());
             search.add_files(List::Hip, paths, &given)?;
         }
     }
@@ -162,7 +162,7 @@ struct Search<'a> {
     /// The files that `sources` names one by one, which no pattern of host sources takes.
     named_as_hip: Vec<Utf8PathBuf>,
     sources: Vec<Source>,
-    dormant: Vec<Utf8PathBuf>,
+    dormant: Vec<(List, Utf8PathBuf)>,
     /// Every file added so far, with links resolved, and the list that has it.
     seen: BTreeMap<Utf8PathBuf, List>,
     searched_dirs: BTreeSet<Utf8PathBuf>,
@@ -228,7 +228,7 @@ impl<'a> Search<'a> {
         let overruled: Vec<bool> = self.exclusions.iter().map(is_overruled).collect();
         let (mut kept, mut excluded_at) = (Vec::new(), Vec::new());
         for path in paths {
-            match self.exclude(&path, &overruled) {
+            match self.exclude(list, &path, &overruled) {
                 Some(place) => excluded_at.push(place),
                 None => kept.push(path),
             }
@@ -291,8 +291,8 @@ impl<'a> Search<'a> {
     }
 
     /// Their files need not be there, as with a submodule that only one feature uses.
-    fn add_dormant(&mut self, entries: &[Given]) {
-        for given in entries {
+    fn add_dormant(&mut self, entries: &[(List, Given)]) {
+        for (list, given) in entries {
             let Ok(selector) = Selector::new(given, self.package) else {
                 continue;
             };
@@ -301,15 +301,15 @@ impl<'a> Search<'a> {
                 paths.push(selector.base);
             }
             for path in paths {
-                self.exclude(&path, &[]);
-                self.dormant.push(path);
+                self.exclude(*list, &path, &[]);
+                self.dormant.push((*list, path));
             }
         }
     }
 
     /// The place of the last entry of `exclude` that covers the file, other than those that
     /// `overruled` marks. Each that covers it counts as used.
-    fn exclude(&mut self, path: &Utf8Path, overruled: &[bool]) -> Option<&'a Origin> {
+    fn exclude(&mut self, list: List, path: &Utf8Path, overruled: &[bool]) -> Option<&'a Origin> {
         let mut place = None;
         for (index, exclusion) in self.exclusions.iter_mut().enumerate() {
             if exclusion.selector.covers(path) {
@@ -320,7 +320,7 @@ impl<'a> Search<'a> {
             }
         }
         if place.is_some_and(|it| matches!(it.rank(), Rank::Table(_))) {
-            self.dormant.push(path.to_owned());
+            self.dormant.push((list, path.to_owned()));
         }
         place
     }

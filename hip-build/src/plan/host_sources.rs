@@ -23,6 +23,7 @@ pub fn plan(planner: &mut Planner<'_>, source: &Source) -> StepId {
         .args(flags::compile_args(&pass.flags))
         .args(["-x", pass.language]);
     let mut plain = up_to_source.with(["-c".into(), Arg::from(Value::Source(file.clone()))]);
+    plain.args(pass.last_flag);
     let launcher = std::mem::take(&mut plain.launcher);
 
     let mut inputs = pass.named_files.clone();
@@ -43,7 +44,9 @@ pub fn plan(planner: &mut Planner<'_>, source: &Source) -> StepId {
     } else {
         command.launcher = launcher;
         let mut list_headers = up_to_source.with(depfile("-M"));
-        list_headers.arg(Value::Source(file.clone()));
+        list_headers
+            .arg(Value::Source(file.clone()))
+            .args(pass.last_flag);
         list_headers.launcher.clear();
         step.action = Some(Arc::new(ListedCompile {
             list_headers,

@@ -95,7 +95,7 @@ pub fn rust(modules: &[Module], launchers: Option<&[String]>, coverage: &Coverag
             &format!("/// The module `{plain}`.\n#[allow(nonstandard_style)]\npub mod {name} {{\n");
         text += &module.files.rust();
         if let Some(launchers) = launchers {
-            text += "\nuse super::hip_support;\n";
+            text += "\n#[allow(unused_imports)]\nuse super::hip_support;\n";
             text += launchers.get(index).map_or("", String::as_str);
         }
         text += "}\n\n";

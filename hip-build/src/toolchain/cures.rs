@@ -4,6 +4,9 @@ use super::flags;
 use crate::base::error::Error;
 use crate::config::flags::Flag;
 
+pub const OWN_DEPFILE: &str =
+    "remove it: the compiler writes one such list, and hip-build needs that";
+
 pub const BUNDLER: &str = "clang-offload-bundler";
 
 /// Adds the place of each flag that the compiler's `complaint` quotes.

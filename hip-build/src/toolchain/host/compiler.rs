@@ -86,13 +86,22 @@ impl HostCompiler {
         let mut defaults = as_flags(parts.next(), "the cc crate");
         // cc has all warnings or none. The compiler's own choice is what HIP sources get.
         defaults.retain(|flag| flag.other_words() != ["-w"]);
+        let mut from_environment = as_flags(parts.next(), flags_variable);
+        // With GCC this would win over our `-MD`, and keep system headers off the list.
+        from_environment.retain(|flag| flag.other_words() != ["-MMD"]);
         Ok(Self {
             language,
             path,
             command,
             defaults,
-            from_environment: as_flags(parts.next(), flags_variable),
+            from_environment,
         })
+    }
+
+    /// Whether the flag is cc's or the environment's, and so was written for this compiler.
+    pub fn is_own(&self, flag: &Flag) -> bool {
+        let mut own = self.defaults.iter().chain(&self.from_environment);
+        own.any(|it| it.origin == flag.origin)
     }
 
     /// Names it in a message.

@@ -3,6 +3,7 @@
 
 mod compiler;
 mod passes;
+mod sieve;
 mod trial;
 
 pub use compiler::plain_messages;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use super::compiler::{HostCompiler, variable_of};
+use super::sieve::{self, Outcomes, Sieve};
 use super::trial::{Trial, language_word};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
@@ -25,11 +26,16 @@ use crate::toolchain::pass_flags::{self, DEFAULT, DEFAULT_STANDARD};
 use crate::toolchain::resolved::named_files;
 use crate::toolchain::{Toolchain, cures, flags, tool_identity};
 
+/// Without it, GCC may list a system header with its links resolved, and they would not be tracked.
+const KEEP_LINKS: &str = "-fno-canonical-system-headers";
+
 /// How one host source is compiled.
 pub struct HostPass {
     /// With no flags yet.
     pub command: Command,
     pub flags: Vec<Flag>,
+    /// What follows the source, where an editor that has another compiler does not see it.
+    pub last_flag: Option<&'static str>,
     /// The value of `-x`.
     pub language: &'static str,
     pub search: Arc<SearchPath>,
@@ -57,8 +63,7 @@ impl HostPasses {
         env: &Env,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
-        // For each flag that was tried, whether any compiler took it.
-        let mut taken: BTreeMap<Kind, bool> = BTreeMap::new();
+        let mut outcomes = Outcomes::default();
         for language in [Language::HostC, Language::HostCxx] {
             let mut sources = config.host_sources().filter(|it| it.language == language);
             let Some(first) = sources.next() else {
@@ -70,30 +75,16 @@ impl HostPasses {
             let mut asker = Asker {
                 config,
                 toolchain,
-                compiler,
-                plain_log: None,
-                takes: BTreeMap::new(),
+                compiler: &compiler,
+                sieve: Sieve::new(&compiler, toolchain, &config.package, &mut outcomes),
                 passes: BTreeMap::new(),
             };
             for source in [first].into_iter().chain(sources) {
                 self.by_source
                     .insert(source.label.clone(), asker.pass_of(source)?);
             }
-            for (kind, takes) in asker.takes {
-                *taken.entry(kind).or_default() |= takes;
-            }
         }
-        // Most other flags that are refused are about the GPU.
-        for flag in config.all_flags().filter(|flag| flag.scope == Scope::Host) {
-            if taken.get(&flag.kind) == Some(&false) {
-                warnings.push(format!(
-                    "`{}` ({}) does not reach the host sources, whose compiler refuses it: move it \
-                     to an override for the HIP sources, or name a clang in CC and CXX",
-                    flags::words(flag).join(" "),
-                    flag.origin
-                ));
-            }
-        }
+        warnings.extend(config.all_flags().filter_map(|it| outcomes.warning_for(it)));
         Ok(())
     }
 
@@ -105,17 +96,15 @@ impl HostPasses {
 struct Asker<'a> {
     config: &'a Config,
     toolchain: &'a Toolchain,
-    compiler: HostCompiler,
-    /// What the compiler prints with no flag of the unit's.
-    plain_log: Option<String>,
-    takes: BTreeMap<Kind, bool>,
+    compiler: &'a HostCompiler,
+    sieve: Sieve<'a>,
     passes: BTreeMap<Vec<Kind>, Arc<HostPass>>,
 }
 
 impl Asker<'_> {
     fn pass_of(&mut self, source: &Source) -> Result<Arc<HostPass>> {
         let flags = self.flags_of(source)?;
-        let kinds: Vec<Kind> = flags.iter().map(|flag| flag.kind.clone()).collect();
+        let kinds = sieve::kinds(&flags);
         if let Some(pass) = self.passes.get(&kinds) {
             return Ok(pass.clone());
         }
@@ -135,10 +124,9 @@ impl Asker<'_> {
                 self.add_layer(&mut flags, &entry.flags, entry.is_for_host_sources)?;
             }
         }
-        // hip-build renames symbols in the object, so that must be machine code.
-        if flags::find_other(&flags, &["-flto"]).is_some() {
-            flags.push(ours(Kind::Other(vec!["-fno-lto".into()])));
-        }
+        // hip-build renames symbols in the object, so that must be machine code. A wrapper or a
+        // response file may have `-flto` too.
+        flags.push(other("-fno-lto"));
         flags.iter_mut().for_each(keep_out_of_package);
         Ok(flags)
     }
@@ -167,41 +155,33 @@ impl Asker<'_> {
     }
 
     fn add_layer(&mut self, flags: &mut Vec<Flag>, layer: &[Flag], takes_all: bool) -> Result<()> {
-        let mut chosen = Vec::new();
-        for flag in layer.iter().filter(|flag| flag.reaches(None)) {
-            let is_chosen = match &flag.kind {
-                Kind::Define(_) | Kind::SearchDir(..) | Kind::ForceInclude(_) => true,
-                Kind::OptLevel(_) | Kind::DebugInfo => true,
-                Kind::Standard(name) => name.contains("++") != self.compiler.language.is_c(),
-                Kind::Other(_) => takes_all || self.takes(flag)?,
-                _ => false,
-            };
-            if is_chosen {
-                chosen.push(flag.clone());
-            }
+        let is_for_compiler = |flag: &&Flag| match &flag.kind {
+            Kind::Define(_) | Kind::SearchDir(..) | Kind::ForceInclude(_) => true,
+            Kind::OptLevel(_) | Kind::DebugInfo | Kind::Other(_) => true,
+            Kind::Standard(name) => name.contains("++") != self.compiler.language.is_c(),
+            _ => false,
+        };
+        let for_host = layer.iter().filter(|flag| flag.reaches(None));
+        let mut chosen: Vec<Flag> = for_host.filter(is_for_compiler).cloned().collect();
+        flags
+            .iter_mut()
+            .chain(&mut chosen)
+            .for_each(keep_out_of_package);
+        if !takes_all {
+            chosen = self.sieve.sift(flags, chosen)?;
         }
         pass_flags::add_layer(flags, &chosen, None, self.config)
     }
 
-    fn takes(&mut self, flag: &Flag) -> Result<bool> {
-        if let Some(&takes) = self.takes.get(&flag.kind) {
-            return Ok(takes);
+    fn examine(&mut self, flags: Vec<Flag>) -> Result<HostPass> {
+        let (compiler, package) = (self.compiler, &self.config.package);
+        if let Some(flag) = flags::find_other(&flags, &["-Wp,-M"]) {
+            return Err(
+                Error::new("a flag has every compile list its headers in one file")
+                    .at(&flag.origin)
+                    .help(cures::OWN_DEPFILE),
+            );
         }
-        let (compiler, package) = (&self.compiler, &self.config.package);
-        let mut flags = compiler.defaults.clone();
-        if self.plain_log.is_none() {
-            self.plain_log = Some(Trial::run(compiler, &flags, &[], package)?.log);
-        }
-        flags.push(flag.clone());
-        flags.iter_mut().for_each(keep_out_of_package);
-        let trial = Trial::run(compiler, &flags, &[], package)?;
-        let takes = trial.succeeded && Some(trial.log) == self.plain_log;
-        self.takes.insert(flag.kind.clone(), takes);
-        Ok(takes)
-    }
-
-    fn examine(&self, flags: Vec<Flag>) -> Result<HostPass> {
-        let (compiler, package) = (&self.compiler, &self.config.package);
         let mut search = SearchPath::default();
         let mut tried = Vec::new();
         for flag in &flags {
@@ -215,7 +195,8 @@ impl Asker<'_> {
             return Err(self.refusal(&tried)?);
         }
         search.dirs = trial.search_dirs();
-        let words: Vec<String> = tried.iter().flat_map(flags::words).collect();
+        let mut words = compiler.command.tool.fixed_args.clone();
+        words.extend(tried.iter().flat_map(flags::words));
         let mut named_files = named_files::existing(&words, &package.dir);
         named_files.extend(DriverCommands::parse(&trial.log).config_files);
 
@@ -227,6 +208,7 @@ impl Asker<'_> {
         Ok(HostPass {
             command: compiler.command.clone(),
             flags,
+            last_flag: self.sieve.takes(&other(KEEP_LINKS))?.then_some(KEEP_LINKS),
             language: language_word(compiler),
             search: Arc::new(search),
             named_files,
@@ -236,7 +218,7 @@ impl Asker<'_> {
     }
 
     fn refusal(&self, flags: &[Flag]) -> Result<Error> {
-        let compiler = &self.compiler;
+        let compiler = self.compiler;
         let log = Trial::run(compiler, flags, &[], &self.config.package)?.log;
         let error = Error::new(format!("{} refuses the flags", compiler.describe())).after(&log);
         let variable = variable_of(compiler.language);
@@ -247,6 +229,10 @@ impl Asker<'_> {
 
 fn ours(kind: Kind) -> Flag {
     Flag::new(kind, Scope::Host, &Origin::new(DEFAULT))
+}
+
+fn other(word: &str) -> Flag {
+    ours(Kind::Other(vec![word.into()]))
 }
 
 /// Clang would save them in the working folder.

@@ -18,7 +18,7 @@ use crate::toolchain::driver::{DriverCommands, QUESTION_FLAGS, is_about_unused_f
 use crate::toolchain::host::HostPasses;
 use crate::toolchain::openmp_runtime::OpenMpRuntime;
 use crate::toolchain::probe::CompilerProbe;
-use crate::toolchain::{Toolchain, flags, link_line, openmp_flags, pass_flags, tools};
+use crate::toolchain::{Toolchain, cures, flags, link_line, openmp_flags, pass_flags, tools};
 
 /// The flags that decide an answer, and the pass: an arch, or the host.
 type Key = (Vec<Kind>, Option<TargetId>);
@@ -390,7 +390,7 @@ fn refuse_own_depfile(pass: &ResolvedPass, config: &Config) -> Result<()> {
             error = error.at(&flag.origin);
         }
     }
-    Err(error.help("remove it: the compiler writes one such list, and hip-build needs that"))
+    Err(error.help(cures::OWN_DEPFILE))
 }
 
 fn refuse_stray_rdc(pass: &ResolvedPass, config: &Config) -> Result<()> {
