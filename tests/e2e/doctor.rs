@@ -203,6 +203,10 @@ fn agrees_with_the_build(hip: Hip) {
     expect(doctor(&p).envs(unusual), 0, &["warning archs", "gfx90a"]);
     p.app.settings("link-libs = ['nowhere']");
     expect(&mut doctor(&p), 1, &["error compile", "library `nowhere`"]);
+    p.app
+        .settings("link-libs = ['damaged']\nlink-search = ['lib']")
+        .write("lib/libdamaged.so", "no library");
+    expect(&mut doctor(&p), 1, &["error link"]);
     expect(doctor(&p).current_dir("/"), 0, &["ok compile", "gfx90a"]);
 }
 
