@@ -204,19 +204,14 @@ fn flags_and_overrides_reach_the_host_sources_that_take_them(hip: Hip) {
 
 on!(a_flag_is_judged_with_the_others_and_one_that_matters_is_not_lost_in_silence: hip7);
 fn a_flag_is_judged_with_the_others_and_one_that_matters_is_not_lost_in_silence(hip: Hip) {
-    let p = project_that_reports(
+    let mut p = project_that_reports(
         hip,
         r#"flags = ["-Werror=format-security", "-Wformat", "-Wshorten-64-to-32", "-fno-rtti",
             "-ffast-math", "-fhonor-nans", "-munsafe-fp-atomics", "-fgpu-flush-denormals-to-zero"]
         features.gpu.sources = ["src/*.hip"]
         override = [{ files = ["src/a.*"], flags = ["-fno-gpu-approx-transcendentals"] }]"#,
     );
-    p.app
-        .write(
-            "Cargo.toml",
-            &(p.app.read("Cargo.toml") + "[features]\ngpu = []\n"),
-        )
-        .write("src/a.hip", "");
+    p.app.tables("[features]\ngpu = []").write("src/a.hip", "");
     let output = p.run_script().ok();
     let lost: Vec<&str> = output
         .lines()

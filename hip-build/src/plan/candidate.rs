@@ -94,8 +94,7 @@ pub struct Candidate<'a> {
 impl Candidate<'_> {
     /// Compiles for one pass can share layers if this is equal.
     pub fn flag_kinds(&self) -> Vec<Kind> {
-        let flags = self.layer_flags.iter();
-        flags.map(|flag| flag.kind.clone()).collect()
+        flags::kinds(&self.layer_flags)
     }
 }
 

@@ -236,12 +236,12 @@ impl<'a> Unpacker<'a> {
         arch: &TargetId,
     ) -> Result<bool> {
         let suits = |part: &Part<'_>| arch.can_link(&part.arch);
-        for (index, part) in parts.iter().filter(|it| suits(it)).enumerate() {
+        for (index, part) in parts.iter().enumerate().filter(|(_, it)| suits(it)) {
             if !part.code.starts_with(bitcode::MAGIC) {
                 return Err(not_rdc(label));
             }
             self.summary(label, part.code)?;
-            let name = format!("{stem}-{index}.{}.bc", arch.to_string().replace(':', "_"));
+            let name = format!("{stem}-{index}.{}.bc", part.arch.replace(':', "_"));
             let path = self.write(&name, part.code)?;
             let paths = self.prebuilt.bitcode.entry(arch.clone()).or_default();
             paths.push(path);

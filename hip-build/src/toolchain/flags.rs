@@ -64,6 +64,11 @@ pub fn compile_args(flags: &[Flag]) -> Vec<Arg> {
     all
 }
 
+/// What the flags mean, wherever they were given.
+pub fn kinds<'a>(flags: impl IntoIterator<Item = &'a Flag>) -> Vec<Kind> {
+    flags.into_iter().map(|flag| flag.kind.clone()).collect()
+}
+
 /// Whether the flag has this text in it, such as a folder's path.
 pub fn mentions(flag: &Flag, text: &str) -> bool {
     words(flag).iter().any(|word| word.contains(text))

@@ -11,7 +11,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::probe::CompilerProbe;
 use super::resolved::ResolvedPasses;
-use super::{Toolchain, Version, archives, cxx_library};
+use super::{Toolchain, Version, archives, cxx_library, tools};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
@@ -155,7 +155,7 @@ impl HostRuntimes {
                 }
             }
         }
-        if link.starts_with_gprof && !rust_flags(env)?.contains("link-arg=-pg") {
+        if link.starts_with_gprof && !tools::rust_flags(env)?.contains("link-arg=-pg") {
             let warning = "`-pg` writes no profile unless the program's link has it too: add \
                            `-Clink-arg=-pg` to RUSTFLAGS";
             warnings.push(warning.to_owned());
@@ -217,11 +217,6 @@ fn quoted(path: &str) -> Result<String> {
     Ok(format!("\"{path}\""))
 }
 
-fn rust_flags(env: &Env) -> Result<String> {
-    let flags = env.undeclared("CARGO_ENCODED_RUSTFLAGS")?;
-    Ok(flags.unwrap_or_default())
-}
-
 /// The runtimes that rustc links itself.
 struct RustInstrumentation {
     has_coverage: bool,
@@ -230,7 +225,7 @@ struct RustInstrumentation {
 
 impl RustInstrumentation {
     fn read(env: &Env) -> Result<Self> {
-        let flags = rust_flags(env)?;
+        let flags = tools::rust_flags(env)?;
         let asks_for_it = |option| flags.contains(option);
         Ok(Self {
             has_coverage: ["instrument-coverage", "profile-generate"]

@@ -113,8 +113,7 @@ struct Linker {
 
 impl Linker {
     fn of(env: &Env) -> Result<Self> {
-        let flags = env.undeclared("CARGO_ENCODED_RUSTFLAGS")?;
-        let flags = flags.unwrap_or_default();
+        let flags = tools::rust_flags(env)?;
         let words = words_of_rust_flags(&flags);
         let dirs = dirs_in(&words);
         let adds_dirs = |word: &&str| OTHER_WAYS_TO_ADD_DIRS.iter().any(|it| word.starts_with(it));

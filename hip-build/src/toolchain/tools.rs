@@ -48,6 +48,12 @@ pub fn run(command: &Command, dir: &Utf8Path, scratch: &Utf8Path) -> Result<Fini
     process::run(&command.invocation(dir, scratch), None, Until::ItEnds)
 }
 
+/// With `\x1f` between them.
+pub fn rust_flags(env: &Env) -> Result<String> {
+    let flags = env.undeclared("CARGO_ENCODED_RUSTFLAGS")?;
+    Ok(flags.unwrap_or_default())
+}
+
 /// The C compiler with which Rust links.
 pub fn rust_linker(env: &Env) -> Result<Utf8PathBuf> {
     let linker = env.undeclared("RUSTC_LINKER")?;

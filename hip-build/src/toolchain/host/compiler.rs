@@ -89,6 +89,7 @@ impl HostCompiler {
         let mut from_environment = as_flags(parts.next(), flags_variable);
         // With GCC this would win over our `-MD`, and keep system headers off the list.
         from_environment.retain(|flag| flag.other_words() != ["-MMD"]);
+        from_environment.iter_mut().for_each(keep_out_of_package);
         Ok(Self {
             language,
             path,
@@ -124,4 +125,16 @@ fn as_flags(words: Option<&[String]>, place: &str) -> Vec<Flag> {
     let origin = Origin::new(place);
     let flag = |word: &String| Flag::new(Kind::Other(vec![word.clone()]), Scope::Host, &origin);
     words.unwrap_or_default().iter().map(flag).collect()
+}
+
+/// Clang would save them in the working folder.
+pub fn keep_out_of_package(flag: &mut Flag) {
+    if let [word] = flag.other_words() {
+        if matches!(
+            word.trim_start_matches('-'),
+            "save-temps" | "save-temps=cwd"
+        ) {
+            flag.kind = Kind::Other(vec!["-save-temps=obj".into()]);
+        }
+    }
 }

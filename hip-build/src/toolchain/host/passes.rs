@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
-use super::compiler::{HostCompiler, variable_of};
-use super::sieve::{self, Outcomes, Sieve};
+use super::compiler::{HostCompiler, keep_out_of_package, variable_of};
+use super::sieve::{Outcomes, Sieve};
 use super::trial::{Trial, language_word};
 use crate::base::digest::Digest;
 use crate::base::env::Env;
@@ -104,7 +104,7 @@ struct Asker<'a> {
 impl Asker<'_> {
     fn pass_of(&mut self, source: &Source) -> Result<Arc<HostPass>> {
         let flags = self.flags_of(source)?;
-        let kinds = sieve::kinds(&flags);
+        let kinds = flags::kinds(&flags);
         if let Some(pass) = self.passes.get(&kinds) {
             return Ok(pass.clone());
         }
@@ -127,7 +127,6 @@ impl Asker<'_> {
         // hip-build renames symbols in the object, so that must be machine code. A wrapper or a
         // response file may have `-flto` too.
         flags.push(other("-fno-lto"));
-        flags.iter_mut().for_each(keep_out_of_package);
         Ok(flags)
     }
 
@@ -163,10 +162,7 @@ impl Asker<'_> {
         };
         let for_host = layer.iter().filter(|flag| flag.reaches(None));
         let mut chosen: Vec<Flag> = for_host.filter(is_for_compiler).cloned().collect();
-        flags
-            .iter_mut()
-            .chain(&mut chosen)
-            .for_each(keep_out_of_package);
+        chosen.iter_mut().for_each(keep_out_of_package);
         if !takes_all {
             chosen = self.sieve.sift(flags, chosen)?;
         }
@@ -233,16 +229,4 @@ fn ours(kind: Kind) -> Flag {
 
 fn other(word: &str) -> Flag {
     ours(Kind::Other(vec![word.into()]))
-}
-
-/// Clang would save them in the working folder.
-fn keep_out_of_package(flag: &mut Flag) {
-    if let [word] = flag.other_words() {
-        if matches!(
-            word.trim_start_matches('-'),
-            "save-temps" | "save-temps=cwd"
-        ) {
-            flag.kind = Kind::Other(vec!["-save-temps=obj".into()]);
-        }
-    }
 }

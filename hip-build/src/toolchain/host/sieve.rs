@@ -92,7 +92,7 @@ impl<'a> Sieve<'a> {
             }
         }
         let taken: Vec<Flag> = marked(&layer, &is_taken).cloned().collect();
-        self.outcomes.taken.extend(kinds(&taken));
+        self.outcomes.taken.extend(flags::kinds(&taken));
         Ok(taken)
     }
 
@@ -108,7 +108,7 @@ impl<'a> Sieve<'a> {
     }
 
     fn log(&mut self, flags: &[Flag]) -> Result<Option<String>> {
-        let key = kinds(flags);
+        let key = flags::kinds(flags);
         if !self.logs.contains_key(&key) {
             let trial = Trial::run(self.compiler, flags, &[], self.package)?;
             let log = trial.succeeded.then_some(trial.log);
@@ -119,16 +119,18 @@ impl<'a> Sieve<'a> {
 
     /// Whether the flag was given for the host, or clang would compile plain code otherwise with it.
     fn is_missed(&mut self, flag: &Flag, without: &[Flag], with: &[Flag]) -> Result<bool> {
-        let is_harmless = HARMLESS.iter().any(|part| flags::mentions(flag, part));
-        if flag.scope == Scope::Host || is_harmless || !flags::is_opaque(flag) {
-            return Ok(flag.scope == Scope::Host);
+        if flag.scope == Scope::Host {
+            return Ok(true);
+        }
+        if !flags::is_opaque(flag) || HARMLESS.iter().any(|part| flags::mentions(flag, part)) {
+            return Ok(false);
         }
         let commands = self.clangs_commands(with)?;
         Ok(!commands.is_empty() && commands != self.clangs_commands(without)?)
     }
 
     fn clangs_commands(&mut self, flags: &[Flag]) -> Result<Vec<Vec<String>>> {
-        let key = kinds(flags);
+        let key = flags::kinds(flags);
         if !self.clangs_commands.contains_key(&key) {
             // cc's own flags and those of CFLAGS may be only GCC's.
             let for_clang = flags.iter().filter(|it| !self.compiler.is_own(it));
@@ -159,8 +161,4 @@ fn deciding(earlier: &[Flag], layer: &[Flag], is_taken: &[bool]) -> Vec<Flag> {
 fn marked<'f>(flags: &'f [Flag], marks: &[bool]) -> impl Iterator<Item = &'f Flag> {
     let pairs = flags.iter().zip(marks);
     pairs.filter_map(|(flag, is_marked)| is_marked.then_some(flag))
-}
-
-pub fn kinds(flags: &[Flag]) -> Vec<Kind> {
-    flags.iter().map(|flag| flag.kind.clone()).collect()
 }

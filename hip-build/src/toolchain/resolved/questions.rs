@@ -154,8 +154,7 @@ fn is_deciding(flag: &Flag) -> bool {
 }
 
 fn deciding_kinds(flags: &[Flag]) -> Vec<Kind> {
-    let deciding = flags.iter().filter(|flag| is_deciding(flag));
-    deciding.map(|flag| flag.kind.clone()).collect()
+    flags::kinds(flags.iter().filter(|flag| is_deciding(flag)))
 }
 
 fn groups(config: &Config, probe: &CompilerProbe) -> Result<BTreeMap<Vec<Kind>, Group>> {
