@@ -14,6 +14,7 @@ use crate::base::os;
 pub use crate::base::os::{WSL_DEVICE, die_with_parent, stamp, system_library_dirs};
 use crate::base::process::Status;
 pub use crate::base::words::join as shell_line;
+pub use crate::bindings::archs::is_mentioned_in as tells_the_arch;
 pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
 use crate::config::cache::CacheSettings;
 use crate::config::settings::{Given, Origin};

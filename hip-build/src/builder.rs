@@ -222,6 +222,11 @@ impl Build {
         /// Allows a kernel or variable that host code registers to be missing for some
         /// architectures.
         arch_specific => arch_specific;
+        /// Adds a macro or a `constexpr` value, such as `tune::BLOCK`, to the bindings as a Rust
+        /// constant.
+        bindings_constant => bindings_constants;
+        /// Adds a derive, such as `bytemuck::Pod`, to each generated type that can have it.
+        bindings_derive => bindings_derive;
     }
 
     repeaters! {
@@ -242,6 +247,9 @@ impl Build {
         code_objects: bool;
         /// Generates a typed Rust launcher for each kernel, in `$OUT_DIR/<name>.rs`.
         bindings: bool;
+        /// Gives a pointer to a union, or to a struct with a base class, that type in place of
+        /// `c_void`.
+        bindings_typed_pointers: bool;
         /// Adds debug information to device code.
         debug: bool;
         /// Chooses how an RDC link optimises across files.
@@ -319,6 +327,16 @@ impl Build {
     pub fn bindings_snapshot(&mut self, path: impl AsRef<OsStr>) -> &mut Self {
         let origin = caller("bindings_snapshot");
         self.settings.bindings_snapshot = Some(text(path.as_ref(), origin, &mut self.problem));
+        self
+    }
+
+    /// Has the bindings use a Rust type of your choice, such as `half::f16`, for a C++ type. Its
+    /// size and alignment are asserted at compile time.
+    #[track_caller]
+    pub fn bindings_type(&mut self, cpp_name: &str, rust_type: &str) -> &mut Self {
+        let origin = caller("bindings_type");
+        let entry = [cpp_name, rust_type].map(|text| origin.gives(text.to_owned()));
+        self.settings.bindings_types.push(entry.into());
         self
     }
 
@@ -510,6 +528,10 @@ mod tests {
             "code-objects = true" => code_objects(true),
             "bindings = true" => bindings(true),
             "bindings-snapshot = 'x'" => bindings_snapshot("x"),
+            "bindings-constants = ['x']" => bindings_constant("x"),
+            "bindings-derive = ['x']" => bindings_derive("x"),
+            "bindings-types = { x = 'y' }" => bindings_type("x", "y"),
+            "bindings-typed-pointers = true" => bindings_typed_pointers(true),
             "include = ['x']" => include("x"),
             "include-from = ['x']" => include_from("x"),
             "force-include = ['x']" => force_include("x"),

@@ -84,8 +84,9 @@ pub fn source_text(bytes: &[u8]) {
         has_extra_warnings: true,
     };
     let _ = crate::toolchain::pch::preprocessed::judge(bytes, &rules);
-    let ir = crate::bindings::ir::Ir::parse(&text);
-    ir.kernels
-        .iter()
-        .for_each(|(_, node)| drop((ir.node(node).text("name"), ir.list(node))));
+    let summary = crate::bindings::ir::summarise(&text, &text);
+    let ir = crate::bindings::ir::Ir::parse(&summary);
+    for kernel in &ir.kernels {
+        let _ = (ir.node(kernel.node).name(), ir.launch_bounds(kernel));
+    }
 }

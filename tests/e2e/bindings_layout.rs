@@ -4,8 +4,8 @@ use hip_tests::*;
 
 const INCLUDE: &str = "include!(concat!(env!(\"OUT_DIR\"), \"/kernels.rs\"));";
 const LAYOUTS: &str = include_str!("../fixtures/bindings/layouts.hip");
-/// The fixture declares 23 types, and uses 19 of HIP's vectors and `dim3`.
-const TYPE_COUNT: usize = 43;
+/// The fixture declares 28 types, and uses 19 of HIP's vectors, `dim3` and `__half2`.
+const TYPE_COUNT: usize = 49;
 
 fn generated(p: &Project) -> String {
     let files = p.find("kernels.rs");
@@ -17,11 +17,11 @@ fn generated(p: &Project) -> String {
 fn assertions_in_cpp(rust: &str) -> String {
     let mut cpp = String::new();
     for line in rust.lines() {
-        let Some(assertion) = line.trim().strip_prefix("assert!(::std::mem::") else {
+        let Some(assertion) = line.trim().strip_prefix("::core::assert!(::core::mem::") else {
             continue;
         };
-        // An empty struct has this field only in Rust.
-        if assertion.contains(", unused)") {
+        // Only Rust has an empty struct's field, and padding.
+        if assertion.contains(", unused)") || assertion.to_lowercase().contains("padding") {
             continue;
         }
         let assertion = assertion
@@ -84,18 +84,29 @@ fn kernels_with_internal_linkage_are_never_merged(hip: Hip) {
     }
 }
 
-on!(a_headers_static_kernel_in_a_namespace_is_bound_once_with_a_warning: hip7);
-fn a_headers_static_kernel_in_a_namespace_is_bound_once_with_a_warning(hip: Hip) {
+on!(copies_of_a_headers_kernel_are_bound_once_if_they_are_the_same: hip7);
+fn copies_of_a_headers_kernel_are_bound_once_if_they_are_the_same(hip: Hip) {
     let mut p = Project::new(hip);
-    let header = "namespace ns { static __global__ void fill(int *out) { *out = 7; } }";
+    let header = "#include <cassert>\nnamespace ns {
+        static __global__ void fill(int *out) { assert(out); *out = 7; }
+        static __device__ int helper() { return OWN; }
+        static __global__ void differs(int *out) { *out = helper(); }
+        static __device__ int count;
+        static __global__ void counts() { count++; }
+        template <class T> __global__ void instance(T *out) { *out = OWN; }
+    }";
     p.app
         .settings("bindings = true")
         .write("kernels/fill.h", header);
     for name in ["a", "b"] {
-        let source = format!("#include \"fill.h\"\nvoid *{name} = (void *)ns::fill;");
+        let source = format!(
+            "#define OWN '{name}'\n#include \"fill.h\"\nusing namespace ns;
+             void *{name}[] = {{ (void *)fill, (void *)differs, (void *)counts,
+                                 (void *)instance<int> }};"
+        );
         p.app.source(name, &source);
     }
-    p.app.source("c", "#include \"fill.h\"");
+    p.app.source("c", "#define OWN 0\n#include \"fill.h\"");
     let main = r#"#[allow(dead_code)] mod gpu;
         mod kernels { include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }
         fn main() {
@@ -106,6 +117,14 @@ fn a_headers_static_kernel_in_a_namespace_is_bound_once_with_a_warning(hip: Hip)
     let gpu = include_str!("../../templates/common/src/gpu.rs");
     p.app.write("src/main.rs", main).write("src/gpu.rs", gpu);
     let messages = p.cargo("build").messages();
-    assert!(messages.contains("own copy of `fill`"), "{messages}");
+    assert!(!messages.contains("`fill`"), "{messages}");
+    assert!(messages.contains("own copy of `counts`"), "{messages}");
+    assert_eq!(
+        messages.matches("each with other code").count(),
+        2,
+        "{messages}"
+    );
+    let rust = generated(&p);
+    assert!(!rust.contains("fn differs") && !rust.contains("fn instance"));
     assert_eq!(p.printed_on("gfx90a"), [7]);
 }

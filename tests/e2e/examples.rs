@@ -146,3 +146,12 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
     p.set("ROCM_PATH", Hip::named("hip7").root());
     verify_all(&p, &dir);
 }
+
+on!(a_constant_and_a_type_are_shared_with_rust: hip7);
+fn a_constant_and_a_type_are_shared_with_rust(hip: Hip) {
+    let mut p = Project::new(hip);
+    p.set("CARGO_NET_OFFLINE", "false");
+    let dir = copy_of_examples(&p).join("half");
+    let printed = p.cargo_on_stand_in("run").current_dir(&dir).ok();
+    assert_eq!(printed, "[1.5, -2.5]\n");
+}

@@ -2,7 +2,9 @@
 
 mod back_end;
 mod bindings;
+mod bindings_differential;
 mod bindings_layout;
+mod bindings_settings;
 mod built_in_steps;
 mod cache;
 mod conditional;

@@ -27,6 +27,8 @@ pub struct Invocation {
     pub dir: Utf8PathBuf,
     /// Written only if the command line is long, and removed afterwards.
     pub response_file: Utf8PathBuf,
+    /// The file that gets what the program prints to standard output.
+    pub stdout: Option<Utf8PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,10 +91,14 @@ pub fn run(invocation: &Invocation, group: Option<&os::Group>, until: Until) -> 
     for (name, value) in &invocation.environment {
         command.env(name, value);
     }
+    let stdout = match &invocation.stdout {
+        Some(path) => std::fs::File::create(path).cannot("write", path)?.into(),
+        None => Stdio::null(),
+    };
     command
         .current_dir(&invocation.dir)
         .stdin(Stdio::null())
-        .stdout(Stdio::null())
+        .stdout(stdout)
         .stderr(Stdio::piped());
     os::die_with_parent(&mut command);
     if let Some(group) = group {

@@ -14,6 +14,10 @@ pub fn positions(text: &[u8], needle: &str) -> Vec<usize> {
     found
 }
 
+pub fn first(text: &[u8], needle: &str) -> Option<usize> {
+    os::find(text, needle.as_bytes())
+}
+
 pub fn contains(text: &[u8], needle: &str) -> bool {
     os::find(text, needle.as_bytes()).is_some()
 }

@@ -1,24 +1,41 @@
-//! The C++ types that have a fixed Rust type: scalars, well-known names and HIP's vectors.
+//! The C++ types that have a fixed Rust type: scalars, 16-bit floats and HIP's vectors.
+//!
+//! A name alone never decides. A type must also be of the kind, size and sign that the name is
+//! known for, and a struct must be outside any namespace.
 
-use super::ir::{Flag, Ir, Kind, Node};
-use super::types::{ROOT, Type};
+use super::ir::{Flag, Ir, Kind, Node, Tag};
+use super::types::{Contents, Form, ROOT, Type};
 
 pub const POINTER_SIZE: u64 = 8;
 /// The fields of a HIP vector, which has up to this many.
 pub const VECTOR_FIELDS: [&str; 4] = ["x", "y", "z", "w"];
-/// A vector's alignment is declared no more than this many nodes below it.
-const MAX_ALIGNMENT_DEPTH: usize = 8;
+/// The starts of the targets on whose Linux `c_char` is `u8`.
+const UNSIGNED_CHAR_TARGETS: [&str; 5] = ["aarch64", "arm", "powerpc", "riscv", "s390x"];
+/// Each pair of 16-bit floats, with the name of its half.
+const PAIRS: [(&str, &str); 2] = [("__half2", "__half"), ("__hip_bfloat162", "__hip_bfloat16")];
 
-/// The type for a C++ name that is bound whatever it is defined as.
-pub fn by_name(name: &str) -> Option<Type> {
-    Some(match name {
-        "__half" | "_Float16" | "__fp16" => Type::scalar(format!("{ROOT}Half"), 2),
-        "__hip_bfloat16" | "hip_bfloat16" | "__bf16" => Type::scalar(format!("{ROOT}BFloat16"), 2),
-        "size_t" | "uintptr_t" => Type::scalar("usize", POINTER_SIZE),
-        "ssize_t" | "ptrdiff_t" | "intptr_t" => Type::scalar("isize", POINTER_SIZE),
-        "char" => Type::scalar("::std::ffi::c_char", 1),
-        _ => return None,
-    })
+/// For a `DIBasicType`. `target` is the triple that the Rust code is for.
+pub fn scalar(node: &Node<'_>, target: &str) -> Option<Type> {
+    let (name, size) = (node.name(), node.bytes("size"));
+    let Some(rust) = primitive(node) else {
+        return short_float(&name).filter(|_| size == 2);
+    };
+    let is_unsigned = UNSIGNED_CHAR_TARGETS
+        .iter()
+        .any(|it| target.starts_with(it));
+    if name == "char" && rust == if is_unsigned { "u8" } else { "i8" } {
+        return Some(Type::scalar("::core::ffi::c_char", size, Contents::NONE));
+    }
+    // Its other bits hold nothing, and an older clang does not say how many there are.
+    if name.contains("_BitInt") && (size > 8 || !name.ends_with(&format!("({})", size * 8))) {
+        return None;
+    }
+    let contents = match &*rust {
+        "bool" => Contents::BOOL,
+        "f32" | "f64" => Contents::FLOAT,
+        _ => Contents::NONE,
+    };
+    Some(Type::scalar(rust, size, contents))
 }
 
 /// The Rust primitive for a `DIBasicType`.
@@ -36,6 +53,46 @@ pub fn primitive(node: &Node<'_>) -> Option<String> {
     }
 }
 
+/// `usize` or `isize` for a typedef that means one, and else `meaning` as it is.
+pub fn as_size(typedef: &str, meaning: Type) -> Type {
+    let Form::Fixed(rust) = &meaning.form else {
+        return meaning;
+    };
+    let rust = match (typedef, rust.as_str()) {
+        ("size_t" | "uintptr_t", "u64") => "usize",
+        ("ssize_t" | "ptrdiff_t" | "intptr_t", "i64") => "isize",
+        _ => return meaning,
+    };
+    Type::scalar(rust, POINTER_SIZE, Contents::NONE)
+}
+
+/// The type for the name of a 16-bit float.
+pub fn short_float(name: &str) -> Option<Type> {
+    let rust = match name {
+        "__half" | "_Float16" | "__fp16" => "Half",
+        "__hip_bfloat16" | "hip_bfloat16" | "__bf16" => "BFloat16",
+        _ => return None,
+    };
+    Some(Type::scalar(format!("{ROOT}{rust}"), 2, Contents::HALF))
+}
+
+/// For one of HIP's structs around a 16-bit float.
+pub fn short_float_struct<'a>(ir: &Ir<'a>, node: &Node<'a>) -> Option<Type> {
+    let of_type = short_float(&node.name())?;
+    let fits = node.bytes("size") == of_type.size || node.has_flag(Flag::ForwardDeclaration);
+    (fits && is_global_struct(ir, node)).then_some(of_type)
+}
+
+/// For one of HIP's pairs of 16-bit floats, the name of its half.
+pub fn half_of_pair<'a>(ir: &Ir<'a>, node: &Node<'a>) -> Option<&'static str> {
+    let (_, half) = PAIRS.iter().find(|(pair, _)| node.name() == *pair)?;
+    (node.bytes("size") == 4 && is_global_struct(ir, node)).then_some(half)
+}
+
+fn is_global_struct<'a>(ir: &Ir<'a>, node: &Node<'a>) -> bool {
+    node.tag() == Tag::Struct && ir.node(node.field("scope")).kind == Kind::Other
+}
+
 /// An instance of HIP's vector template, such as `HIP_vector_type<float, 4>`.
 pub struct Vector<'a> {
     /// The reference to the element's type.
@@ -45,7 +102,7 @@ pub struct Vector<'a> {
 
 impl<'a> Vector<'a> {
     pub fn of(ir: &Ir<'a>, node: &Node<'a>) -> Option<Self> {
-        if !node.name().starts_with("HIP_vector_type<") {
+        if !node.field("name").starts_with("\"HIP_vector_type<") || !is_global_struct(ir, node) {
             return None;
         }
         let [element, length] = ir.list(node.field("templateParams"))[..] else {
@@ -70,26 +127,13 @@ impl<'a> Vector<'a> {
     }
 }
 
-/// The alignment that a HIP vector asks for, or 0. By HIP's version, it comes from an attribute or
-/// from a member of a compiler vector type, and either is in a base class.
-pub fn vector_alignment(ir: &Ir<'_>, node: &Node<'_>) -> u64 {
-    largest_alignment(ir, node, 0)
-}
-
-fn largest_alignment(ir: &Ir<'_>, node: &Node<'_>, depth: usize) -> u64 {
-    let mut largest = if node.has_flag(Flag::Vector) {
-        node.bytes("size")
-    } else {
-        node.bytes("align")
-    };
-    if depth < MAX_ALIGNMENT_DEPTH {
-        let mut children = ir.elements(node);
-        children.push(ir.node(node.base_type()));
-        for child in children {
-            if let Kind::BasicType | Kind::DerivedType | Kind::CompositeType = child.kind {
-                largest = largest.max(largest_alignment(ir, &child, depth + 1));
-            }
-        }
+/// `value` as a literal of the `DIBasicType`. LLVM may print it with the other signedness.
+pub fn integer_literal(node: &Node<'_>, value: i128) -> String {
+    let unused_bits = 128 - node.number("size").clamp(1, 128);
+    let shifted = value << unused_bits;
+    match primitive(node).unwrap_or_default().bytes().next() {
+        Some(b'b') => (value != 0).to_string(),
+        Some(b'u') => (shifted as u128 >> unused_bits).to_string(),
+        _ => (shifted >> unused_bits).to_string(),
     }
-    largest
 }

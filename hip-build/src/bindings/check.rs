@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use super::input::Input;
-use super::items::{Item, Signature};
-use super::layout;
+use super::items::Item;
 use crate::config::target_id::TargetId;
 use crate::object::code_object::CodeObject;
 use crate::object::host::HostObject;
@@ -50,10 +49,10 @@ impl<'a> Checker<'a> {
 
     /// An item that already has no binding passes.
     pub fn check(&self, item: &Item) -> Result<(), String> {
-        let Ok(signature) = &item.signature else {
+        if item.unbound.is_some() {
             return Ok(());
-        };
-        self.check_device_code(item, signature)?;
+        }
+        self.check_device_code(item)?;
         self.check_host_code(item)
     }
 
@@ -63,25 +62,23 @@ impl<'a> Checker<'a> {
             .map(|it| it.arch)
     }
 
-    fn check_device_code(&self, item: &Item, signature: &Signature) -> Result<(), String> {
+    fn check_device_code(&self, item: &Item) -> Result<(), String> {
         let mut is_exported = false;
         for code in &self.images[item.image] {
             // Whether an arch may lack a symbol is checked elsewhere, by `arch-specific`.
-            let Some(size) = code.object.size_of(&item.symbol) else {
+            let Some(size) = code.object.size_of(&item.storage()) else {
                 continue;
             };
             is_exported = true;
-            let agrees = match signature {
-                Signature::Kernel(parameters) => {
-                    let types = parameters.iter().map(|parameter| &parameter.of_type);
-                    layout::of_parameters(types)
-                        .is_some_and(|layout| code.kernels.get(&item.symbol) == Some(&layout))
-                }
-                Signature::Variable(of_type) => size == of_type.size,
+            // The runtime puts each parameter at the offset that the code object gives it.
+            let mut sizes = item.types.iter().map(|of_type| of_type.size);
+            let agrees = match code.kernels.get(&item.symbol) {
+                Some(parameters) => sizes.eq(parameters.iter().map(|&(_, size)| size)),
+                None => !item.is_kernel() && sizes.next() == Some(size),
             };
             if !agrees {
                 return Err(format!(
-                    "its sizes and offsets in the code for {} are not those of the Rust types",
+                    "its sizes in the code for {} are not those of the Rust types",
                     code.arch
                 ));
             }

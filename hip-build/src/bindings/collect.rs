@@ -1,15 +1,13 @@
 //! Gathers a unit's kernels and variables from all its sources, and gives each a Rust name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use super::equality::Equality;
 use super::input::{Input, Source};
-use super::ir::Ir;
-use super::items::{self, Item, Signature};
+use super::ir::Code;
+use super::items::{Item, Signature};
 use super::names;
-use super::place::Place;
-use super::types::Types;
-use crate::base::error::Result;
-use crate::base::{fsutil, mangling};
+use crate::base::mangling;
 use crate::object::symbol_name;
 
 /// The part of a unit within which a symbol always means the same thing.
@@ -22,42 +20,83 @@ enum Scope {
     Unit,
 }
 
-/// Each kernel and variable once, however many sources and archs describe it.
-pub fn items(input: &Input<'_>, types: &mut Types) -> Result<Vec<Item>> {
-    let is_users = |place: &Place| {
-        let path = place.path(input.package);
-        !input.system_dirs.iter().any(|dir| path.starts_with(dir))
-    };
+/// Each kernel and variable once, however many sources and archs describe it. `described` has the
+/// index of each one's arch.
+pub fn items(
+    input: &Input<'_>,
+    described: Vec<(usize, Item)>,
+    equality: &Equality<'_>,
+) -> Vec<Item> {
+    let sources = input.sources();
     let mut all: Vec<Item> = Vec::new();
     let mut indices: HashMap<(String, Scope), usize> = HashMap::new();
-    for (number, (image, source)) in input.sources().into_iter().enumerate() {
-        for path in &source.descriptions {
-            let text = fsutil::read_text(path)?;
-            for item in items::read(&Ir::parse(&text), image, number, types, &is_users) {
-                let mut scopes = vec![scope(&item, source, number)];
-                if source.host_object.is_some() && copies_share_a_binding(&item) {
-                    scopes.push(Scope::Definition(item.place.file.clone(), item.place.line));
-                }
-                let keys: Vec<_> = scopes
-                    .into_iter()
-                    .map(|it| (item.symbol.clone(), it))
-                    .collect();
-                let Some(&index) = keys.iter().find_map(|key| indices.get(key)) else {
-                    indices.extend(keys.into_iter().map(|key| (key, all.len())));
-                    all.push(item);
-                    continue;
-                };
-                let first = &mut all[index];
-                if !first.sources.contains(&number) {
-                    first.sources.push(number);
-                }
-                if first.signature != item.signature {
-                    first.unbind("its types differ between sources or archs");
-                }
-            }
+    // For each item and source, the code of each arch that was described.
+    let mut copies: BTreeMap<usize, BTreeMap<usize, BTreeMap<usize, Code>>> = BTreeMap::new();
+    for (arch, item) in described {
+        let number = item.sources[0];
+        let (_, source) = sources[number];
+        let mut scopes = vec![scope(&item, source, number)];
+        if source.host_object.is_some() && copies_share_a_binding(&item) {
+            scopes.push(Scope::Definition(item.place.file.clone(), item.place.line));
+        }
+        let keys = Vec::from_iter(scopes.into_iter().map(|it| (item.symbol.clone(), it)));
+        let known = keys.iter().find_map(|key| indices.get(key)).copied();
+        let index = known.unwrap_or(all.len());
+        if let Signature::Kernel {
+            code: Some(code), ..
+        } = item.signature
+        {
+            let of_source = copies.entry(index).or_default().entry(number).or_default();
+            of_source.insert(arch, code);
+        }
+        for key in keys {
+            indices.entry(key).or_insert(index);
+        }
+        match known {
+            Some(index) => merge(&mut all[index], &item, equality),
+            None => all.push(item),
         }
     }
-    Ok(all)
+    for (index, copies) in copies {
+        if have_other_code(&copies, input.archs.len()) {
+            all[index].unbind("several sources define it, each with other code");
+        }
+    }
+    all
+}
+
+fn merge(first: &mut Item, other: &Item, equality: &Equality<'_>) {
+    if !first.sources.contains(&other.sources[0]) {
+        first.sources.push(other.sources[0]);
+    }
+    let mut pairs = first.types.iter().zip(&other.types);
+    if first.types.len() != other.types.len()
+        || first.unbound.is_none() != other.unbound.is_none()
+        || first.is_managed() != other.is_managed()
+        || !pairs.all(|(one, other)| equality.are_same(one, other))
+    {
+        first.unbind("its types differ between sources or archs");
+        // Any one of them would be wrong somewhere.
+        first.types.clear();
+    }
+    if let (Signature::Kernel { bounds, .. }, Signature::Kernel { bounds: other, .. }) =
+        (&mut first.signature, &other.signature)
+    {
+        bounds.max_threads = bounds.max_threads.min(other.max_threads);
+        bounds.min_waves_per_eu = bounds.min_waves_per_eu.min(other.min_waves_per_eu);
+    }
+}
+
+/// Whether two sources' copies of a kernel differ for some arch. A source that has no code of its
+/// own for an arch has the first arch's there.
+fn have_other_code(copies: &BTreeMap<usize, BTreeMap<usize, Code>>, archs: usize) -> bool {
+    (0..archs).any(|arch| {
+        let mut digests = copies
+            .values()
+            .filter_map(|it| it.get(&arch).or(it.get(&0)));
+        let first = digests.next().map(|code| code.digest);
+        digests.any(|code| Some(code.digest) != first)
+    })
 }
 
 /// Device code cannot tell which items have internal linkage: clang makes them all external there,
@@ -69,7 +108,7 @@ fn scope(item: &Item, source: &Source<'_>, number: usize) -> Scope {
     };
     if host_object.defines_locally(symbol_name::without_static_suffix(&item.symbol)) {
         Scope::Source(number)
-    } else if let Ok(Signature::Variable(_)) = item.signature {
+    } else if !item.is_kernel() {
         // Each image has its own copy of a variable, even of an `inline` one.
         Scope::Image(item.image)
     } else {
@@ -80,30 +119,24 @@ fn scope(item: &Item, source: &Source<'_>, number: usize) -> Scope {
 /// Whether a header's kernel is bound once, even if each source has a copy of its own. Users' code
 /// relies on that for a `static` kernel in a named namespace.
 fn copies_share_a_binding(item: &Item) -> bool {
-    matches!(item.signature, Ok(Signature::Kernel(_)))
+    item.is_kernel()
         && !mangling::is_static_at_global_scope(&item.symbol)
         && !item.symbol.contains(mangling::ANONYMOUS_NAMESPACE)
 }
 
-/// Whether several of the item's sources each have their own copy of it.
-pub fn has_several_copies(item: &Item, input: &Input<'_>) -> bool {
-    if item.sources.len() < 2 {
+/// Whether several sources each have their own copy of a kernel, and of variables that it uses.
+pub fn has_copies_with_state(item: &Item, input: &Input<'_>) -> bool {
+    let has_state =
+        matches!(&item.signature, Signature::Kernel { code: Some(it), .. } if it.has_state);
+    if !has_state || item.sources.len() < 2 {
         return false;
     }
     let sources = input.sources();
-    let objects = item
-        .sources
-        .iter()
-        .filter_map(|&index| sources[index].1.host_object);
-    objects
-        .filter(|it| it.defines_locally(&item.symbol))
-        .count()
-        > 1
+    item.sources.iter().any(|&it| sources[it].0 != item.image)
 }
 
-/// Gives the items their final names, and sorts them by those. Overloads are told apart by their
-/// parameters. Items that still share a name lose their bindings, since either could be the wrong
-/// one.
+/// Overloads are told apart by their parameters. Items that still share a name lose their bindings,
+/// since either could be the wrong one.
 pub fn give_names(items: &mut [Item]) {
     for index in sharing_a_name(items) {
         let item = &mut items[index];
@@ -115,7 +148,6 @@ pub fn give_names(items: &mut [Item]) {
     for index in sharing_a_name(items) {
         items[index].unbind("another kernel or variable would have the same Rust name");
     }
-    items.sort_by(|a, b| full_name(a).cmp(&full_name(b)));
 }
 
 fn full_name(item: &Item) -> (&[String], &str) {
@@ -136,6 +168,7 @@ fn sharing_a_name(items: &[Item]) -> Vec<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bindings::place::Place;
 
     #[test]
     fn only_overloads_get_a_suffix_and_equal_names_lose_their_bindings() {
@@ -144,7 +177,9 @@ mod tests {
             modules: Vec::new(),
             name: name.into(),
             overload_suffix: suffix.into(),
-            signature: Ok(Signature::Kernel(Vec::new())),
+            signature: Signature::Variable { is_managed: false },
+            unbound: None,
+            types: Vec::new(),
             place: Place::default(),
             image: 0,
             sources: vec![0],
@@ -158,10 +193,10 @@ mod tests {
         let mut items = overloads.map(kernel);
         give_names(&mut items);
         assert_eq!(
-            items.each_ref().map(|it| (&*it.name, it.signature.is_ok())),
+            items.each_ref().map(|it| (&*it.name, it.unbound.is_none())),
             [
-                ("put_f32", true),
                 ("put_i32", false),
+                ("put_f32", true),
                 ("put_i32", false),
                 ("r#fn", true)
             ]

@@ -6,9 +6,19 @@ use std::fmt::Write;
 
 use camino::Utf8PathBuf;
 
+use super::markdown::as_markdown;
 use super::place::Place;
 use crate::base::fsutil;
 use crate::config::package::Package;
+
+/// What may have parentheses after it, above the name of a declaration.
+const ATTRIBUTES: [&str; 5] = [
+    "__launch_bounds__",
+    "__attribute__",
+    "__align__",
+    "alignas",
+    "requires",
+];
 
 /// Reads each file once.
 pub struct Comments<'a> {
@@ -67,9 +77,26 @@ fn comment_at_end<'a>(mut lines: &[&'a str]) -> Vec<&'a str> {
     }
 }
 
+/// A macro could be a whole declaration, so a line that may be one is not a start.
 fn is_start_of_declaration(line: &str) -> bool {
+    let is_macro = !line.contains(|c: char| c.is_lowercase() || c == '>');
     line.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '[')
         && !line.contains([';', '{', '}', '/'])
+        && !line.ends_with(':')
+        && !is_macro
+        && has_only_attribute_calls(line)
+}
+
+fn has_only_attribute_calls(line: &str) -> bool {
+    let mut depth = 0;
+    for (at, bracket) in line.match_indices(['(', ')', '[', ']', '<', '>']) {
+        let before = line[..at].trim_end();
+        if bracket == "(" && depth <= 0 && !ATTRIBUTES.iter().any(|name| before.ends_with(name)) {
+            return false;
+        }
+        depth += if "([<".contains(bracket) { 1 } else { -1 };
+    }
+    true
 }
 
 fn block_comment_at_end<'a>(lines: &[&'a str]) -> Vec<&'a str> {
@@ -77,7 +104,7 @@ fn block_comment_at_end<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         return Vec::new();
     };
     let first = lines[start].trim();
-    if !first.starts_with("/**") && !first.starts_with("/*!") {
+    if !(first.starts_with("/**") || first.starts_with("/*!")) || first[3..].starts_with('<') {
         return Vec::new();
     }
     let without_marks = |line: &&'a str| {
@@ -93,38 +120,15 @@ fn line_comments_at_end<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let mut comment = Vec::new();
     for line in lines.iter().rev().map(|line| line.trim()) {
         match line.strip_prefix("///").or(line.strip_prefix("//!")) {
+            // `///<` is about what comes before it, and `////` is a rule.
+            Some(text) if text.starts_with('<') => break,
+            Some(text) if text.starts_with('/') => {}
             Some(text) => comment.push(text),
             None => break,
         }
     }
     comment.reverse();
     comment
-}
-
-/// Marks fenced blocks as text, and removes other indentation. rustdoc would take either for Rust,
-/// and run it as a test.
-fn as_markdown(lines: &[&str]) -> Vec<String> {
-    let mut markdown = Vec::new();
-    let mut is_fenced = false;
-    for line in lines {
-        let line = line.strip_prefix(' ').unwrap_or(line).trim_end();
-        let unindented = line.trim_start();
-        if unindented.starts_with("```") || unindented.starts_with("~~~") {
-            markdown.push(if is_fenced { "```" } else { "```text" });
-            is_fenced = !is_fenced;
-        } else if is_fenced {
-            markdown.push(line);
-        } else if !line.is_empty() || !markdown.is_empty() {
-            markdown.push(unindented);
-        }
-    }
-    if is_fenced {
-        markdown.push("```");
-    }
-    while markdown.last() == Some(&"") {
-        markdown.pop();
-    }
-    markdown.into_iter().map(str::to_owned).collect()
 }
 
 #[cfg(test)]
@@ -142,24 +146,24 @@ mod tests {
             "One.\n\nTwo."
         );
         assert_eq!(doc("/**\n * One.\n * Two.\n */"), "One.\nTwo.");
-        assert_eq!(doc("/** One. */"), "One.");
+        assert_eq!(
+            doc("/** One. */\n__global__ __launch_bounds__(f(1))"),
+            "One."
+        );
         for text in [
             "/// Far.\n\n",
             "/// Other.\nint x;",
             "// Plain.",
             "/* Plain. */",
             "int x; /** Trailing. */",
+            "/// Adds.\nBIN(add)",
+            "/// Adds.\ntemplate <int N> BIN(add)",
+            "/// All.\nKERNELS",
+            "int x;\n///< Of x.",
+            "////////",
             "",
         ] {
             assert_eq!(doc(text), "", "{text}");
         }
-    }
-
-    #[test]
-    fn leaves_nothing_for_rustdoc_to_run() {
-        assert_eq!(
-            doc("/// A\n///\n///     k<<<1, 1>>>();\n/// ```\n///   x;"),
-            "A\n\nk<<<1, 1>>>();\n```text\n  x;\n```"
-        );
     }
 }

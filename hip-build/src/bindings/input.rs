@@ -2,6 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::config::binding_options::BindingOptions;
 use crate::config::package::Package;
 use crate::config::settings::Output;
 use crate::config::target_id::TargetId;
@@ -16,6 +17,7 @@ pub struct Input<'a> {
     /// The name of the Rust module, if this is one of several.
     pub module: Option<&'a String>,
     pub archs: &'a [TargetId],
+    pub options: &'a BindingOptions,
     /// What is declared in these folders belongs to the toolchain, and gets no binding.
     pub system_dirs: &'a [Utf8PathBuf],
     pub images: Vec<Image<'a>>,
@@ -29,8 +31,8 @@ pub struct Image<'a> {
 }
 
 pub struct Source<'a> {
-    /// Files of LLVM IR with debug information: one for the first arch, and one for each other
-    /// arch whose declarations may differ.
+    pub label: &'a str,
+    /// For each arch, the file with the summary of its IR.
     pub descriptions: Vec<&'a Utf8Path>,
     /// A module's sources have none.
     pub host_object: Option<&'a HostObject>,

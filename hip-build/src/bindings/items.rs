@@ -1,10 +1,10 @@
 //! The kernels and variables that one source defines, with their Rust types.
 
-use super::convert;
-use super::ir::{Ir, Kind, Node};
-use super::names;
+use super::convert::{self, Converter};
+use super::ir::{Code, Ir, Kind, LaunchBounds, Node};
 use super::place::Place;
-use super::types::{Type, Types};
+use super::types::Type;
+use super::{names, probes};
 
 /// clang gives the storage of a `__managed__` variable this suffix. Nothing else in the IR tells
 /// it from a `__device__` one.
@@ -18,7 +18,11 @@ pub struct Item {
     pub name: String,
     /// Made from its parameters' types. It is added to the name if there are overloads.
     pub overload_suffix: String,
-    pub signature: Result<Signature, Unbound>,
+    pub signature: Signature,
+    /// Why it has no binding, if it has none.
+    pub unbound: Option<Unbound>,
+    /// A variable's type, or a kernel's parameters' up to the first that has no Rust type.
+    pub types: Vec<Type>,
     pub place: Place,
     /// The image of the first source that defines it.
     pub image: usize,
@@ -26,16 +30,16 @@ pub struct Item {
     pub sources: Vec<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Signature {
-    Kernel(Vec<Parameter>),
-    Variable(Type),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Parameter {
-    pub name: String,
-    pub of_type: Type,
+    Kernel {
+        parameter_names: Vec<String>,
+        bounds: LaunchBounds,
+        code: Option<Code>,
+    },
+    Variable {
+        is_managed: bool,
+    },
 }
 
 /// Why an item has no binding.
@@ -61,113 +65,118 @@ impl Item {
 
     /// Takes the binding away. If it has none, the earlier reason stays.
     pub fn unbind(&mut self, reason: &str) {
-        if self.signature.is_ok() {
-            self.signature = Err(Unbound::Because(reason.to_owned()));
+        let unbound = || Unbound::Because(reason.to_owned());
+        self.unbound.get_or_insert_with(unbound);
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        matches!(self.signature, Signature::Kernel { .. })
+    }
+
+    pub fn is_managed(&self) -> bool {
+        matches!(self.signature, Signature::Variable { is_managed: true })
+    }
+
+    /// The symbol in the code object that has a variable's size.
+    pub fn storage(&self) -> String {
+        self.symbol.clone()
+            + if self.is_managed() {
+                MANAGED_SUFFIX
+            } else {
+                ""
+            }
+    }
+
+    /// The same kernel or variable, declared by `node`, with no types so far.
+    fn new(ir: &Ir<'_>, symbol: &str, node: &Node<'_>, signature: Signature) -> Self {
+        let (modules, name) = names::of_declaration(ir, node);
+        Self {
+            symbol: symbol.to_owned(),
+            modules,
+            name,
+            overload_suffix: String::new(),
+            signature,
+            unbound: None,
+            types: Vec::new(),
+            place: Place::of(ir, node),
+            image: 0,
+            sources: Vec::new(),
         }
     }
 }
 
 /// `is_users` tells the project's declarations from those of the toolchain's libraries.
-pub fn read(
-    ir: &Ir<'_>,
-    image: usize,
-    source: usize,
-    types: &mut Types,
-    is_users: &dyn Fn(&Place) -> bool,
-) -> Vec<Item> {
-    let mut declarations = Vec::new();
-    for (symbol, reference) in &ir.kernels {
-        declarations.push((symbol, *reference));
-    }
-    for (symbol, expression) in &ir.variables {
-        declarations.push((symbol, ir.node(expression).field("var")));
-    }
-
+pub fn read(converter: &mut Converter<'_, '_>, is_users: &dyn Fn(&Place) -> bool) -> Vec<Item> {
+    let ir = converter.ir;
+    let is_wanted = |node: &Node<'_>| {
+        node.kind != Kind::Other && is_users(&Place::of(ir, node)) && !is_inside_function(ir, node)
+    };
     let mut items = Vec::new();
-    for (symbol, reference) in declarations {
-        let node = ir.node(reference);
-        let place = Place::of(ir, &node);
-        if !is_users(&place) || is_inside_function(ir, &node) {
+    for declared in &ir.kernels {
+        let node = ir.node(declared.node);
+        if !is_wanted(&node) {
             continue;
         }
-        let parameter_types = parameter_types(ir, &node);
-        let signature = if node.kind == Kind::Subprogram {
-            kernel(ir, reference, &parameter_types, types)
-        } else {
-            variable(ir, symbol, &node, types)
+        // The first is the return type.
+        let mut types = ir.list(ir.node(node.field("type")).field("types"));
+        types.drain(..types.len().min(1));
+        let name = |index: usize| match ir.parameter_name(declared.node, index) {
+            name if name.is_empty() => format!("arg{index}"),
+            name => name,
         };
-        let mut overload_suffix = String::new();
-        for of_type in parameter_types {
-            overload_suffix += "_";
-            overload_suffix += &names::of_parameter_type(ir, of_type);
+        let signature = Signature::Kernel {
+            parameter_names: (0..types.len()).map(name).collect(),
+            bounds: ir.launch_bounds(declared),
+            code: ir.code(&declared.symbol),
+        };
+        let mut item = Item::new(ir, &declared.symbol, &node, signature);
+        for (index, reference) in types.into_iter().enumerate() {
+            item.overload_suffix += &format!("_{}", names::of_parameter_type(ir, reference));
+            if item.unbound.is_none() {
+                match converter.type_of(reference) {
+                    Ok(of_type) => item.types.push(of_type),
+                    Err(what) => item.unbind(&format!("its parameter `{}` is {what}", name(index))),
+                }
+            }
         }
-        let (modules, name) = names::of_declaration(ir, &node);
-        items.push(Item {
-            symbol: symbol.clone(),
-            modules,
-            name,
-            overload_suffix,
-            signature,
-            place,
-            image,
-            sources: vec![source],
-        });
+        items.push(item);
+    }
+    for declared in &ir.variables {
+        let node = ir.node(ir.node(declared.node).field("var"));
+        if !is_wanted(&node) || declared.symbol.starts_with(probes::PREFIX) {
+            continue;
+        }
+        let managed = declared.symbol.strip_suffix(MANAGED_SUFFIX);
+        let signature = Signature::Variable {
+            is_managed: managed.is_some(),
+        };
+        let mut item = Item::new(ir, managed.unwrap_or(&declared.symbol), &node, signature);
+        if convert::is_const(ir, node.field("type")) {
+            item.unbound = Some(Unbound::Constant);
+        } else {
+            match converter.type_of(node.field("type")) {
+                Ok(of_type) => item.types.push(of_type),
+                Err(what) => item.unbind(&format!("it is {what}")),
+            }
+        }
+        items.push(item);
     }
     items
+}
+
+/// The symbols of the kernels and variables that the compiler was told not to describe.
+pub fn undescribed(ir: &Ir<'_>) -> Vec<String> {
+    let is_pointer_to_managed = |symbol: &str| {
+        let mut symbols = ir.variables.iter().map(|it| &it.symbol);
+        symbols.any(|it| it.strip_suffix(MANAGED_SUFFIX) == Some(symbol))
+    };
+    let declared = ir.kernels.iter().chain(&ir.variables);
+    let lacking = declared.filter(|it| it.is_undescribed() && !is_pointer_to_managed(&it.symbol));
+    lacking.map(|it| it.symbol.clone()).collect()
 }
 
 /// A function's `static` variables have no name outside it, so they get no binding.
 fn is_inside_function(ir: &Ir<'_>, node: &Node<'_>) -> bool {
     let scope = ir.node(node.field("scope"));
     matches!(scope.kind, Kind::Subprogram | Kind::LexicalBlock)
-}
-
-/// A variable has none.
-fn parameter_types<'a>(ir: &Ir<'a>, node: &Node<'a>) -> Vec<&'a str> {
-    let types = ir.list(ir.node(node.field("type")).field("types"));
-    // The first is the return type.
-    types.into_iter().skip(1).collect()
-}
-
-fn kernel(
-    ir: &Ir<'_>,
-    function: &str,
-    parameter_types: &[&str],
-    types: &mut Types,
-) -> Result<Signature, Unbound> {
-    let mut parameters = Vec::new();
-    for (index, reference) in parameter_types.iter().enumerate() {
-        let mut name = ir.parameter_name(function, index);
-        if name.is_empty() {
-            name = format!("arg{index}");
-        }
-        match convert::to_rust(ir, reference, types) {
-            Ok(of_type) => parameters.push(Parameter { name, of_type }),
-            Err(what) => {
-                return Err(Unbound::Because(format!(
-                    "its parameter `{name}` is {what}"
-                )));
-            }
-        }
-    }
-    Ok(Signature::Kernel(parameters))
-}
-
-fn variable(
-    ir: &Ir<'_>,
-    symbol: &str,
-    node: &Node<'_>,
-    types: &mut Types,
-) -> Result<Signature, Unbound> {
-    if symbol.ends_with(MANAGED_SUFFIX) {
-        return Err(Unbound::Because("it is `__managed__`".into()));
-    }
-    let reference = node.field("type");
-    if convert::is_const(ir, reference) {
-        return Err(Unbound::Constant);
-    }
-    match convert::to_rust(ir, reference, types) {
-        Ok(of_type) => Ok(Signature::Variable(of_type)),
-        Err(what) => Err(Unbound::Because(format!("it is {what}"))),
-    }
 }

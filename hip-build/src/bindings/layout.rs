@@ -1,67 +1,78 @@
-//! Where Rust puts fields and parameters, to be compared with where clang put them.
+//! Finds the `repr` and the padding with which Rust lays a struct or a union out as clang did.
 
-use super::types::{Field, Type};
+use super::types::{Contents, Field, Repr};
 
-pub struct StructLayout {
-    pub is_packed: bool,
-    pub align: u64,
+pub struct Layout {
+    pub repr: Repr,
+    /// The bytes that Rust would not leave out by itself, in order: the index of the field that
+    /// follows them, their offset and their length.
+    pub padding: Vec<(usize, u64, u64)>,
+    /// Some bytes are neither a field's nor that padding.
+    pub has_gap: bool,
 }
 
-/// Finds a `repr` that gives the fields their offsets and the struct its size. `requested_align`
-/// is the largest `alignas` on the struct or its fields, or 0.
-///
-/// Debug information does not say that a struct is packed, or give its alignment. So a packed
-/// struct that would have had no padding anyway is taken for a plain one.
-pub fn of_struct(fields: &[Field], size: u64, requested_align: u64) -> Option<StructLayout> {
-    let mut align = requested_align.max(1);
-    for field in fields {
-        align = align.max(field.of_type.align);
-    }
-    let plain = StructLayout {
-        is_packed: false,
-        align,
+/// `size` and `align` are clang's. An `Err` can follow "which has".
+pub fn of_record(
+    fields: &[Field],
+    is_union: bool,
+    size: u64,
+    align: u64,
+) -> Result<Layout, String> {
+    let natural = fields.iter().map(|it| it.of_type.align).max().unwrap_or(1);
+    let repr = match align.cmp(&natural) {
+        std::cmp::Ordering::Less => Repr::Packed,
+        std::cmp::Ordering::Equal => Repr::Plain,
+        std::cmp::Ordering::Greater => Repr::Aligned,
     };
-    if plain.size_with(fields) == Some(size) {
-        return Some(plain);
-    }
-    // Rust cannot pack a struct that has `repr(align)`, or that holds one which has.
-    if requested_align > 1 || fields.iter().any(|field| field.of_type.is_struct) {
-        return None;
-    }
-    let packed = StructLayout {
-        is_packed: true,
-        align: 1,
+    let mut layout = Layout {
+        repr,
+        padding: Vec::new(),
+        has_gap: false,
     };
-    (packed.size_with(fields) == Some(size)).then_some(packed)
-}
-
-impl StructLayout {
-    /// The struct's size, if this layout puts each field at its offset.
-    fn size_with(&self, fields: &[Field]) -> Option<u64> {
-        let mut end = 0u64;
-        for field in fields {
-            let align = if self.is_packed {
-                1
-            } else {
-                field.of_type.align
-            };
-            if end.checked_next_multiple_of(align)? != field.offset {
-                return None;
-            }
-            end = field.offset.checked_add(field.of_type.size)?;
-        }
-        end.checked_next_multiple_of(self.align)
-    }
-}
-
-/// The offset and size of each of a kernel's parameters. Returns `None` if they overflow.
-pub fn of_parameters<'a>(types: impl Iterator<Item = &'a Type>) -> Option<Vec<(u64, u64)>> {
-    let mut layout = Vec::new();
     let mut end = 0u64;
-    for of_type in types {
-        let offset = end.checked_next_multiple_of(of_type.align)?;
-        layout.push((offset, of_type.size));
-        end = offset.checked_add(of_type.size)?;
+    for (
+        index,
+        Field {
+            name,
+            offset,
+            of_type,
+            ..
+        },
+    ) in fields.iter().enumerate()
+    {
+        if repr == Repr::Packed && of_type.contents.has_any(Contents::REPR_ALIGN) {
+            return Err(format!(
+                "packing around `{name}`, whose own alignment Rust cannot lower"
+            ));
+        }
+        let field_align = of_type.align.min(align);
+        if offset % field_align != 0 {
+            return Err(format!(
+                "`{name}` packed more tightly than the whole, which Rust cannot do"
+            ));
+        }
+        if is_union {
+            layout.has_gap |= of_type.size < size;
+            end = end.max(of_type.size);
+        } else {
+            layout.advance(index, end, *offset, field_align)?;
+            end = offset.saturating_add(of_type.size);
+        }
     }
-    Some(layout)
+    layout.advance(fields.len(), end, size, align)?;
+    if size % align != 0 || (is_union && !layout.padding.is_empty()) {
+        return Err("a size that #[repr(C)] does not give".into());
+    }
+    Ok(layout)
+}
+
+impl Layout {
+    fn advance(&mut self, index: usize, from: u64, to: u64, align: u64) -> Result<(), String> {
+        match to.checked_sub(from) {
+            None => return Err("fields that overlap".into()),
+            Some(length) if length >= align => self.padding.push((index, from, length)),
+            Some(length) => self.has_gap |= length > 0,
+        }
+        Ok(())
+    }
 }

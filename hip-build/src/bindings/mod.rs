@@ -1,21 +1,32 @@
 //! Generates typed Rust launchers. Signatures come from the compiler's debug information, and are
 //! checked against every arch's code object.
 //!
+//! `described` reads what each source and arch has, `equality` and `collect` find what is the same,
+//! `scopes` names it, and `render` writes it.
+//!
 //! To bind another C++ type, edit `builtin` if it has a fixed Rust type, or `convert` if it is
 //! made from other types.
 
+pub mod archs;
 mod builtin;
 mod check;
 mod collect;
+mod constants;
 mod convert;
+mod derives;
+mod described;
 mod docs;
+mod equality;
 mod input;
 pub mod ir;
 mod items;
 mod layout;
+mod markdown;
 mod names;
 mod place;
+mod probes;
 mod render;
+mod scopes;
 #[cfg(test)]
 mod testing;
 mod types;
@@ -23,17 +34,23 @@ mod types;
 use camino::Utf8PathBuf;
 
 use self::check::Checker;
+use self::constants::Constant;
+pub use self::described::SAME_AS_FIRST_ARCH;
 use self::docs::Comments;
+use self::equality::Equality;
 pub use self::input::{Image, Input, Source};
 use self::items::{Item, Unbound};
 pub use self::names::module as module_name;
+pub use self::probes::Probes;
 pub use self::render::Coverage;
-use self::render::Lookup;
-use self::types::Types;
+use self::render::{Context, Lookup};
+use self::scopes::Names;
+use self::types::Form;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
+use crate::config::binding_options::BindingOptions;
 use crate::config::package::Package;
-use crate::config::settings::Output;
+use crate::config::settings::{Given, Output};
 use crate::object::symbol_name;
 
 /// The start of every name that generated Rust links to.
@@ -43,7 +60,9 @@ pub struct Bindings {
     /// The types, launchers and accessors. They need a module `hip_support` beside them.
     pub items: String,
     pub coverage: Coverage,
+    pub found: Found,
     output: Output,
+    derives: Vec<String>,
     prefix: String,
     pub aliases: Vec<Alias>,
     pub warnings: Vec<String>,
@@ -53,14 +72,46 @@ pub struct Bindings {
 
 impl Bindings {
     pub fn rust(&self) -> String {
-        self.items.clone() + &render::support(self.output, &self.coverage)
+        self.items.clone() + &render::support(self.output, &self.coverage, &self.derives)
     }
 
-    /// The same without the archs, or the part of its link names that changes with the package's
-    /// version. A snapshot is never linked.
+    /// The same without the archs. A snapshot is never linked.
     pub fn snapshot(&self) -> String {
-        let support = render::support(self.output, &Coverage::default());
-        self.items.replace(&self.prefix, SYMBOL_PREFIX) + &support
+        let support = render::support(self.output, &Coverage::default(), &self.derives);
+        without_version(&self.items, &self.prefix) + &support
+    }
+}
+
+/// Generated Rust without the part of its link names that changes with the package's version.
+pub fn without_version(rust: &str, prefix: &str) -> String {
+    rust.replace(prefix, SYMBOL_PREFIX)
+}
+
+/// The names in the user's settings that meant something.
+#[derive(Default)]
+pub struct Found {
+    pub constants: Vec<String>,
+    pub types: Vec<String>,
+}
+
+impl Found {
+    /// Fails for a constant that is not among these, and returns a warning for each such type.
+    pub fn check(&self, options: &BindingOptions) -> Result<Vec<String>> {
+        let mut wanted = options.constants.iter();
+        if let Some(name) = wanted.find(|it| !self.constants.contains(&it.value)) {
+            return Err(constants::missing(name));
+        }
+        let warning = |Given { value, origin }: &Given| {
+            format!(
+                "no binding uses a C++ type named `{value}` ({origin}): give its name with its \
+                 namespaces, or remove it"
+            )
+        };
+        let names = options.types.iter().map(|(name, _)| name);
+        Ok(names
+            .filter(|it| !self.types.contains(&it.value))
+            .map(warning)
+            .collect())
     }
 }
 
@@ -73,8 +124,13 @@ pub struct Alias {
 }
 
 pub fn generate(input: &Input<'_>) -> Result<Bindings> {
-    let mut types = Types::default();
-    let mut items = collect::items(input, &mut types)?;
+    let described = described::read(input)?;
+    let equality = &Equality::of(&described.types);
+    let mut constants: Vec<Constant> = Vec::new();
+    for (name, readings) in input.options.constants.iter().zip(&described.constants) {
+        constants.extend(constants::settle(name, readings, equality)?);
+    }
+    let mut items = collect::items(input, described.items, equality);
     let checker = Checker::new(input);
     for item in &mut items {
         if let Err(reason) = checker.check(item) {
@@ -82,35 +138,45 @@ pub fn generate(input: &Input<'_>) -> Result<Bindings> {
         }
     }
     collect::give_names(&mut items);
-
-    let mut warnings = Vec::new();
-    for item in &items {
-        if let Err(Unbound::Because(reason)) = &item.signature {
-            warnings.push(format!(
-                "`{}` ({}:{}) has no Rust binding: {reason}",
-                item.name, item.place.file, item.place.line
-            ));
-        } else if collect::has_several_copies(item, input) {
-            warnings.push(format!(
-                "several sources have their own copy of `{}` ({}:{}), and its Rust binding \
-                 launches any one of them: if they can differ, define it in one source",
-                item.name, item.place.file, item.place.line
-            ));
-        }
+    let mut warnings = warnings(&items, input);
+    for (name, source) in &described.undescribed {
+        warnings.push(format!(
+            "`{name}` ({source}) has no Rust binding: the compiler gives no debug information for \
+             it; remove its `nodebug` attribute"
+        ));
     }
-    items.retain(|item| item.signature.is_ok());
 
+    let names = &Names::of(&items, &constants, equality);
     let prefix = symbol_prefix(input.package, input.unit);
-    let mut comments = Comments::new(input.package);
     let scope = input
         .module
         .map_or(String::new(), |name| format!("{name}::"));
-    let lookup = Lookup {
-        output: input.output,
-        prefix: &prefix,
-        scope: &scope,
+    let context = Context {
+        equality,
+        names,
+        options: input.options,
+        lookup: Lookup {
+            output: input.output,
+            prefix: &prefix,
+            scope: &scope,
+        },
     };
-    let rust = render::file(&items, &types, lookup, &mut comments);
+    let mut comments = Comments::new(input.package);
+    let rust = render::file(&context, &items, &constants, &mut comments);
+    let mut found = Found::default();
+    found
+        .constants
+        .extend(constants.into_iter().map(|it| it.name));
+    for of_type in names.mapped_types(&items, equality) {
+        match &of_type.form {
+            Form::Mapped { name, .. } if !found.types.contains(name) => {
+                found.types.push(name.clone())
+            }
+            _ => {}
+        }
+    }
+
+    items.retain(|item| item.unbound.is_none());
     let mut coverage = Coverage::default();
     coverage
         .archs
@@ -125,12 +191,32 @@ pub fn generate(input: &Input<'_>) -> Result<Bindings> {
     Ok(Bindings {
         items: rust,
         coverage,
+        found,
         output: input.output,
+        derives: input.options.derives.clone(),
         aliases: aliases(&items, &prefix),
         prefix,
         warnings,
         files_read: comments.files_read(),
     })
+}
+
+fn warnings(items: &[Item], input: &Input<'_>) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for item in items {
+        let subject = format!("`{}` ({}:{})", item.name, item.place.file, item.place.line);
+        match &item.unbound {
+            Some(Unbound::Because(reason)) => {
+                warnings.push(format!("{subject} has no Rust binding: {reason}"));
+            }
+            None if collect::has_copies_with_state(item, input) => warnings.push(format!(
+                "several sources have their own copy of {subject} and of a variable that it uses, \
+                 and its Rust binding launches any one of them: define it in one source"
+            )),
+            _ => {}
+        }
+    }
+    warnings
 }
 
 /// The start of the name of each of a unit's aliases.
@@ -154,6 +240,6 @@ fn aliases(items: &[Item], prefix: &str) -> Vec<Alias> {
 }
 
 /// The items that every unit has, whatever its kernels.
-pub fn common_items(output: Output, coverage: &Coverage) -> String {
-    render::HEADER.to_owned() + &render::support(output, coverage)
+pub fn common_items(output: Output, coverage: &Coverage, derives: &[String]) -> String {
+    render::header() + &render::support(output, coverage, derives)
 }

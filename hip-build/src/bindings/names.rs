@@ -1,6 +1,8 @@
 //! Rust names for C++ declarations. Users' code depends on these rules, which docs/bindings.md
 //! gives.
 
+use std::collections::HashSet;
+
 use super::builtin::{self, Vector};
 use super::ir::{Ir, Kind, Node, Tag};
 
@@ -25,7 +27,8 @@ fn is_in(list: &str, name: &str) -> bool {
 
 /// For a field, or an enum's constant.
 pub fn member(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_alphanumeric(), "_");
+    // clang takes a number such as `²` in a name, and Rust does not.
+    let name = name.replace(|c: char| !c.is_alphabetic() && !c.is_ascii_digit(), "_");
     if is_in(KEYWORDS, &name) {
         format!("r#{name}")
     } else if is_in(RESERVED, &name) {
@@ -33,6 +36,31 @@ pub fn member(name: &str) -> String {
     } else {
         name
     }
+}
+
+/// Adds `_` to the name until it is not taken.
+pub fn unused(mut name: String, is_taken: impl Fn(&str) -> bool) -> String {
+    while is_taken(&name) {
+        name = format!("{}_", name.trim_start_matches("r#"));
+    }
+    name
+}
+
+/// [`member`] for each of a type's members, made distinct. One that needs no change keeps its name,
+/// and else the earlier one does.
+pub fn distinct(mut names: Vec<String>) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let keeps = |name: &String| member(name) == *name && taken.insert(name.clone());
+    let is_kept: Vec<bool> = names.iter().map(keeps).collect();
+    for (name, _) in names
+        .iter_mut()
+        .zip(is_kept)
+        .filter(|(_, is_kept)| !is_kept)
+    {
+        *name = unused(member(name), |name| taken.contains(name));
+        taken.insert(name.clone());
+    }
+    names
 }
 
 /// For a function or a parameter. Neither may hide an item that the generated code uses.
@@ -54,7 +82,7 @@ pub fn module(stem: &str) -> String {
     }
 }
 
-fn type_or_module(name: &str) -> String {
+pub fn type_or_module(name: &str) -> String {
     if is_in(PRIMITIVES, name) {
         format!("{name}_")
     } else {
@@ -89,11 +117,6 @@ pub fn of_declaration(ir: &Ir<'_>, node: &Node<'_>) -> (Vec<String>, String) {
 /// left out, since it does not tell overloads apart.
 pub fn of_parameter_type(ir: &Ir<'_>, reference: &str) -> String {
     type_name(ir, reference, 0)
-}
-
-/// Like [`of_parameter_type`], but with any `const`.
-pub fn of_pointee(ir: &Ir<'_>, reference: &str) -> String {
-    type_name(ir, reference, 1)
 }
 
 fn declaration_name(ir: &Ir<'_>, node: &Node<'_>, depth: usize) -> (Vec<String>, String) {
@@ -204,6 +227,13 @@ mod tests {
         assert_eq!(names.map(member), fields);
         assert_eq!(names.map(value), values);
         assert_eq!(names.map(type_or_module), types);
+    }
+
+    #[test]
+    fn members_that_would_share_a_name_do_not() {
+        let names = ["self", "self_", "a$", "a²", "fn", "x", "x"].map(String::from);
+        let expected = ["self__", "self_", "a_", "a__", "r#fn", "x", "x_"];
+        assert_eq!(distinct(names.into()), expected);
     }
 
     #[test]

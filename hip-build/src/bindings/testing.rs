@@ -4,7 +4,6 @@
 pub const INT: &str = r#"!DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)"#;
 pub const FLOAT: &str = r#"!DIBasicType(name: "float", size: 32, encoding: DW_ATE_float)"#;
 pub const BOOL: &str = r#"!DIBasicType(name: "bool", size: 8, encoding: DW_ATE_boolean)"#;
-pub const CHAR: &str = r#"!DIBasicType(name: "char", size: 8, encoding: DW_ATE_signed_char)"#;
 
 /// Adds fields to a node.
 pub fn with(node: &str, fields: &str) -> String {
@@ -32,11 +31,6 @@ pub fn typedef(name: &str, base: &str) -> String {
     with(&derived("typedef", base), &format!("name: {name:?}"))
 }
 
-pub fn member(name: &str, of_type: &str, offset: u64) -> String {
-    let fields = format!("name: {name:?}, offset: {}", offset * 8);
-    with(&derived("member", of_type), &fields)
-}
-
 pub fn composite(tag: &str, name: &str, size: u64, elements: &[String]) -> String {
     let (bits, elements) = (size * 8, list(elements));
     let node = format!("!DICompositeType(tag: DW_TAG_{tag}, size: {bits}, elements: {elements})");
@@ -48,22 +42,6 @@ pub fn composite(tag: &str, name: &str, size: u64, elements: &[String]) -> Strin
 
 pub fn structure(name: &str, size: u64, members: &[String]) -> String {
     composite("structure_type", name, size, members)
-}
-
-pub fn array(element: &str, lengths: &[&str]) -> String {
-    let dimension = |length: &&str| format!("!DISubrange(count: {length})");
-    let dimensions: Vec<String> = lengths.iter().map(dimension).collect();
-    let node = composite("array_type", "", 0, &dimensions);
-    with(&node, &format!("baseType: {element}"))
-}
-
-/// Its size is that of an `int`.
-pub fn enumeration(name: &str, integer: &str, values: &[(&str, i64)]) -> String {
-    let enumerator =
-        |(name, value): &(&str, i64)| format!("!DIEnumerator(name: {name:?}, value: {value})");
-    let enumerators: Vec<String> = values.iter().map(enumerator).collect();
-    let node = composite("enumeration_type", name, 4, &enumerators);
-    with(&node, &format!("baseType: {integer}"))
 }
 
 pub fn type_argument(of_type: &str) -> String {

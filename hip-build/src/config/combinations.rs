@@ -14,6 +14,16 @@ pub fn check(config: &Config, settings: &Settings) -> Result<()> {
             "there are no bindings to keep a snapshot of",
             "set `bindings = true`",
         )?;
+        let types = settings.bindings_types.iter().map(|(name, _)| name);
+        let mut entries = (settings.bindings_constants.iter())
+            .chain(&settings.bindings_derive)
+            .chain(types);
+        let typed_pointers = origin_if(&settings.bindings_typed_pointers, true);
+        refuse(
+            entries.next().map(|it| &it.origin).or(typed_pointers),
+            "there are no bindings for this setting to change",
+            "set `bindings = true`",
+        )?;
     }
     if !config.rdc {
         check_without_rdc(config, settings)?;
@@ -228,6 +238,14 @@ mod tests {
         check("code-objects = true", "", module, "modules only");
         let snapshot = "bindings-snapshot = 'a.rs'";
         check(snapshot, "", "bindings = true", "no bindings");
+        for setting in [
+            "bindings-constants = ['A']",
+            "bindings-derive = ['A']",
+            "bindings-types = { a = 'A' }",
+            "bindings-typed-pointers = true",
+        ] {
+            check(setting, "", "bindings = true", "no bindings");
+        }
         let text = error("export = true", "").unwrap();
         assert!(text.starts_with("`export` needs a `links` name"), "{text}");
     }

@@ -44,6 +44,13 @@ const UNIT_KEYS: &[Key<Settings>] = &[
     ("code-objects", Switch(|s| &mut s.code_objects)),
     ("bindings", Switch(|s| &mut s.bindings)),
     ("bindings-snapshot", Text(|s| &mut s.bindings_snapshot)),
+    ("bindings-constants", List(|s| &mut s.bindings_constants)),
+    ("bindings-derive", List(|s| &mut s.bindings_derive)),
+    ("bindings-types", Custom(merge_bindings_types)),
+    (
+        "bindings-typed-pointers",
+        Switch(|s| &mut s.bindings_typed_pointers),
+    ),
     ("include", List(|s| &mut s.include)),
     ("include-from", List(|s| &mut s.include_from)),
     ("force-include", List(|s| &mut s.force_include)),
@@ -201,6 +208,14 @@ fn merge_overrides(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
         new.empty_lists = empty_lists(&table)?;
         merge_table(&table, OVERRIDE_KEYS, &mut new, |s| &mut s.tuning)?;
         settings.overrides.push(new);
+    }
+    Ok(())
+}
+
+fn merge_bindings_types(entry: &Entry<'_>, settings: &mut Settings) -> Result<()> {
+    for mapping in entry.entries()? {
+        let name = mapping.origin().gives(mapping.key.to_owned());
+        settings.bindings_types.push((name, mapping.string()?));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@
 pub mod arch_hints;
 mod arch_patterns;
 pub mod archs;
+pub mod binding_options;
 pub mod cache;
 mod combinations;
 pub mod conditional;

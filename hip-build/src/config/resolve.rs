@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::archs::{self, Arch, ArchFlags, FindGpus};
+use super::binding_options::BindingOptions;
 use super::cache::CacheSettings;
 use super::flag_parser::Sorted;
 use super::flags::{Flag, Scope};
@@ -89,6 +90,7 @@ impl Config {
             code_objects: is_on(&settings.code_objects),
             bindings: is_on(&settings.bindings),
             bindings_snapshot: settings.bindings_snapshot.clone(),
+            binding_options: BindingOptions::of(settings)?,
             compress: origin_if(&compress, true).cloned(),
             // Either the variable or the key can turn it off.
             precompile: env.switch("HIP_BUILD_PRECOMPILE")?.unwrap_or(true)

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use camino::Utf8PathBuf;
 
 use super::archs::Arch;
+use super::binding_options::BindingOptions;
 use super::cache::CacheSettings;
 use super::export::Export;
 use super::flags::Flag;
@@ -30,6 +31,7 @@ pub struct Config {
     pub code_objects: bool,
     pub bindings: bool,
     pub bindings_snapshot: Option<Given>,
+    pub binding_options: BindingOptions,
     /// Where compression was asked for, if it was.
     pub compress: Option<Origin>,
     pub precompile: bool,

@@ -193,6 +193,11 @@ pub struct Settings {
     pub code_objects: Option<Given<bool>>,
     pub bindings: Option<Given<bool>>,
     pub bindings_snapshot: Option<Given>,
+    pub bindings_constants: Vec<Given>,
+    pub bindings_derive: Vec<Given>,
+    /// Each C++ name with its Rust type.
+    pub bindings_types: Vec<(Given, Given)>,
+    pub bindings_typed_pointers: Option<Given<bool>>,
     pub include: Vec<Given>,
     pub include_from: Vec<Given>,
     pub force_include: Vec<Given>,

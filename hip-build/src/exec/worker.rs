@@ -152,10 +152,9 @@ impl Worker<'_> {
     }
 
     fn execute(&mut self, command: &Command, until: Until) -> Result<Exit> {
-        for arg in &command.args {
-            if let Some(suffix) = arg.value.side_file_suffix() {
-                self.side_file(suffix);
-            }
+        let suffixes = command.args.iter().map(|it| it.value.side_file_suffix());
+        for suffix in suffixes.chain([command.stdout]).flatten() {
+            self.side_file(suffix);
         }
         let invocation = command.invocation(self.dir(), &self.scratch);
         let finished = self.shared.runner.run(&invocation, until)?;

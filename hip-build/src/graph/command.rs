@@ -170,6 +170,8 @@ pub struct Command {
     pub environment: Vec<(String, String)>,
     /// A program and its arguments that wrap the tool, such as ccache. It is in no key.
     pub launcher: Vec<String>,
+    /// The suffix of a side file that gets the tool's standard output.
+    pub stdout: Option<&'static str>,
 }
 
 impl Command {
@@ -179,6 +181,7 @@ impl Command {
             args: Vec::new(),
             environment: Vec::new(),
             launcher: Vec::new(),
+            stdout: None,
         }
     }
 
@@ -246,6 +249,7 @@ impl Command {
             unset: self.tool.unset,
             dir: dir.to_owned(),
             response_file: format!("{output}.rsp").into(),
+            stdout: self.stdout.map(|suffix| format!("{output}{suffix}").into()),
         }
     }
 }

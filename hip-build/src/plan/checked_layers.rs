@@ -96,13 +96,13 @@ pub fn plan<'a>(planner: &mut Planner<'_>, request: &Request<'_, 'a>) -> Planned
         label: label.to_owned(),
         below,
         system_dirs: planner.system_dirs(),
-        safety: Safety::Compared(Comparison {
+        safety: Safety::Compared(Box::new(Comparison {
             check,
             compiler: compiler.clone(),
             includes: text,
             args: args_to_use(Value::Output.into()),
             is_checked_elsewhere: request.checked_by.is_some() || is_host_system_layer,
-        }),
+        })),
     }));
     // A named header can hide an error, and whether it does must not depend on earlier builds.
     if cut.kind == Kind::Named || header_steps::makes_bitcode(planner, user) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use super::candidate::{self, Candidate, Goal, PlainCompile};
+use super::descriptions::{self, Described};
 use super::path_maps::Paths;
 use super::planner::Planner;
 use super::tracking::{self, TrackedCompile};
@@ -31,6 +32,7 @@ pub struct Compiled<'a> {
     pub host: Option<StepId>,
     /// Host compiles with one arch's own defines, each with those defines.
     pub host_variants: Vec<(StepId, Vec<Flag>)>,
+    /// With bindings, one for each arch.
     pub descriptions: Vec<StepId>,
 }
 
@@ -191,33 +193,28 @@ impl Passes<'_, '_> {
         Ok(variants)
     }
 
-    /// Has the front end alone write the source's types.
-    ///
-    /// Sizes and offsets are checked against every arch's code anyway. So a second arch is asked
-    /// only if it has defines of its own, or if it could have an `arch-specific` kernel.
+    /// Has the front end alone write the source's types, for each arch.
     fn descriptions(&mut self) -> Result<Vec<StepId>> {
-        let mut archs = self.planner.archs().to_vec();
-        if self.planner.config.arch_specific.is_empty() {
-            let distinct = self.archs_by_own_defines().into_iter();
-            archs = distinct.map(|(arch, _)| arch).collect();
-        }
         let mut steps = Vec::new();
-        for arch in &archs {
-            let options = ["-S", "-emit-llvm", "-w", "-g0", "-ffile-compilation-dir=."];
-            let mut last_args = options.map(Arg::from).to_vec();
-            last_args.extend(tools::for_frontend([
-                "-disable-llvm-passes",
-                "-debug-info-kind=standalone",
-                "-dwarf-version=5",
-            ]));
-            let id = self.add(Request {
+        let mut first = None;
+        for arch in self.planner.archs() {
+            let flags = self.planner.flags(Some(self.source), Some(arch))?;
+            let request = Request {
                 arch: Some(arch),
-                flags: &self.planner.flags(Some(self.source), Some(arch))?,
+                flags: &flags,
                 goal: Goal::Types,
-                last_args,
+                last_args: descriptions::args(),
                 output: self.output(&format!("types-{arch}"), "ll"),
-            });
-            self.planner.graph.steps[id].role = Role::Describe;
+            };
+            let id = self.add(request);
+            let pass = self.planner.capabilities.resolved.hip(&flags, Some(arch));
+            let own = Described {
+                step: id,
+                flags,
+                pass,
+            };
+            descriptions::add(self.planner, &own, first.as_ref());
+            first.get_or_insert(own);
             steps.push(id);
         }
         Ok(steps)
@@ -267,6 +264,7 @@ impl Passes<'_, '_> {
         }
         // A launcher's cache would lack what these read or write.
         let suits_launcher = link.is_none()
+            && goal != Goal::Types
             && !step.keeps_side_files
             && tracking::blind_spot(pass).is_none()
             && !tracking::has_assembly_in_a_define(pass, flags);

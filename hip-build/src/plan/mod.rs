@@ -5,6 +5,7 @@
 mod candidate;
 mod checked_layers;
 mod compile;
+mod descriptions;
 mod header_steps;
 mod host_sources;
 mod image;

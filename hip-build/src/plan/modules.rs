@@ -8,6 +8,7 @@ use super::planner::Planner;
 use super::products::{self, Planned, add_step, as_inputs};
 use super::result::Product;
 use crate::base::error::Result;
+use crate::bindings;
 use crate::config::sources::Source;
 use crate::product::launchers::{Destination, GenerateBindings};
 use crate::product::module::{ModuleFiles, WriteModule};
@@ -59,7 +60,9 @@ pub fn one_for_each_source(
         modules,
         archs: planner.archs().to_vec(),
         launchers: config.bindings.then_some(launchers),
+        options: config.binding_options.clone(),
         snapshot: products::snapshot(planner),
+        symbol_prefix: bindings::symbol_prefix(&config.package, &config.name),
     });
     let list = add_step(
         planner,
@@ -88,6 +91,7 @@ fn generate_launchers(
     let action = GenerateBindings {
         parts: parts.clone(),
         system_dirs: planner.system_dirs(),
+        options: planner.config.binding_options.clone(),
         destination: Destination::Module(module.name.clone()),
     };
     let inputs = as_inputs(action.inputs());

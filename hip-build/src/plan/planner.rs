@@ -40,6 +40,8 @@ pub struct Planner<'a> {
     pub uses_thin_lto_dir: bool,
     /// What will go around each step's action.
     pub tracked: Vec<(StepId, Tracked)>,
+    /// Each step that describes a source, with the first arch's output if that may serve for it.
+    pub described: Vec<(StepId, Option<Utf8PathBuf>)>,
     pub assembly_scanner: Arc<assembly::Scanner>,
 }
 

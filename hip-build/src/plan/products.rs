@@ -111,6 +111,7 @@ pub fn verify(planner: &mut Planner<'_>, images: &[PlannedImage<'_>]) -> (Arc<Pa
         expected_names: planner.config.expected_names.clone(),
         absorbed,
         host_checks,
+        has_bindings: config.bindings,
         runtime_version: planner.capabilities.runtime_version,
     };
     let inputs = as_inputs(action.inputs());
@@ -142,6 +143,7 @@ pub fn bindings(
     let action = GenerateBindings {
         parts: parts.clone(),
         system_dirs: planner.system_dirs(),
+        options: planner.config.binding_options.clone(),
         destination: Destination::File { preamble, snapshot },
     };
     let inputs = as_inputs(action.inputs().into_iter().chain([verified]));

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 
 use super::planner::{Planner, STEPS_DIR, THIN_LTO_DIR};
 use super::result::{Notes, Plan};
-use super::{compile, host_sources, image, modules, openmp, path_maps};
+use super::{compile, descriptions, host_sources, image, modules, openmp, path_maps};
 use super::{precompile, products, reference, tracking};
 use crate::base::digest::Digest;
 use crate::base::error::Result;
@@ -51,6 +51,7 @@ pub fn plan(
         driver_commands: BTreeMap::new(),
         uses_thin_lto_dir: false,
         tracked: Vec::new(),
+        described: Vec::new(),
         assembly_scanner: Arc::new(assembly::Scanner::new(system_dirs.clone())),
     };
     let own_pch_dir = planner.in_unit_dir(OWN_PCH_DIR);
@@ -68,6 +69,7 @@ pub fn plan(
         plain_objects.push(host_sources::plan(&mut planner, source));
     }
     precompile::plan(&mut planner, candidates);
+    descriptions::finish(&mut planner);
     tracking::finish(&mut planner);
     let reference = reference::plan(&planner, &images, &plain_objects)?;
     let (parts, verified) = products::verify(&mut planner, &images);

@@ -7,19 +7,21 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::parts::{Artifact, Parts};
 use crate::base::error::{Error, Result};
 use crate::base::{fsutil, table};
-use crate::bindings::{self, Alias, Bindings};
+use crate::bindings::{self, Alias, Bindings, Coverage, Found};
+use crate::config::binding_options::BindingOptions;
 use crate::graph::action::{Action, Job, Work};
 
 /// The step's output lists the second names that host symbols need, for the step that archives
 /// them.
 const FORMAT: &str = "hip-build aliases 1";
 /// For one of several modules, it has the launchers, for the step that lists the modules.
-const MODULE_FORMAT: &str = "hip-build launchers 1";
+const MODULE_FORMAT: &str = "hip-build launchers 2";
 
 #[derive(Debug)]
 pub struct GenerateBindings {
     pub parts: Arc<Parts>,
     pub system_dirs: Vec<Utf8PathBuf>,
+    pub options: BindingOptions,
     pub destination: Destination,
 }
 
@@ -82,6 +84,7 @@ impl GenerateBindings {
             for source in &image.sources {
                 let descriptions = source.descriptions.iter();
                 sources.push(bindings::Source {
+                    label: &source.label,
                     descriptions: descriptions.map(|it| it.path.as_path()).collect(),
                     host_object: host_objects.next(),
                 });
@@ -100,6 +103,7 @@ impl GenerateBindings {
                 Destination::File { .. } => None,
             },
             archs: &parts.archs,
+            options: &self.options,
             system_dirs: &self.system_dirs,
             images,
         })
@@ -118,6 +122,7 @@ impl Action for GenerateBindings {
             fsutil::write(job.output(), encode_module(&bindings).as_bytes())?;
             return Ok(work);
         };
+        work.warnings.extend(bindings.found.check(&self.options)?);
         let rust_file = self.parts.rust_file();
         let rust = preamble.clone() + &bindings.rust();
         fsutil::write_if_changed(&rust_file, rust.as_bytes())?;
@@ -136,18 +141,26 @@ fn encode_module(bindings: &Bindings) -> String {
     for (arch, name) in &bindings.coverage.lacking {
         writer.row("lacking", &[arch, name]);
     }
+    for name in &bindings.found.constants {
+        writer.row("constant", &[name]);
+    }
+    for name in &bindings.found.types {
+        writer.row("type", &[name]);
+    }
     writer.finish(MODULE_FORMAT)
 }
 
-/// Reads the step's output for one of several modules. Returns the Rust items, and adds each arch
-/// that lacks one to `lacking`.
-pub fn read_module(path: &Utf8Path, lacking: &mut Vec<(String, String)>) -> Result<String> {
+/// Reads the step's output for one of several modules. Returns the Rust items, and adds the rest
+/// to `coverage` and `found`.
+pub fn read_module(path: &Utf8Path, coverage: &mut Coverage, found: &mut Found) -> Result<String> {
     let bytes = fsutil::read(path)?;
     let mut items = None;
     for row in table::read(MODULE_FORMAT, &bytes).unwrap_or_default() {
         match table::fields(&row)[..] {
             ["items", text] => items = Some(text.to_owned()),
-            ["lacking", arch, name] => lacking.push((arch.to_owned(), name.to_owned())),
+            ["lacking", arch, name] => coverage.lacking.push((arch.to_owned(), name.to_owned())),
+            ["constant", name] => found.constants.push(name.to_owned()),
+            ["type", name] => found.types.push(name.to_owned()),
             _ => {}
         }
     }

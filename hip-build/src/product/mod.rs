@@ -2,6 +2,7 @@
 //! or modules, and its Rust bindings.
 
 pub mod builtins;
+pub mod describe;
 pub mod export;
 pub mod launchers;
 pub mod library;

@@ -7,7 +7,8 @@ use super::module::ModuleFiles;
 use super::parts::Artifact;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
-use crate::bindings::{self, Coverage};
+use crate::bindings::{self, Coverage, Found};
+use crate::config::binding_options::BindingOptions;
 use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
@@ -86,7 +87,12 @@ fn same_name(first: &Source, second: &Source) -> Error {
 }
 
 /// `launchers` has each module's, if the unit has bindings.
-pub fn rust(modules: &[Module], launchers: Option<&[String]>, coverage: &Coverage) -> String {
+pub fn rust(
+    modules: &[Module],
+    launchers: Option<&[String]>,
+    coverage: &Coverage,
+    derives: &[String],
+) -> String {
     let mut text = String::new();
     let mut list = String::new();
     for (index, module) in modules.iter().enumerate() {
@@ -109,7 +115,7 @@ pub fn rust(modules: &[Module], launchers: Option<&[String]>, coverage: &Coverag
          #[allow(dead_code)]\npub static ARCHS: &[&str] = &{archs:?};\n\n"
     );
     if launchers.is_some() {
-        text += &bindings::common_items(Output::Modules, coverage);
+        text += &bindings::common_items(Output::Modules, coverage, derives);
     }
     text
 }
@@ -121,7 +127,10 @@ pub struct ListModules {
     pub archs: Vec<TargetId>,
     /// If the unit has bindings, the output of each module's step for them.
     pub launchers: Option<Vec<Artifact>>,
+    pub options: BindingOptions,
     pub snapshot: Option<Snapshot>,
+    /// What the launchers' link names start with.
+    pub symbol_prefix: String,
 }
 
 impl Action for ListModules {
@@ -130,24 +139,33 @@ impl Action for ListModules {
             archs: self.archs.iter().map(ToString::to_string).collect(),
             lacking: Vec::new(),
         };
-        let mut texts = Vec::new();
+        let (mut texts, mut found) = (Vec::new(), Found::default());
         for artifact in self.launchers.iter().flatten() {
             texts.push(launchers::read_module(
                 &artifact.path,
-                &mut coverage.lacking,
+                &mut coverage,
+                &mut found,
             )?);
         }
         let launchers = self.launchers.as_ref().map(|_| &texts[..]);
-        let text = rust(&self.modules, launchers, &coverage);
+        let mut work = Work {
+            warnings: found.check(&self.options)?,
+            ..Work::default()
+        };
+        let derives = &self.options.derives;
+        let text = rust(&self.modules, launchers, &coverage, derives);
         fsutil::write(job.output(), text.as_bytes())?;
 
-        let mut work = Work::default();
         if let Some(snapshot) = &self.snapshot {
             let mut empty = self.modules.clone();
             for module in &mut empty {
                 module.files = ModuleFiles::empty(String::new());
             }
-            snapshot.renew(&rust(&empty, launchers, &Coverage::default()), &mut work)?;
+            let text = rust(&empty, launchers, &Coverage::default(), derives);
+            snapshot.renew(
+                &bindings::without_version(&text, &self.symbol_prefix),
+                &mut work,
+            )?;
         }
         Ok(work)
     }

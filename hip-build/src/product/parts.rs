@@ -84,7 +84,7 @@ pub struct Source {
     pub label: String,
     /// A module's sources have none.
     pub host_object: Option<Artifact>,
-    /// For bindings: its IR with debug information, for each arch that may see other declarations.
+    /// For bindings: a summary of its IR for each arch.
     pub descriptions: Vec<Artifact>,
 }
 

@@ -31,14 +31,14 @@ pub fn write(
         let modules = modules_of(settings, &files, package)?;
         bundles.extend(modules.iter().map(|module| module.files.bundle()));
         let no_launchers = has_bindings.then_some(&[][..]);
-        rust = snapshot.unwrap_or_else(|| modules::rust(&modules, no_launchers, coverage));
+        rust = snapshot.unwrap_or_else(|| modules::rust(&modules, no_launchers, coverage, &[]));
     } else {
         if output == Output::Module {
             bundles.push(files.bundle());
             rust += &files.rust();
         }
         if has_bindings {
-            rust += &snapshot.unwrap_or_else(|| bindings::common_items(output, coverage));
+            rust += &snapshot.unwrap_or_else(|| bindings::common_items(output, coverage, &[]));
         }
     }
 

@@ -3,6 +3,7 @@
 //! A kernel or variable that host code registers and an arch lacks would link, and then fail at
 //! launch.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::parts::{Artifact, Image, Parts};
@@ -29,6 +30,7 @@ pub struct Verify {
     /// The imported units whose host code registers with this unit's image.
     pub absorbed: Vec<Export>,
     pub host_checks: Vec<HostCheck>,
+    pub has_bindings: bool,
     pub runtime_version: Version,
 }
 
@@ -81,6 +83,9 @@ impl Action for Verify {
         for image in &self.parts.images {
             let code_objects = image.read_code_objects()?;
             let registered = self.check_image(image, &code_objects)?;
+            if self.has_bindings && self.parts.output != Output::Static {
+                self.check_module(image, &code_objects)?;
+            }
             unmatched.retain(|entry| {
                 let defined = code_objects.iter().flat_map(CodeObject::names);
                 !(registered.iter().chain(defined)).any(|name| names_symbol(&entry.value, name))
@@ -156,8 +161,30 @@ impl Verify {
         Ok(registered)
     }
 
+    /// A module's launchers stand in for the host code that it lacks.
+    fn check_module(&self, image: &Image, code_objects: &[CodeObject]) -> Result<()> {
+        let kernels = code_objects
+            .iter()
+            .flat_map(|code| code.kernels().into_keys());
+        let kernels = Vec::from_iter(BTreeSet::from_iter(kernels));
+        let module = match &image.sources[..] {
+            [only] => only.label.clone(),
+            _ => format!("the module `{}`", self.parts.name),
+        };
+        let message =
+            format!("{module} has kernels for some archs only, and a launcher must work on all");
+        self.check_presence(message, &kernels, code_objects)
+    }
+
     /// `owner` is the source or the crate whose host code registers `names`.
     fn check_names(&self, owner: &str, names: &[String], code: &[CodeObject]) -> Result<()> {
+        let message = format!(
+            "host code in {owner} registers kernels or variables that the device code lacks"
+        );
+        self.check_presence(message, names, code)
+    }
+
+    fn check_presence(&self, message: String, names: &[String], code: &[CodeObject]) -> Result<()> {
         let mut missing = Vec::new();
         for name in names {
             let mut archs = Vec::new();
@@ -173,9 +200,7 @@ impl Verify {
         let Some((first, _)) = missing.first() else {
             return Ok(());
         };
-        let mut error = Error::new(format!(
-            "host code in {owner} registers kernels or variables that the device code lacks"
-        ));
+        let mut error = Error::new(message);
         for (symbol, archs) in missing.iter().take(MOST_NAMED) {
             let plain = plain_name(symbol);
             error = if plain == **symbol {

@@ -2,37 +2,106 @@
 
 use std::collections::HashMap;
 
+use super::code::{self, Code};
 use super::globals::GlobalVariable;
-use super::node::Node;
+use super::layouts::{self, Layouts};
+use super::node::{Kind, Node};
 use super::syntax::{split_list, split_symbol, unquote};
+
+/// The most threads that any block has.
+const LARGEST_BLOCK: u32 = 1024;
+/// No name has more scopes around it than this, except in damaged input.
+const MOST_SCOPES: usize = 64;
 
 /// Nodes refer to each other by text: a name such as `!12`, or a whole node written in place.
 #[derive(Default)]
 pub struct Ir<'a> {
     /// The text of each named node. It is parsed when asked for, since most nodes never are.
-    nodes: HashMap<&'a str, &'a str>,
-    /// By the reference to the function's node, and the parameter's position from 1.
-    parameter_names: HashMap<(&'a str, u64), String>,
-    /// Each symbol, with the reference to its `DISubprogram`.
-    pub kernels: Vec<(String, &'a str)>,
-    /// Each symbol that host code can reach, with the reference to its
-    /// `DIGlobalVariableExpression`.
-    pub variables: Vec<(String, &'a str)>,
+    pub(super) nodes: HashMap<&'a str, &'a str>,
+    /// For each kernel's node, the references to those of its parameters.
+    pub(super) parameters: HashMap<&'a str, Vec<&'a str>>,
+    /// Each group's whole line, by its name, such as `#0`.
+    pub(super) attributes: HashMap<&'a str, &'a str>,
+    layouts: Layouts<'a>,
+    code: HashMap<String, Code>,
+    pub kernels: Vec<Declared<'a>>,
+    /// Those that host code can reach.
+    pub variables: Vec<Declared<'a>>,
+}
+
+/// A kernel or a variable.
+pub struct Declared<'a> {
+    pub symbol: String,
+    /// The reference to its `DISubprogram` or `DIGlobalVariableExpression`. It is empty if the
+    /// compiler gave it none.
+    pub node: &'a str,
+    pub(super) line: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchBounds {
+    pub max_threads: u32,
+    pub min_waves_per_eu: Option<u32>,
+}
+
+impl<'a> Declared<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (symbol, _) = split_symbol(line.split_once('@')?.1)?;
+        let after_dbg = line.rsplit_once(" !dbg ").unwrap_or_default().1;
+        Some(Self {
+            symbol: unquote(symbol),
+            node: after_dbg.split([' ', ',']).next()?,
+            line,
+        })
+    }
+
+    /// The name of a kernel's group of attributes.
+    pub(super) fn attribute_group(&self) -> &'a str {
+        let mut words = self.line.rsplit(' ');
+        words.find(|word| word.starts_with('#')).unwrap_or_default()
+    }
+
+    /// Whether it is defined here with no debug information, as under `nodebug`.
+    pub fn is_undescribed(&self) -> bool {
+        self.node.is_empty() && !self.line.contains(" = external ")
+    }
+
+    /// The initial value of a variable that is one integer.
+    pub fn integer(&self) -> Option<i128> {
+        let (definition, _) = self.line.split_once(',')?;
+        definition.rsplit(' ').next()?.parse().ok()
+    }
 }
 
 impl<'a> Ir<'a> {
+    /// Takes the compiler's IR, or a summary of it.
     pub fn parse(text: &'a str) -> Self {
         let mut ir = Self::default();
         for line in text.split('\n') {
             match line.as_bytes().first() {
                 Some(b'!') => ir.add_node(line),
-                Some(b'd') if line.contains(" amdgpu_kernel ") => {
-                    ir.kernels.extend(described_symbol(line));
+                Some(b'd') if line.starts_with("define") && line.contains(" amdgpu_kernel ") => {
+                    if let Some(kernel) = Declared::parse(line) {
+                        ir.parameters.insert(kernel.node, Vec::new());
+                        ir.kernels.push(kernel);
+                    }
                 }
                 Some(b'@') => {
                     let variable = GlobalVariable::parse(line);
                     if variable.is_some_and(|variable| variable.is_reachable_from_host()) {
-                        ir.variables.extend(described_symbol(line));
+                        ir.variables.extend(Declared::parse(line));
+                    }
+                }
+                Some(b'a') => {
+                    if let Some(name) = line.split(' ').nth(1) {
+                        ir.attributes.insert(name, line);
+                    }
+                }
+                Some(b';') => {
+                    if let Some(row) = line.strip_prefix(layouts::ROW) {
+                        ir.layouts.add_row(row);
+                    } else if let Some(row) = line.strip_prefix(code::ROW) {
+                        ir.code.extend(Code::read_row(row));
                     }
                 }
                 _ => {}
@@ -46,15 +115,22 @@ impl<'a> Ir<'a> {
             return;
         };
         let text = text.strip_prefix("= ").unwrap_or(text);
-        if text.starts_with("!DILocalVariable") && text.contains("arg: ") {
-            let node = Node::parse(text);
-            let key = (node.field("scope"), node.number("arg"));
-            self.parameter_names.insert(key, node.name());
+        // Most nodes are of these two kinds, and few of them are of use.
+        if text.starts_with("!DILocation") {
+            return;
+        }
+        if text.starts_with("!DILocalVariable") {
+            let rest = text.rsplit_once("scope: ").unwrap_or_default().1;
+            let scope = rest.split([',', ')']).next().unwrap_or_default();
+            match self.parameters.get_mut(scope) {
+                Some(parameters) if text.contains("arg: ") => parameters.push(reference),
+                _ => return,
+            }
         }
         self.nodes.insert(reference, text);
     }
 
-    fn text_of(&self, reference: &'a str) -> &'a str {
+    pub(super) fn text_of(&self, reference: &'a str) -> &'a str {
         self.nodes.get(reference).unwrap_or(&reference)
     }
 
@@ -78,19 +154,61 @@ impl<'a> Ir<'a> {
     }
 
     /// `index` counts from 0. The name is empty if the parameter has none.
-    pub fn parameter_name(&self, function: &'a str, index: usize) -> String {
-        let name = self.parameter_names.get(&(function, index as u64 + 1));
-        name.cloned().unwrap_or_default()
+    pub fn parameter_name(&self, kernel: &'a str, index: usize) -> String {
+        let references = self.parameters.get(kernel).into_iter().flatten();
+        let mut nodes = references.map(|reference| self.node(reference));
+        let parameter = nodes.find(|node| node.number("arg") == index as u64 + 1);
+        parameter.unwrap_or_default().name()
     }
-}
 
-/// The symbol that a line defines, and the reference to its debug information.
-fn described_symbol(line: &str) -> Option<(String, &str)> {
-    let (_, after_at) = line.split_once('@')?;
-    let (symbol, _) = split_symbol(after_at)?;
-    let (_, after_dbg) = line.rsplit_once("!dbg ")?;
-    let reference = after_dbg.split([' ', ',']).next()?;
-    Some((unquote(symbol), reference))
+    /// As C++ code writes it, without anonymous and inline namespaces.
+    pub fn qualified_name(&self, node: &Node<'a>) -> String {
+        self.name_in_scopes(node, |scope| scope.field("exportSymbols").is_empty())
+    }
+
+    fn name_in_scopes(&self, node: &Node<'a>, is_shown: fn(&Node<'a>) -> bool) -> String {
+        let mut name = node.name();
+        let mut scope = self.node(node.field("scope"));
+        for _ in 0..MOST_SCOPES {
+            if !matches!(scope.kind, Kind::Namespace | Kind::CompositeType) {
+                break;
+            }
+            if !scope.field("name").is_empty() && is_shown(&scope) {
+                name = format!("{}::{name}", scope.name());
+            }
+            scope = self.node(scope.field("scope"));
+        }
+        name
+    }
+
+    /// The alignment of a struct or a union, as the compiler reported it. `declaration` is `node`,
+    /// or the typedef that names it.
+    pub fn alignment(&self, node: &Node<'a>, declaration: &Node<'a>) -> Option<u64> {
+        let (mut short, mut long) = (String::new(), String::new());
+        if !declaration.field("name").is_empty() {
+            short = self.qualified_name(declaration);
+            long = self.name_in_scopes(declaration, |_| true);
+        }
+        self.layouts
+            .alignment(node, &self.elements(node), [&short, &long])
+    }
+
+    pub fn launch_bounds(&self, kernel: &Declared<'a>) -> LaunchBounds {
+        let line = self.attributes.get(kernel.attribute_group()).unwrap_or(&"");
+        let number = |name: &str, index: usize| {
+            let (_, rest) = line.split_once(&format!("\"{name}\"=\""))?;
+            rest.split('"').next()?.split(',').nth(index)?.parse().ok()
+        };
+        LaunchBounds {
+            max_threads: number("amdgpu-flat-work-group-size", 1).unwrap_or(LARGEST_BLOCK),
+            min_waves_per_eu: number("amdgpu-waves-per-eu", 0),
+        }
+    }
+
+    /// A summary has it for each kernel of which several sources could have a copy.
+    pub fn code(&self, symbol: &str) -> Option<Code> {
+        self.code.get(symbol).copied()
+    }
 }
 
 #[cfg(test)]
@@ -116,7 +234,8 @@ mod tests {
                  !8 = !DILocalVariable(name: \"{quoted}\", arg: 2, scope: !7)\n"
             );
             let ir = Ir::parse(&text);
-            assert_eq!(ir.kernels, [(name.clone(), "!7")]);
+            let kernel = &ir.kernels[0];
+            assert_eq!((&kernel.symbol, kernel.node), (&name, "!7"));
             let node = ir.node("!7");
             assert_eq!(
                 (

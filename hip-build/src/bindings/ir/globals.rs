@@ -44,6 +44,11 @@ impl<'a> GlobalVariable<'a> {
         self.keywords.contains(&"externally_initialized")
     }
 
+    /// Whether it is the project's, and keeps a value from one kernel to the next.
+    pub fn holds_state(&self) -> bool {
+        self.is_writable_and_lasting() && !self.belongs_to_toolchain()
+    }
+
     fn is_writable_and_lasting(&self) -> bool {
         let is_lasting = LASTING_ADDRESS_SPACES
             .iter()
@@ -67,7 +72,7 @@ impl<'a> GlobalVariable<'a> {
 pub fn has_variables(ir: &str) -> bool {
     ir.lines()
         .filter_map(GlobalVariable::parse)
-        .any(|variable| variable.is_writable_and_lasting() && !variable.belongs_to_toolchain())
+        .any(|variable| variable.holds_state())
 }
 
 #[cfg(test)]

@@ -1,11 +1,16 @@
 //! Reads LLVM IR as text. Its debug information is how the compiler tells us each kernel's
 //! signature.
 
+mod code;
 mod debug_info;
 mod globals;
+mod layouts;
 mod node;
+mod summary;
 mod syntax;
 
-pub use self::debug_info::Ir;
+pub use self::code::Code;
+pub use self::debug_info::{Ir, LaunchBounds};
 pub use self::globals::has_variables;
 pub use self::node::{Flag, Kind, Node, Tag};
+pub use self::summary::summarise;

@@ -12,6 +12,7 @@ pub enum Kind {
     CompositeType,
     Namespace,
     Subprogram,
+    GlobalVariable,
     LexicalBlock,
     TemplateTypeParameter,
     #[default]
@@ -48,6 +49,8 @@ pub enum Flag {
     PassByReference,
     /// The array is a compiler vector type.
     Vector,
+    /// The base class is virtual.
+    Virtual,
 }
 
 /// The default node stands for `null`, and has no fields.
@@ -68,6 +71,7 @@ impl<'a> Node<'a> {
             "!DICompositeType" => Kind::CompositeType,
             "!DINamespace" => Kind::Namespace,
             "!DISubprogram" => Kind::Subprogram,
+            "!DIGlobalVariable" => Kind::GlobalVariable,
             "!DILexicalBlock" | "!DILexicalBlockFile" => Kind::LexicalBlock,
             "!DITemplateTypeParameter" => Kind::TemplateTypeParameter,
             _ => Kind::Other,
@@ -146,6 +150,7 @@ impl<'a> Node<'a> {
             Flag::StaticMember => "DIFlagStaticMember",
             Flag::PassByReference => "DIFlagTypePassByReference",
             Flag::Vector => "DIFlagVector",
+            Flag::Virtual => "DIFlagVirtual",
         };
         self.field("flags").split(" | ").any(|own| own == name)
     }

@@ -78,9 +78,10 @@ const TABLE: &[Row] = &[
                 1 compile a.hip [gfx90a]
                 2 compile a.hip [host]
                 3 describe a.hip [gfx1030]
-                4 verify kernels [all archs] after [0, 1, 2]
-                5 bindings kernels [all archs] after [0, 1, 2, 3, 4]
-                6 archive kernels [all archs] after [0, 1, 2, 4, 5]",
+                4 describe a.hip [gfx90a] after [3]
+                5 verify kernels [all archs] after [0, 1, 2]
+                6 bindings kernels [all archs] after [0, 1, 2, 3, 4, 5]
+                7 archive kernels [all archs] after [0, 1, 2, 5, 6]",
     },
     Row {
         settings: "archs = ['gfx90a'] \n compress = true",

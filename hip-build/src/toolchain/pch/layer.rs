@@ -36,7 +36,7 @@ pub struct Layer {
 pub enum Safety {
     /// The headers are HIP's own. It is enough that no project header stands in for one of them.
     SystemHeadersOnly,
-    Compared(Comparison),
+    Compared(Box<Comparison>),
 }
 
 /// Compiles the headers with a little code after them, plainly and from the layer. The IR must be

@@ -46,6 +46,7 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
         "getpc_b64" => plain(wave.next as u64),
         "mov_b32" | "mov_b64" => plain(a),
         "movk_i32" | "sext_i32_i16" => plain(a as i16 as u64),
+        "brev_b32" => plain(x.reverse_bits().into()),
         "sext_i32_i8" => plain(a as i8 as u64),
         "cselect_b32" | "cselect_b64" => plain(if carry { a } else { b }),
         "mul_i32" => plain(x.wrapping_mul(y).into()),
@@ -72,6 +73,7 @@ pub fn execute(wave: &mut Wave, instruction: &Instruction) {
         "lshr_b32" => tested((x >> (y & 31)).into()),
         "lshr_b64" => tested(a >> (y & 63)),
         "ashr_i32" => tested((x as i32 >> (y & 31)) as u64),
+        "ashr_i64" => tested((a as i64 >> (y & 63)) as u64),
         "bfe_u32" => tested((u64::from(x) >> (y & 31)) & ((1 << (y >> 16 & 63)) - 1)),
         "bfe_i32" | "bfe_i64" => {
             let unused = 64 - (y >> 16 & 127);

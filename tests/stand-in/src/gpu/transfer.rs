@@ -18,8 +18,8 @@ fn to_bytes(words: &[u32]) -> Vec<u8> {
 /// The bytes that a suffix such as `dwordx2` moves.
 fn width(suffix: &str) -> Option<usize> {
     match suffix {
-        "byte" | "ubyte" => Some(1),
-        "short" | "ushort" => Some(2),
+        "byte" | "ubyte" | "b8" | "u8" => Some(1),
+        "short" | "ushort" | "b16" | "u16" => Some(2),
         "dword" | "b32" => Some(4),
         "b64" => Some(8),
         "b128" => Some(16),
@@ -69,6 +69,16 @@ pub fn global(wave: &mut Wave, instruction: &Instruction) {
                 ));
                 wave.set_words(operands[0], lane, &words);
             }
+            ("load", None) if suffix == "sbyte" || suffix == "sshort" => {
+                let size = if suffix == "sbyte" { 1 } else { 2 };
+                let value = memory::number(address(wave, instruction, &operands[1..], lane), size);
+                let unused = 64 - 8 * size;
+                wave.set(
+                    operands[0],
+                    lane,
+                    ((value << unused) as i64 >> unused) as u64,
+                );
+            }
             ("store", Some(size)) => memory::write(
                 destination(),
                 &to_bytes(&wave.words(operands[1], lane))[..size],
@@ -99,7 +109,8 @@ pub fn shared(wave: &mut Wave, instruction: &Instruction, shared: &mut [u8]) {
         ) as u32 as usize;
         let places = match verb {
             "write" => {
-                shared[at..at + size].copy_from_slice(&to_bytes(&wave.words(operands[1], lane)));
+                shared[at..at + size]
+                    .copy_from_slice(&to_bytes(&wave.words(operands[1], lane))[..size]);
                 continue;
             }
             "read" => vec![at],

@@ -86,6 +86,14 @@ fn integer(name: &str, [a, b, c]: [u64; 3], lane: usize) -> Option<u64> {
         "lshlrev_b32" => y << (a & 31),
         "lshlrev_b64" => b << (a & 63),
         "lshrrev_b32" => y >> (a & 31),
+        "lshrrev_b16" => (y & 0xffff) >> (a & 15),
+        "lshlrev_b16" => y << (a & 15) & 0xffff,
+        "lshrrev_b64" => b >> (a & 63),
+        "bfrev_b32" => (x as u32).reverse_bits().into(),
+        "bfe_i32" => {
+            let unused = 64 - (c & 31);
+            ((x >> (b & 31)).checked_shl(unused as u32)? as i64 >> unused) as u64
+        }
         "ashrrev_i32" => (y as i32 >> (a & 31)) as u64,
         "ashrrev_i64" => (b as i64 >> (a & 63)) as u64,
         "alignbit_b32" => (x << 32 | y) >> (c & 31),
