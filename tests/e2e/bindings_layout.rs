@@ -88,7 +88,12 @@ on!(copies_of_a_headers_kernel_are_bound_once_if_they_are_the_same: hip7);
 fn copies_of_a_headers_kernel_are_bound_once_if_they_are_the_same(hip: Hip) {
     let mut p = Project::new(hip);
     let header = "#include <cassert>\nnamespace ns {
-        static __global__ void fill(int *out) { assert(out); *out = 7; }
+        template <class T> __device__ T seven() { return sizeof(T) + 3; }
+        static __global__ void fill(int *out) {
+            assert(out);
+            if (!out) printf(\"in \" __FILE__);
+            *out = seven<int>();
+        }
         static __device__ int helper() { return OWN; }
         static __global__ void differs(int *out) { *out = helper(); }
         static __device__ int count;
@@ -98,9 +103,10 @@ fn copies_of_a_headers_kernel_are_bound_once_if_they_are_the_same(hip: Hip) {
     p.app
         .settings("bindings = true")
         .write("kernels/fill.h", header);
-    for name in ["a", "b"] {
+    let explicit = "template __device__ int ns::seven<int>();";
+    for (name, path, rest) in [("a", "fill.h", explicit), ("b", "../kernels/fill.h", "")] {
         let source = format!(
-            "#define OWN '{name}'\n#include \"fill.h\"\nusing namespace ns;
+            "#define OWN '{name}'\n#include \"{path}\"\nusing namespace ns; {rest}
              void *{name}[] = {{ (void *)fill, (void *)differs, (void *)counts,
                                  (void *)instance<int> }};"
         );
@@ -127,4 +133,59 @@ fn copies_of_a_headers_kernel_are_bound_once_if_they_are_the_same(hip: Hip) {
     let rust = generated(&p);
     assert!(!rust.contains("fn differs") && !rust.contains("fn instance"));
     assert_eq!(p.printed_on("gfx90a"), [7]);
+}
+
+on!(a_kernel_may_use_what_only_one_source_defines: hip7);
+fn a_kernel_may_use_what_only_one_source_defines(hip: Hip) {
+    let mut p = Project::new(hip);
+    let shared = "extern __device__ int table[4];
+        __device__ int step(int);
+        template <int N> __global__ void same(int *out) { *out = step(table[N]); }
+        template <int N> __global__ void differs(int *out) { *out = step(OWN); }";
+    let defined = "__device__ int table[4]; __device__ int step(int x) { return x + 1; }";
+    for (name, rest) in [("a", defined), ("b", "")] {
+        let used = format!("void *{name}[] = {{ (void *)same<1>, (void *)differs<1> }};");
+        let source = format!("#define OWN '{name}'\n{shared}\n{rest}\n{used}");
+        p.app.source(name, &source);
+    }
+    p.app.settings("bindings = true\nrdc = true");
+    p.run_script().warns(&["each with other code"]);
+    let rust = generated(&p);
+    assert!(rust.contains("fn same_1(") && !rust.contains("fn differs"));
+}
+
+// The compiler's dump of layouts spells each of these otherwise than its debug information does.
+on!(records_with_the_same_size_and_offsets_keep_their_own_alignment: hip5, hip7);
+fn records_with_the_same_size_and_offsets_keep_their_own_alignment(hip: Hip) {
+    let mut p = Project::new(hip);
+    let source = "template <class T> struct S { T v[4]; };
+        template <> struct alignas(16) S<uint32_t> { uint32_t v[4]; };
+        typedef unsigned short word;
+        template <> struct __attribute__((packed)) S<word> { word v[4]; };
+        enum class Mode { Plain, Wide };
+        template <class T, Mode M = Mode::Plain> struct alignas(M == Mode::Wide ? 16 : 4) Q { T v[4]; };
+        template <class T, int N = 8 / sizeof(T)> struct Pack { T v[N]; };
+        struct Two { struct { double d; } a; struct { char c[8]; } b; };
+        struct P { int a, b; };
+        __device__ int local() { struct alignas(8) P { int a, b; } p{}; return p.a; }
+        __global__ void k(S<int>, S<uint32_t>, S<short>, S<word>, Q<float>, Q<float, Mode::Wide>,
+                          Pack<float>, Pack<float *>, Pack<char, 8>, Two, P) { local(); }";
+    p.app.settings("bindings = true").source("a", source);
+    let messages = p.run_script().ok();
+    assert!(!messages.contains("has no Rust binding"), "{messages}");
+    let rust = generated(&p);
+    let (_, rest) = rust.split_once("fn k(launch: Launch, ").unwrap();
+    let parameters = rest.split_once(')').unwrap().0.split(", ");
+    let alignments = parameters.map(|parameter| {
+        let start = format!(
+            "align_of::<{}>() == ",
+            parameter.split_once(": ").unwrap().1
+        );
+        let (_, rest) = rust.split_once(&start).unwrap();
+        rest.split_once(')').unwrap().0
+    });
+    assert_eq!(
+        Vec::from_iter(alignments).join(" "),
+        "4 16 2 1 4 16 4 8 1 8 4"
+    );
 }

@@ -7,6 +7,7 @@ use super::input::{Input, Source};
 use super::ir::Code;
 use super::items::{Item, Signature};
 use super::names;
+use crate::base::digest::Digest;
 use crate::base::mangling;
 use crate::object::symbol_name;
 
@@ -91,12 +92,17 @@ fn merge(first: &mut Item, other: &Item, equality: &Equality<'_>) {
 /// own for an arch has the first arch's there.
 fn have_other_code(copies: &BTreeMap<usize, BTreeMap<usize, Code>>, archs: usize) -> bool {
     (0..archs).any(|arch| {
-        let mut digests = copies
+        let codes = copies
             .values()
             .filter_map(|it| it.get(&arch).or(it.get(&0)));
-        let first = digests.next().map(|code| code.digest);
-        digests.any(|code| Some(code.digest) != first)
+        !are_equal(codes.clone().map(|code| code.private))
+            || !are_equal(codes.filter_map(|code| code.whole))
     })
+}
+
+fn are_equal(mut digests: impl Iterator<Item = Digest>) -> bool {
+    let first = digests.next();
+    digests.all(|it| Some(it) == first)
 }
 
 /// Device code cannot tell which items have internal linkage: clang makes them all external there,

@@ -3,7 +3,7 @@
 use super::builtin;
 use super::convert::{self, Converter};
 use super::equality::Equality;
-use super::ir::{Kind, Tag};
+use super::ir::{Ir, Kind, Tag};
 use super::probes;
 use super::types::{Contents, Form, Type};
 use crate::base::error::{Error, Result};
@@ -52,7 +52,7 @@ pub fn read(
     if bare.tag() == Tag::Enum {
         number = convert::bare(ir, bare.base_type());
         // The constants of `enum { TILE = 16 }` are used as plain numbers.
-        if bare.field("name").is_empty() {
+        if bare.field("name").is_empty() && !is_typedef(ir, reference) {
             reference = bare.base_type();
         }
     }
@@ -73,6 +73,15 @@ pub fn read(
     };
     let value = literal.map(|literal| Value { of_type, literal });
     Some(value.ok_or_else(|| "its value is known only when the code is loaded".into()))
+}
+
+fn is_typedef(ir: &Ir<'_>, reference: &str) -> bool {
+    let node = ir.node(reference);
+    let unqualified = match node.tag() {
+        Tag::Const => ir.node(node.base_type()),
+        _ => node,
+    };
+    unqualified.tag() == Tag::Typedef
 }
 
 /// `bits` are those of a `double`, which holds any `float` exactly.

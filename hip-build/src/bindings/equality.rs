@@ -82,7 +82,12 @@ impl<'a> Equality<'a> {
     fn write(&self, of_type: &Type, text: &mut String, used: &mut Vec<usize>) {
         match &of_type.form {
             Form::Fixed(rust) => *text += rust,
-            Form::Mapped { rust, .. } => *text += rust,
+            Form::Mapped { rust, name, own } => {
+                let complete = self.types.by_mapped_name.get(name);
+                let own = complete.filter(|_| own.align == 0).unwrap_or(own);
+                _ = write!(text, "{rust} for {} {} ", own.size, own.align);
+                self.write(own, text, used);
+            }
             Form::Defined(index) => {
                 text.push('#');
                 used.push(*index);

@@ -25,6 +25,10 @@ fn is_in(list: &str, name: &str) -> bool {
     list.split(' ').any(|word| word == name)
 }
 
+pub fn is_primitive(rust: &str) -> bool {
+    is_in(PRIMITIVES, rust)
+}
+
 /// For a field, or an enum's constant.
 pub fn member(name: &str) -> String {
     // clang takes a number such as `²` in a name, and Rust does not.

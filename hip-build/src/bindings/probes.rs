@@ -46,6 +46,8 @@ impl Probes {
             "struct {MISSING} {{ constexpr operator int() const {{ return 0; }} }};\n\
              namespace {PREFIX}stand_ins {{}}\nusing namespace {PREFIX}stand_ins;\n"
         );
+        // These come last, so that no macro is made of a stand-in.
+        let mut of_declarations = String::new();
         for (number, name) in self.names.iter().enumerate() {
             if self.errors.contains_key(&number) {
                 continue;
@@ -64,16 +66,14 @@ impl Probes {
                 "#line 1 \"{PLACE}{number}\"\nnamespace {PREFIX}stand_ins {{ {stand_in} }}\n{}",
                 probe(&format!("::{name}"))
             );
-            _ = match name.contains("::") {
-                true => write!(text, "{declared}"),
-                false => write!(
-                    text,
-                    "#ifdef {name}\n{}#else\n{declared}#endif\n",
-                    probe(name)
-                ),
-            };
+            if name.contains("::") {
+                of_declarations += &declared;
+            } else {
+                _ = write!(text, "#ifdef {name}\n{}#endif\n", probe(name));
+                _ = write!(of_declarations, "#ifndef {name}\n{declared}#endif\n");
+            }
         }
-        text
+        text + &of_declarations
     }
 
     /// Changes the probes to avoid the errors in a compiler's log. Returns false if none is theirs.
@@ -124,7 +124,8 @@ pub fn variables(number: usize) -> [String; 3] {
 fn probe(number: usize, expression: &str) -> String {
     let [of_type, integer, real] = variables(number);
     let start = "__attribute__((__used__, device))";
-    let is_real = format!("__builtin_classify_type(({expression})) == {REAL_CLASS}");
+    // With no parentheses of its own, a macro such as `16, 8` is an error here.
+    let is_real = format!("__builtin_classify_type({expression}) == {REAL_CLASS}");
     let bits = format!("__builtin_bit_cast(unsigned long long, (double)({expression}))");
     format!(
         "#line 1 \"{PLACE}{number}\"\n\

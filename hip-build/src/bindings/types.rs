@@ -25,6 +25,8 @@ pub enum Form {
     Mapped {
         rust: String,
         name: String,
+        /// What it would be without that. Its alignment is 0 if it is incomplete.
+        own: Box<Type>,
     },
     /// `target` is an index in [`Types::targets`].
     Pointer {
@@ -57,6 +59,7 @@ impl Contents {
     /// A padding field, packing to more than a byte, a packed struct that holds a struct, or a pair
     /// of 16-bit floats.
     pub const RARE_LAYOUT: Self = Self(1 << 10);
+    pub const ENUM: Self = Self(1 << 11);
 
     /// Users' code passes `c_void` for a pointer to these, unless it asks for the type.
     pub const UNTYPED_TARGET: Self = Self::UNION.and(Self::BASE_CLASS);
@@ -193,6 +196,8 @@ pub struct Types {
     pub targets: Vec<Target>,
     /// The first definition of each mangled name.
     pub by_identifier: HashMap<String, Type>,
+    /// The first complete type of each name in `bindings-types`.
+    pub by_mapped_name: HashMap<String, Type>,
 }
 
 impl Types {

@@ -7,7 +7,7 @@ mod records;
 use std::collections::HashMap;
 
 use super::builtin::{self, POINTER_SIZE, Vector};
-use super::ir::{Flag, Ir, Kind, Node, Tag};
+use super::ir::{Flag, Ir, Kind, Node, Tag, alignment_of};
 use super::names::{self, MAX_DEPTH};
 use super::place::Place;
 use super::types::{Contents, Definition, Form, Shape, Target, Type, Types};
@@ -114,9 +114,9 @@ impl<'a, 'b> Converter<'a, 'b> {
             return own;
         };
         match own {
-            Ok(own) => Ok(as_mapped(mapping, own)),
+            Ok(own) => Ok(self.mapped_type(mapping, own)),
             Err(what) => match self.outline(&node, None, depth) {
-                Some(outline) => Ok(as_mapped(mapping, outline)),
+                Some(outline) => Ok(self.mapped_type(mapping, outline)),
                 None => Err(what),
             },
         }
@@ -179,6 +179,28 @@ impl<'a, 'b> Converter<'a, 'b> {
         mappings.find(|(key, _)| key.value.replace(' ', "") == name)
     }
 
+    /// The user's type in place of `own`. It is taken to allow the same derives.
+    fn mapped_type(&mut self, (name, rust): &(Given, String), own: Type) -> Type {
+        let mut contents = own.contents.without(Contents::NAMED_LAST | Contents::HALF);
+        if own.contents.has_any(Contents::HALF) {
+            contents = contents | Contents::FLOAT;
+        }
+        if own.align != 0 {
+            let first = self.types.by_mapped_name.entry(name.value.clone());
+            first.or_insert_with(|| own.clone());
+        }
+        Type {
+            size: own.size,
+            align: own.align,
+            contents: contents.without(Contents::BOOL) | Contents::MAPPED,
+            form: Form::Mapped {
+                rust: rust.clone(),
+                name: name.value.clone(),
+                own: Box::new(own),
+            },
+        }
+    }
+
     /// Only the size and alignment of a type that has no Rust type. Both are 0 if it is incomplete.
     fn outline(&self, node: &Node<'a>, typedef: Option<&Node<'a>>, depth: usize) -> Option<Type> {
         let size = node.bytes("size");
@@ -190,7 +212,7 @@ impl<'a, 'b> Converter<'a, 'b> {
             Tag::Typedef => outline = inner(Some(node))?,
             Tag::Const | Tag::Volatile | Tag::Restrict => outline = inner(typedef)?,
             Tag::Struct | Tag::Union => {
-                outline.align = self.ir.alignment(node, declaration(node, typedef))?;
+                outline.align = alignment_of(self.ir, node, declaration(node, typedef))?;
             }
             Tag::Array if !node.has_flag(Flag::Vector) => outline.align = inner(None)?.align,
             _ if size.is_power_of_two() => {}
@@ -296,7 +318,8 @@ impl<'a, 'b> Converter<'a, 'b> {
             builtin::integer_literal(&bare, value.unwrap_or_default())
         });
         let values = names.into_iter().zip(literals).collect();
-        (definition.align, definition.contents) = (integer.align, integer.contents);
+        (definition.align, definition.contents) =
+            (integer.align, integer.contents | Contents::ENUM);
         definition.shape = Shape::Enum { integer, values };
         Ok(())
     }
@@ -307,22 +330,6 @@ fn declaration<'n, 'a>(node: &'n Node<'a>, typedef: Option<&'n Node<'a>>) -> &'n
     match typedef {
         Some(typedef) if node.field("name").is_empty() => typedef,
         _ => node,
-    }
-}
-
-/// The user's type in place of `own`. It is taken to allow the same derives.
-fn as_mapped((name, rust): &(Given, String), own: Type) -> Type {
-    let mut contents = own.contents.without(Contents::NAMED_LAST | Contents::HALF);
-    if own.contents.has_any(Contents::HALF) {
-        contents = contents | Contents::FLOAT;
-    }
-    Type {
-        form: Form::Mapped {
-            rust: rust.clone(),
-            name: name.value.clone(),
-        },
-        contents: contents.without(Contents::BOOL) | Contents::MAPPED,
-        ..own
     }
 }
 

@@ -1,8 +1,8 @@
 //! Converts the fields of a struct or a union. An `Err` can follow "which has".
 
-use super::{Converter, as_mapped, bare};
+use super::{Converter, bare};
 use crate::bindings::builtin::{self, VECTOR_FIELDS, Vector};
-use crate::bindings::ir::{Flag, Node, Tag};
+use crate::bindings::ir::{Flag, Node, Tag, alignment_of};
 use crate::bindings::layout::{self, Layout};
 use crate::bindings::names::{self, MAX_DEPTH};
 use crate::bindings::place::Place;
@@ -28,7 +28,7 @@ impl<'a> Converter<'a, '_> {
         } else if let Some(name) = builtin::half_of_pair(self.ir, node) {
             let mut half = builtin::short_float(name).unwrap_or_else(Type::byte);
             if let Some(mapping) = self.mapping_named(name) {
-                half = as_mapped(mapping, half);
+                half = self.mapped_type(mapping, half);
             }
             fields = vector_fields(&half, 2);
             contents = Contents::RARE_LAYOUT;
@@ -39,7 +39,7 @@ impl<'a> Converter<'a, '_> {
         if fields.is_empty() && definition.size > 0 {
             fields.push(generated_field("unused", 0, Type::byte()));
         }
-        let Some(align) = self.ir.alignment(node, declaration) else {
+        let Some(align) = alignment_of(self.ir, node, declaration) else {
             return Err("an alignment that the compiler did not tell apart from another's".into());
         };
         let layout = layout::of_record(&fields, is_union, definition.size, align)?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::code::{self, Code};
 use super::globals::GlobalVariable;
-use super::layouts::{self, Layouts};
+use super::layouts::{self, Record};
 use super::node::{Kind, Node};
 use super::syntax::{split_list, split_symbol, unquote};
 
@@ -22,7 +22,8 @@ pub struct Ir<'a> {
     pub(super) parameters: HashMap<&'a str, Vec<&'a str>>,
     /// Each group's whole line, by its name, such as `#0`.
     pub(super) attributes: HashMap<&'a str, &'a str>,
-    layouts: Layouts<'a>,
+    /// By size, in bits.
+    pub(super) records: HashMap<u64, Vec<Record<'a>>>,
     code: HashMap<String, Code>,
     pub kernels: Vec<Declared<'a>>,
     /// Those that host code can reach.
@@ -98,8 +99,9 @@ impl<'a> Ir<'a> {
                     }
                 }
                 Some(b';') => {
-                    if let Some(row) = line.strip_prefix(layouts::ROW) {
-                        ir.layouts.add_row(row);
+                    let row = line.strip_prefix(layouts::ROW);
+                    if let Some(record) = row.and_then(Record::read_row) {
+                        ir.records.entry(record.size).or_default().push(record);
                     } else if let Some(row) = line.strip_prefix(code::ROW) {
                         ir.code.extend(Code::read_row(row));
                     }
@@ -181,16 +183,15 @@ impl<'a> Ir<'a> {
         name
     }
 
-    /// The alignment of a struct or a union, as the compiler reported it. `declaration` is `node`,
-    /// or the typedef that names it.
-    pub fn alignment(&self, node: &Node<'a>, declaration: &Node<'a>) -> Option<u64> {
-        let (mut short, mut long) = (String::new(), String::new());
-        if !declaration.field("name").is_empty() {
-            short = self.qualified_name(declaration);
-            long = self.name_in_scopes(declaration, |_| true);
+    /// The qualified name without inline namespaces, and with them. What has no name has neither.
+    pub(super) fn spellings(&self, node: &Node<'a>) -> Vec<String> {
+        if node.field("name").is_empty() {
+            return Vec::new();
         }
-        self.layouts
-            .alignment(node, &self.elements(node), [&short, &long])
+        vec![
+            self.qualified_name(node),
+            self.name_in_scopes(node, |_| true),
+        ]
     }
 
     pub fn launch_bounds(&self, kernel: &Declared<'a>) -> LaunchBounds {

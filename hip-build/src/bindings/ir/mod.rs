@@ -1,6 +1,7 @@
 //! Reads LLVM IR as text. Its debug information is how the compiler tells us each kernel's
 //! signature.
 
+mod alignment;
 mod code;
 mod debug_info;
 mod globals;
@@ -9,6 +10,7 @@ mod node;
 mod summary;
 mod syntax;
 
+pub use self::alignment::alignment_of;
 pub use self::code::Code;
 pub use self::debug_info::{Ir, LaunchBounds};
 pub use self::globals::has_variables;

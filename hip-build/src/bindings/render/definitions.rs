@@ -202,7 +202,7 @@ fn layout_assertions(name: &str, definition: &Definition) -> String {
 pub fn mapped_assertions(context: &Context<'_>, items: &[Item]) -> String {
     let mut assertions = BTreeSet::new();
     for of_type in context.names.mapped_types(items, context.equality) {
-        let (Form::Mapped { rust, name }, &Type { size, align, .. }) = (&of_type.form, of_type)
+        let (Form::Mapped { rust, name, .. }, &Type { size, align, .. }) = (&of_type.form, of_type)
         else {
             continue;
         };

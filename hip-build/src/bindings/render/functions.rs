@@ -172,12 +172,12 @@ pub fn accessor(context: &Context<'_>, item: &Item, path: &Path) -> String {
         Form::Array(element, _) => element,
         _ => of_type,
     };
-    let mut mapped = BTreeSet::new();
-    add_mapped(context, element, &mut mapped);
-    let mut takes_any_bits = String::from("true");
-    for rust in mapped {
-        takes_any_bits += &format!(" && {ROOT}hip_support::takes_any_bits::<{rust}>()");
-    }
+    let mut conditions = BTreeSet::new();
+    add_conditions(context, element, &mut conditions);
+    let takes_any_bits = match conditions.is_empty() || conditions.contains("false") {
+        true => conditions.is_empty().to_string(),
+        false => Vec::from_iter(conditions).join(" && "),
+    };
     format!(
         "pub fn {}() -> {ROOT}Variable<{}> {{\n{declarations}    \
          static STORED: {ROOT}hip_support::Stored = {ROOT}hip_support::Stored {{\n        \
@@ -204,12 +204,18 @@ fn readable_fields<'a>(context: &Context<'a>, of_type: &Type) -> Vec<(u64, &'a T
     }
 }
 
-fn add_mapped(context: &Context<'_>, of_type: &Type, mapped: &mut BTreeSet<String>) {
-    if let Form::Mapped { rust, .. } = &of_type.innermost().form {
-        mapped.insert(rust.clone());
+/// What must hold of the user's types in this one, if any bits are to be a value of it.
+fn add_conditions(context: &Context<'_>, of_type: &Type, conditions: &mut BTreeSet<String>) {
+    if let Form::Mapped { rust, own, .. } = &of_type.innermost().form {
+        // Nothing shows the gaps of a Rust enum that has its integer's least and greatest values.
+        let may_have_gaps = own.contents.has_any(Contents::ENUM) && !names::is_primitive(rust);
+        conditions.insert(match may_have_gaps {
+            true => "false".into(),
+            false => format!("{ROOT}hip_support::takes_any_bits::<{rust}>()"),
+        });
     } else if of_type.contents.has_any(Contents::MAPPED) {
         for (_, field) in readable_fields(context, of_type.innermost()) {
-            add_mapped(context, field, mapped);
+            add_conditions(context, field, conditions);
         }
     }
 }
