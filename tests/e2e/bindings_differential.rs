@@ -30,6 +30,8 @@ const SCALARS: [(&str, &str); 14] = [
 const INTEGERS: usize = 8;
 /// A typedef's name must not matter.
 const MISLEADING_NAMES: [&str; 4] = ["size_t", "ptrdiff_t", "__half", "uint8_t"];
+/// Its instances share a line and often a size, and the compiler's reports spell them differently.
+const TEMPLATE: &str = "template <class X, long N = 1> struct Row { X items[N]; };\n";
 
 #[derive(Clone, Default)]
 struct Type {
@@ -152,7 +154,10 @@ impl Case {
         }
         let mut body = String::new();
         for index in 0..self.rng.usize(..5) {
-            let field = self.any_type();
+            let mut field = self.any_type();
+            while self.rng.usize(..4) == 0 {
+                field = self.row_of(field);
+            }
             if fits(&field) && new.leaves.len() + field.leaves.len() <= MOST_LEAVES {
                 let name = format!("f{}_{index}", self.types.len());
                 // Only one member of a union can hold a value.
@@ -181,6 +186,16 @@ impl Case {
         match bases.is_empty() && self.rng.usize(..4) == 0 {
             true => format!("typedef {keyword} {attribute} {{ {body} }} T;"),
             false => format!("{keyword} {attribute} T {bases} {{ {body} }};"),
+        }
+    }
+
+    /// An instance of [`TEMPLATE`]. It is only ever a field's type, so its Rust name is not needed.
+    fn row_of(&mut self, item: Type) -> Type {
+        let (length, last) = [("", 0), (", 1", 0), (", 2", 1), (", 8", 7)][self.rng.usize(..4)];
+        Type {
+            cpp: format!("Row<{}{length}>", item.cpp),
+            leaves: item.leaves_under(&format!(".items[{last}]")).collect(),
+            ..item
         }
     }
 
@@ -232,7 +247,7 @@ impl Case {
         let mut case = Self {
             rng: Rng::with_seed(seed),
             name: format!("case{seed}"),
-            declarations: String::new(),
+            declarations: TEMPLATE.into(),
             types: Vec::new(),
             numbers: Vec::new(),
         };

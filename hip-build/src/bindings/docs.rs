@@ -64,7 +64,7 @@ impl<'a> Comments<'a> {
 
 /// The text of the doc comment that `lines` end with, if they do.
 fn comment_at_end<'a>(mut lines: &[&'a str]) -> Vec<&'a str> {
-    // The compiler gives the line of the name. `template <…>` or `__global__ void` may be above it.
+    // The compiler gives the line of the name. `template <…>` or `__global__` may be above it.
     while let [rest @ .., last] = lines {
         if !is_start_of_declaration(last.trim()) {
             break;

@@ -75,7 +75,7 @@ impl Action for Verify {
     fn run(&self, job: &mut dyn Job) -> Result<Work> {
         let mut work = Work::default();
         let mut newest = 0;
-        // A module registers nothing, so a name that it lacks may belong to an arch that is not built.
+        // A module registers nothing, so a name that it lacks may be of an arch that is not built.
         let mut unmatched = match self.parts.output {
             Output::Static => self.expected_names.clone(),
             Output::Module | Output::Modules => Vec::new(),

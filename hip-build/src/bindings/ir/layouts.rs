@@ -1,5 +1,5 @@
-//! Reads what clang prints for `-fdump-record-layouts-simple`. Debug information lacks the alignment
-//! of structs and unions, and does not say what is packed.
+//! Reads what clang prints for `-fdump-record-layouts-simple`. Debug information lacks the
+//! alignment of structs and unions, and does not say what is packed.
 
 use std::collections::BTreeSet;
 
