@@ -313,6 +313,12 @@ fn distinct_value(leaf: &Leaf, index: usize) -> (String, String, String) {
             let value = format!("({bits}i128 << 32)");
             (value, format!("{place} >> 32"), format!("{bits}u64"))
         }
+        // As a template's argument, it is `unsigned long`.
+        "usize" => (
+            format!("{bits}u64 as _"),
+            place.clone(),
+            format!("{bits}u64"),
+        ),
         _ => plainly(format!("{bits}u64 as {scalar}")),
     }
 }
@@ -337,7 +343,7 @@ fn each_value_arrives_and_each_layout_is_clangs(hip: Hip) {
         p.app.write("src/main.rs", &main).write("src/gpu.rs", gpu);
         let built = p.cargo("build");
         let is_refusal = |line: &&str| line.contains("has no Rust binding");
-        assert_eq!(built.stderr.lines().find(is_refusal), None, "{cpp}");
+        assert_eq!(built.stderr.lines().find(is_refusal), None);
         built.ok();
         assert_eq!(p.printed_on("gfx90a"), [1]);
     }

@@ -163,13 +163,17 @@ fn records_with_the_same_size_and_offsets_keep_their_own_alignment(hip: Hip) {
         typedef unsigned short word;
         template <> struct __attribute__((packed)) S<word> { word v[4]; };
         enum class Mode { Plain, Wide };
-        template <class T, Mode M = Mode::Plain> struct alignas(M == Mode::Wide ? 16 : 4) Q { T v[4]; };
+        template <class T, Mode M = Mode::Plain>
+        struct alignas(M == Mode::Wide ? 16 : 4) Q { T v[4]; };
+        typedef struct __attribute__((packed)) { struct { long x; } inner; } Tight;
         template <class T, int N = 8 / sizeof(T)> struct Pack { T v[N]; };
         struct Two { struct { double d; } a; struct { char c[8]; } b; };
         struct P { int a, b; };
         __device__ int local() { struct alignas(8) P { int a, b; } p{}; return p.a; }
         __global__ void k(S<int>, S<uint32_t>, S<short>, S<word>, Q<float>, Q<float, Mode::Wide>,
-                          Pack<float>, Pack<float *>, Pack<char, 8>, Two, P) { local(); }";
+                          Pack<float>, Pack<float *>, Pack<char, 8>, Two, P, Pack<Tight>) {
+            local();
+        }";
     p.app.settings("bindings = true").source("a", source);
     let messages = p.run_script().ok();
     assert!(!messages.contains("has no Rust binding"), "{messages}");
@@ -186,6 +190,6 @@ fn records_with_the_same_size_and_offsets_keep_their_own_alignment(hip: Hip) {
     });
     assert_eq!(
         Vec::from_iter(alignments).join(" "),
-        "4 16 2 1 4 16 4 8 1 8 4"
+        "4 16 2 1 4 16 4 8 1 8 4 1"
     );
 }

@@ -85,7 +85,7 @@ on!(a_type_of_the_users_hides_no_difference_and_no_invalid_value: hip7);
 fn a_type_of_the_users_hides_no_difference_and_no_invalid_value(hip: Hip) {
     let mut p = Project::with_two_archs(hip);
     let source = "#ifdef __gfx942__\ntypedef int Real;\n#else\ntypedef float Real;\n#endif
-        __global__ void scale(Real *values) {}
+        extern \"C\" __global__ void scale(Real *values) {}
         enum Sign : signed char { LEAST = -128, ZERO = 0, MOST = 127 };
         __device__ Sign sign = Sign(5);";
     let main = r#"mod kernels { include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }

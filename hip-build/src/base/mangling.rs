@@ -6,6 +6,7 @@
 pub const ANONYMOUS_NAMESPACE: &str = "_GLOBAL__N";
 
 const MANGLED: &str = "_Z";
+const TYPE_NAME: &str = "_ZTS";
 const GLOBAL_STATIC: &str = "_ZL";
 /// The start of the symbol that says whether a variable has been initialised.
 const GUARD: &str = "_ZGV";
@@ -52,6 +53,27 @@ pub fn qualified_name(symbol: &str) -> Option<QualifiedName<'_>> {
         }
     }
     Some(name)
+}
+
+/// The `T` of the symbol that names the type `T` or `ns::T`. Any other symbol gives `None`.
+pub fn plain_type_name(symbol: &str) -> Option<String> {
+    let mut rest = symbol.strip_prefix(TYPE_NAME)?;
+    let end = if skip(&mut rest, 'N') { "E" } else { "" };
+    loop {
+        let (part, after) = split_name(rest)?;
+        if after == end {
+            return Some(part.into());
+        }
+        rest = after;
+    }
+}
+
+/// Whether the symbol names a nested type that has no name, not even a typedef's.
+pub fn is_unnamed_type(symbol: &str) -> bool {
+    let before_number = symbol.strip_suffix("_E").unwrap_or_default();
+    before_number
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .ends_with("Ut")
 }
 
 /// If `symbol` is a function's `static` variable or its guard, the function's symbol is one of
@@ -105,6 +127,16 @@ mod tests {
         assert_eq!(parts("_ZZ3usePiE5count"), ["use"]);
         assert!(parts("_Z99x").is_empty());
         assert_eq!(qualified_name("saxpy"), None);
+    }
+
+    #[test]
+    fn only_a_plain_type_has_a_plain_name() {
+        for symbol in ["_ZTS1P", "_ZTSN1n1v1PE"] {
+            assert_eq!(plain_type_name(symbol).unwrap(), "P");
+        }
+        for symbol in ["_ZTSN1PUt_E", "_ZTS1PIiE", "_Z1P", ""] {
+            assert_eq!(plain_type_name(symbol), None);
+        }
     }
 
     #[test]

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use camino::Utf8PathBuf;
+
 use super::equality::Equality;
 use super::input::{Input, Source};
 use super::ir::Code;
 use super::items::{Item, Signature};
 use super::names;
 use crate::base::digest::Digest;
+use crate::base::fsutil;
 use crate::base::mangling;
 use crate::object::symbol_name;
 
@@ -17,7 +20,7 @@ enum Scope {
     Source(usize),
     Image(usize),
     /// The sources that include the header with this file and line.
-    Definition(String, u64),
+    Definition(Utf8PathBuf, u64),
     Unit,
 }
 
@@ -38,7 +41,9 @@ pub fn items(
         let (_, source) = sources[number];
         let mut scopes = vec![scope(&item, source, number)];
         if source.host_object.is_some() && copies_share_a_binding(&item) {
-            scopes.push(Scope::Definition(item.place.file.clone(), item.place.line));
+            // Sources may reach one header by different paths.
+            let header = fsutil::canonical(&item.place.path(input.package));
+            scopes.push(Scope::Definition(header, item.place.line));
         }
         let keys = Vec::from_iter(scopes.into_iter().map(|it| (item.symbol.clone(), it)));
         let known = keys.iter().find_map(|key| indices.get(key)).copied();
@@ -95,8 +100,9 @@ fn have_other_code(copies: &BTreeMap<usize, BTreeMap<usize, Code>>, archs: usize
         let codes = copies
             .values()
             .filter_map(|it| it.get(&arch).or(it.get(&0)));
-        !are_equal(codes.clone().map(|code| code.private))
-            || !are_equal(codes.filter_map(|code| code.whole))
+        let are_whole = codes.clone().all(|code| code.whole.is_some());
+        !are_equal(codes.clone().filter_map(|code| code.whole))
+            || !(are_whole || are_equal(codes.map(|code| code.private)))
     })
 }
 

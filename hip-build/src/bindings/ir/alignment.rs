@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use super::debug_info::Ir;
 use super::layouts::{self, Record};
 use super::node::{Flag, Kind, Node, Tag};
+use crate::base::mangling;
 
 /// Real types nest a few levels.
 const MAX_DEPTH: usize = 32;
@@ -30,23 +31,39 @@ fn find<'a>(ir: &Ir<'a>, node: &Node<'a>, declaration: &Node<'a>, depth: usize) 
     if let Some(align) = agreed(&records) {
         return Some(align);
     }
-    let names = ir.spellings(declaration);
-    let names = Vec::from_iter(names.iter().map(|name| layouts::words(name)));
+    let name = own_name(declaration);
+    // The dump shows an inline namespace only where the name would be ambiguous without it.
+    let names = [false, true].map(|with_inline| ir.in_scopes_of(declaration, &name, with_inline));
+    let names = names.each_ref().map(|name| layouts::words(name));
     let stem = stem(node);
-    let is_kin = |record: &&Record<'_>| match stem {
-        "" => names.contains(&record.words) || record.words.ends_with(&["at", node.field("line")]),
+    let is_kin = |record: &&Record<'_>| match (stem, record.words.split_last()) {
+        ("", _) if record.words.ends_with(&["at", node.field("line")]) => true,
+        // It may have the name of a typedef that was not described.
+        ("", Some((_, scopes))) if name.is_empty() => {
+            !mangling::is_unnamed_type(&node.text("identifier"))
+                && names.iter().any(|it| it == scopes)
+        }
+        ("", _) => names.contains(&record.words),
         _ => split_arguments(&record.words).0.last() == Some(&stem),
     };
     if records.iter().any(is_kin) {
         records.retain(is_kin);
     }
+    // The dump spells a scope the same way for all that is in it.
+    let is_in_scope = |record: &&Record<'_>| {
+        let (template, _) = split_arguments(&record.words);
+        names.iter().any(|name| split_arguments(name).0 == template)
+    };
+    if !stem.is_empty() && records.iter().any(is_in_scope) {
+        records.retain(is_in_scope);
+    }
     let bounds = node.bytes("align")..=unpacked(ir, node, depth);
     let mut possible = records.clone();
     possible.retain(|it| bounds.contains(&it.align) || it.offsets.len() > offsets.len());
-    if possible.iter().any(|it| names.contains(&it.words)) {
+    if !name.is_empty() && possible.iter().any(|it| names.contains(&it.words)) {
         possible.retain(|it| names.contains(&it.words));
-    } else if let (Some(name), false) = (names.first(), stem.is_empty()) {
-        keep_instances(&mut possible, name, &names);
+    } else if !stem.is_empty() {
+        keep_instances(&mut possible, &names[0], &names);
     }
     agreed(&possible).or_else(|| {
         // Those that are aligned less may all be accounted for.
@@ -59,6 +76,16 @@ fn find<'a>(ir: &Ir<'a>, node: &Node<'a>, declaration: &Node<'a>, depth: usize) 
 fn agreed(records: &[&Record<'_>]) -> Option<u64> {
     let align = records.first()?.align;
     records.iter().all(|it| it.align == align).then_some(align)
+}
+
+/// As a template's argument, `typedef struct { … } T` is described without its typedef.
+fn own_name(declaration: &Node<'_>) -> String {
+    match declaration.name() {
+        name if name.is_empty() => {
+            mangling::plain_type_name(&declaration.text("identifier")).unwrap_or_default()
+        }
+        name => name,
+    }
 }
 
 /// The name without its scopes and template arguments.
@@ -131,7 +158,7 @@ fn keep_instances(records: &mut Vec<&Record<'_>>, name: &[&str], spellings: &[Ve
     let (_, own) = split_arguments(name);
     records.retain(|record| {
         let mut pairs = split_arguments(&record.words).1.into_iter().zip(&own);
-        pairs.all(|(its, own)| its == *own || !PLAIN_TYPES.split(',').any(|it| it == its.join(" ")))
+        pairs.all(|(its, own)| its == *own || !has_one_spelling(its, own))
     });
     let count = |record: &Record<'_>| split_arguments(&record.words).1.len();
     let is_start = |record: &Record<'_>| {
@@ -144,6 +171,15 @@ fn keep_instances(records: &mut Vec<&Record<'_>>, name: &[&str], spellings: &[Ve
     if let Some(written) = longest.max() {
         records.retain(|it| is_start(it) || count(it) > written);
     }
+}
+
+/// Whether the dump's argument `its` would be spelled as `own` is, if they meant the same.
+fn has_one_spelling(its: &[&str], own: &[&str]) -> bool {
+    let is_decimal = |words: &[&str]| match words {
+        [word] => word.parse::<u64>().is_ok_and(|it| it.to_string() == *word),
+        _ => false,
+    };
+    (is_decimal(its) && is_decimal(own)) || PLAIN_TYPES.split(',').any(|it| it == its.join(" "))
 }
 
 /// The words before the template arguments that end a name, and those of each argument.
@@ -181,6 +217,8 @@ mod tests {
             dumped("struct A<char, 8>", 1),
             dumped("struct A<double>", 8),
             dumped("struct A<Other>", 4),
+            dumped("struct A<Other, 2>", 4),
+            dumped("struct n::A<Other, Size>", 4),
             dumped("struct A<double *>", 2),
             dumped("struct (anonymous namespace)::B", 2),
             dumped("struct B::(unnamed at b.hip:7:3)", 4),
@@ -199,7 +237,8 @@ mod tests {
             ("Q<(n::Mode)1>", 2, None),
         ] {
             let member = derived("member", &basic("int", member_size, "signed"));
-            let text = with(&structure(name, 8, &[member]), "line: 7");
+            let fields = "line: 7, identifier: \"_ZTSN1BUt_E\"";
+            let text = with(&structure(name, 8, &[member]), fields);
             let node = Node::parse(&text);
             assert_eq!(alignment_of(&ir, &node, &node), expected, "{name}");
         }

@@ -194,7 +194,9 @@ fn read<'a>(
             add_line(line, defined, &mut plain, &mut uses);
         }
         // An explicit instantiation differs from an implicit one in this alone.
-        plain = plain.replacen(" weak_odr ", " linkonce_odr ", 1);
+        for linkage in ["internal ", "weak_odr ", "linkonce_odr ", "hidden "] {
+            plain = plain.replacen(&format!("define {linkage}"), "define ", 1);
+        }
     }
     Definition {
         digest: Digest::of(plain.as_bytes()),

@@ -165,33 +165,24 @@ impl<'a> Ir<'a> {
 
     /// As C++ code writes it, without anonymous and inline namespaces.
     pub fn qualified_name(&self, node: &Node<'a>) -> String {
-        self.name_in_scopes(node, |scope| scope.field("exportSymbols").is_empty())
+        self.in_scopes_of(node, &node.name(), false)
     }
 
-    fn name_in_scopes(&self, node: &Node<'a>, is_shown: fn(&Node<'a>) -> bool) -> String {
-        let mut name = node.name();
+    /// `name` after the scopes that `node` is in.
+    pub(super) fn in_scopes_of(&self, node: &Node<'a>, name: &str, with_inline: bool) -> String {
+        let mut name = name.to_owned();
         let mut scope = self.node(node.field("scope"));
         for _ in 0..MOST_SCOPES {
             if !matches!(scope.kind, Kind::Namespace | Kind::CompositeType) {
                 break;
             }
-            if !scope.field("name").is_empty() && is_shown(&scope) {
+            let is_shown = with_inline || scope.field("exportSymbols").is_empty();
+            if is_shown && !scope.field("name").is_empty() {
                 name = format!("{}::{name}", scope.name());
             }
             scope = self.node(scope.field("scope"));
         }
         name
-    }
-
-    /// The qualified name without inline namespaces, and with them. What has no name has neither.
-    pub(super) fn spellings(&self, node: &Node<'a>) -> Vec<String> {
-        if node.field("name").is_empty() {
-            return Vec::new();
-        }
-        vec![
-            self.qualified_name(node),
-            self.name_in_scopes(node, |_| true),
-        ]
     }
 
     pub fn launch_bounds(&self, kernel: &Declared<'a>) -> LaunchBounds {
