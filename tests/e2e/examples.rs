@@ -27,6 +27,12 @@ pub fn copy_of_examples(p: &Project) -> std::path::PathBuf {
     dir
 }
 
+/// An optimised program shares no compiled dependency with hip-build, which then stays fresh.
+fn with_other_crates(p: &mut Project) {
+    p.set("CARGO_NET_OFFLINE", "false")
+        .set("CARGO_PROFILE_DEV_OPT_LEVEL", "1");
+}
+
 /// Every unit of the workspace in `dir` must have device code, and that must be the driver's.
 fn verify_all(p: &Project, dir: &std::path::Path) {
     let report = p
@@ -92,7 +98,7 @@ fn compute_the_right_numbers_through_both_commands(hip: Hip) {
         "`cargo hip` left plain cargo with work to do:\n{again}"
     );
 
-    if hip.name != "hip5" {
+    if hip.llvm >= 22 {
         verify_all(&p, &dir);
     }
 }
@@ -128,8 +134,8 @@ on!(launchers_take_the_pointers_and_streams_of_cubecl: hip6);
 fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
     let mut p = Project::new(hip);
     // Otherwise cubecl-hip-sys asks whichever `hipconfig` is on PATH.
-    p.set("CUBECL_HIP_SYS_HIP_VERSION_OVERRIDE", "43483")
-        .set("CARGO_NET_OFFLINE", "false");
+    p.set("CUBECL_HIP_SYS_HIP_VERSION_OVERRIDE", "43483");
+    with_other_crates(&mut p);
     let dir = copy_of_examples(&p).join("cubecl");
     p.cargo_command("hip build").current_dir(&dir).ok();
     p.cargo_command("hip clippy -- --no-deps -D warnings")
@@ -150,7 +156,7 @@ fn launchers_take_the_pointers_and_streams_of_cubecl(hip: Hip) {
 on!(a_constant_and_a_type_are_shared_with_rust: hip7);
 fn a_constant_and_a_type_are_shared_with_rust(hip: Hip) {
     let mut p = Project::new(hip);
-    p.set("CARGO_NET_OFFLINE", "false");
+    with_other_crates(&mut p);
     let dir = copy_of_examples(&p).join("half");
     let printed = p.cargo_on_stand_in("run").current_dir(&dir).ok();
     assert_eq!(printed, "[1.5, -2.5]\n");

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -59,6 +60,24 @@ fn seed() -> &'static Path {
         dir.join("target")
     });
     &DIR
+}
+
+/// Keeps the times. What rustc made is shared, since it is only ever replaced as a whole.
+fn copy_target(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (metadata, to) = (entry.metadata()?, to.join(entry.file_name()));
+        let is_program = metadata.permissions().mode() & 0o100 != 0;
+        let is_library = (to.extension()).is_some_and(|it| it == "rlib" || it == "rmeta");
+        if metadata.is_dir() {
+            copy_target(&entry.path(), &to)?;
+        } else if !(is_program || is_library) || fs::hard_link(entry.path(), &to).is_err() {
+            fs::copy(entry.path(), &to)?;
+            fs::File::open(to)?.set_modified(metadata.modified()?)?;
+        }
+    }
+    Ok(())
 }
 
 fn clean_command(program: impl AsRef<OsStr>) -> Command {
@@ -184,11 +203,7 @@ impl Project {
     /// Starts the target directory with hip-build already compiled, unless the directory exists.
     pub fn seed_target(&self) {
         if !self.target().exists() {
-            Command::new("cp")
-                .arg("-a")
-                .arg(seed())
-                .arg(self.target())
-                .ok();
+            copy_target(seed(), &self.target()).unwrap();
         }
     }
 
