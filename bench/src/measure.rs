@@ -26,11 +26,8 @@ pub fn workload(workload: Workload, cmake_only: bool) -> Vec<String> {
     print_rows(name, "cold", &cold);
 
     let mut notes = Vec::new();
-    if let Some(time) = cold.get(&Tool::OursWithBindings) {
-        let percent = (time / cold[&Tool::Ours] - 1.0) * 100.0;
-        notes.push(format!(
-            "`bindings = true` adds {percent:.0}% to the cold {name}."
-        ));
+    if cold.contains_key(&Tool::OursWithBindings) {
+        notes.push(bindings_note(name, &mut builds));
         builds.retain(|build| build.tool != Tool::OursWithBindings);
     }
     match workload.edit {
@@ -126,6 +123,15 @@ fn new_out_dir(builds: &mut [Build], cold: &Times) -> Times {
         Build::change_out_dir,
     ));
     times
+}
+
+/// The difference is small, so the two take more turns, with no other tool between them.
+fn bindings_note(name: &str, builds: &mut [Build]) -> String {
+    let is_ours = |build: &&mut Build| matches!(build.tool, Tool::Ours | Tool::OursWithBindings);
+    let pair = builds.iter_mut().filter(is_ours);
+    let times = time(pair, 3 * ROUNDS, |build| build.make_cold());
+    let percent = (times[&Tool::OursWithBindings] / times[&Tool::Ours] - 1.0) * 100.0;
+    format!("`bindings = true` adds {percent:.0}% to the cold {name}.")
 }
 
 fn overhead_note(ours: &Build, cold_megabytes: f64) -> String {
