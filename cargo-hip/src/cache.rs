@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 use hip_build::__private::protocol::layout::is_later_cache_layout;
-use hip_build::__private::{Cache, children, locate_cache};
+use hip_build::__private::{Cache, Env, children, locate_cache};
 use indicatif::HumanBytes;
 
-use crate::cargo::workspace::{Workspace, script_environment};
+use crate::cargo::configuration::Configuration;
+use crate::cargo::options::{CargoOptions, Location};
+use crate::cargo::workspace::Workspace;
 use crate::terminal;
 use crate::versions::UPGRADE_CARGO_HIP;
 
@@ -18,9 +20,8 @@ pub struct Options {
     /// The same as `clear`
     #[arg(long, hide = true)]
     clear: bool,
-    /// The path to Cargo.toml, whose target directory holds the cache unless HIP_BUILD_CACHE is set
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<String>,
+    #[command(flatten)]
+    location: Location,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -34,12 +35,14 @@ enum Action {
 
 pub fn run(options: &Options) -> Result<()> {
     // A workspace is needed only if HIP_BUILD_CACHE does not name the cache's folder.
-    let workspace = Workspace::at(options.manifest_path.as_deref());
+    let cargo_options = CargoOptions::read(&options.location.words());
+    let workspace = Workspace::of(&cargo_options);
+    let env = Env::from_pairs(Configuration::of(&cargo_options).script_variables());
     let build_dir = match &workspace {
         Ok(workspace) => &workspace.build_dir,
         Err(_) => Utf8Path::new(""),
     };
-    let Some(cache) = locate_cache(&script_environment(), build_dir)? else {
+    let Some(cache) = locate_cache(&env, build_dir)? else {
         return terminal::print("The cache is off, by HIP_BUILD_CACHE.\n");
     };
     if cache.root.is_relative() {

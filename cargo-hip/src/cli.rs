@@ -1,12 +1,17 @@
 //! The command line of cargo-hip's own commands. `cargo::arguments` handles cargo's verbs.
 
+use std::ffi::OsStr;
+
+use clap::error::ContextKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::cargo::arguments::CommandLine;
+use crate::cargo::ask;
 use crate::{cache, compile_commands, doctor, inspect, plan, scaffold, verify};
 
 const CARGO_VERBS: &str = "\
-Cargo's commands, with HIP progress and --offload-arch ARCH:
-  build, check, run, test, bench, clippy, doc, install
+Any other command is cargo's, and also takes --offload-arch ARCH. These show the HIP steps:
+  build, check, run, test, bench, clippy, doc, install, rustc, rustdoc
 
   cargo hip new demo && cd demo
   cargo hip build --offload-arch gfx90a";
@@ -18,6 +23,13 @@ pub struct Cli {
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", value_parser = ["auto", "always", "never"])]
     pub color: Option<String>,
+    // Scripts give cargo these whatever the command. Those that run cargo declare them again.
+    #[arg(long, global = true, hide = true)]
+    offline: bool,
+    #[arg(long, global = true, hide = true)]
+    locked: bool,
+    #[arg(long, global = true, hide = true)]
+    frozen: bool,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -42,6 +54,20 @@ pub enum Command {
     Cache(cache::Options),
 }
 
-pub fn is_own_command(word: &str) -> bool {
-    word == "help" || Cli::command().find_subcommand(word).is_some()
+pub fn is_own_command(word: impl AsRef<OsStr>) -> bool {
+    word.as_ref() == "help" || Cli::command().find_subcommand(word).is_some()
+}
+
+/// Whether the line is for us to answer, and not for cargo.
+pub fn is_ours(line: &CommandLine) -> bool {
+    let Some(verb) = &line.verb else {
+        let is_cargos = |word: &OsStr| word == "--list" || word == "--explain";
+        return !line.leading.iter().any(|word| is_cargos(word));
+    };
+    let is_misspelt = || {
+        let error = Cli::try_parse_from([OsStr::new("cargo hip"), verb]).err();
+        error.is_some_and(|it| it.get(ContextKind::SuggestedSubcommand).is_some())
+            && !ask::verbs().contains(line.verb_text())
+    };
+    is_own_command(verb) || is_misspelt()
 }

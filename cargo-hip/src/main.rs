@@ -5,8 +5,10 @@ mod cache;
 mod cargo;
 mod cli;
 mod compile_commands;
+mod diagnostic;
 mod doctor;
 mod inspect;
+mod last_build;
 mod plan;
 mod progress;
 mod scaffold;
@@ -19,18 +21,18 @@ mod verify;
 mod versions;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::cargo::arguments::Invocation;
-use crate::cargo::{verbs, wrapper};
+use crate::cargo::arguments::{CommandLine, take_option};
+use crate::cargo::configuration::Configuration;
+use crate::cargo::options::CargoOptions;
+use crate::cargo::{ask, verbs, wrapper};
 use crate::cli::{Cli, Command};
 
-/// Cargo's exit code for an error.
-const FAILURE: u8 = 101;
 /// Cargo passes this as the first argument.
 const SUBCOMMAND: &str = "hip";
 
@@ -38,54 +40,75 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let result = match &arguments[..] {
         [first, rest @ ..] if first == SUBCOMMAND => run(rest),
-        [rustc, rest @ ..] if wrapper::is_installed() && !is_own_command_line(&arguments) => {
-            wrapper::run(rustc, rest)
-        }
+        [rustc, rest @ ..] if wrapper::is_called_for(&arguments) => wrapper::run(rustc, rest),
         _ => run(&arguments),
     };
-    match result {
-        Ok(code) => code,
-        // The reader has seen enough, as with `| head`.
-        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::error(&error);
-            FAILURE.into()
-        }
-    }
-}
-
-/// A program that `cargo hip run` started has the wrapper's variables, and may run cargo-hip.
-fn is_own_command_line(arguments: &[OsString]) -> bool {
-    let first = arguments.first().and_then(|word| word.to_str());
-    first.is_some_and(|word| word.starts_with('-') || cli::is_own_command(word))
-        || matches!(Invocation::parse(arguments), Ok(Some(_)))
-}
-
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    let cause = error.downcast_ref::<std::io::Error>();
-    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+    result.unwrap_or_else(|error| {
+        terminal::error(&error);
+        ask::FAILURE.into()
+    })
 }
 
 fn run(arguments: &[OsString]) -> Result<ExitCode> {
-    if let Some(invocation) = Invocation::parse(arguments)? {
-        terminal::choose_color(invocation.options.color.as_deref());
-        return verbs::run(&invocation);
+    if let [first, rest @ ..] = arguments
+        && let Some(toolchain) = first.to_str().and_then(|it| it.strip_prefix('+'))
+    {
+        return run_with_toolchain(toolchain, rest);
     }
-    let program = OsString::from("cargo hip");
-    let cli = match Cli::try_parse_from(std::iter::once(&program).chain(arguments)) {
+    let mut line = CommandLine::split(arguments);
+    if line.verb_text() == "help" && line.rest.len() == 1 && !cli::is_own_command(&line.rest[0]) {
+        line.verb = line.rest.pop();
+        line.rest.push("--help".into());
+    }
+    if !cli::is_ours(&line) {
+        return verbs::run(line);
+    }
+    let mut own_words = line.rest.iter().take_while(|word| *word != "--");
+    let wants_json = own_words.any(|word| word == "--json");
+    run_own(line, wants_json).inspect_err(|error| {
+        if wants_json {
+            terminal::print_json_error(&format!("{error:#}"));
+        }
+    })
+}
+
+/// `+NAME` is rustup's word, which cargo itself does not know.
+fn run_with_toolchain(toolchain: &str, arguments: &[OsString]) -> Result<ExitCode> {
+    let mut rustup = std::process::Command::new("rustup");
+    rustup
+        .args(["run", toolchain])
+        .arg(std::env::current_exe()?);
+    rustup.arg(SUBCOMMAND).args(arguments).env_remove("CARGO");
+    Err(rustup.exec()).with_context(|| format!("cannot run rustup, which `+{toolchain}` needs"))
+}
+
+fn run_own(mut line: CommandLine, wants_json: bool) -> Result<ExitCode> {
+    for dir in take_option(&mut line.leading, "-C") {
+        let changed = std::env::set_current_dir(&dir);
+        changed.with_context(|| format!("cannot change to {}", dir.display()))?;
+    }
+    // As in cargo, an option may come before the command that it belongs to.
+    let program = [OsString::from("cargo hip")].into_iter();
+    let words = program
+        .chain(line.verb)
+        .chain(line.leading)
+        .chain(line.rest);
+    let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(error) => {
-            error.print()?;
+            let _ = error.print();
             // clap also returns the text of `--help` and `--version` as an error.
-            let is_mistake = error.use_stderr();
-            return Ok(if is_mistake {
-                ExitCode::FAILURE
-            } else {
-                ExitCode::SUCCESS
-            });
+            if !error.use_stderr() {
+                return Ok(ExitCode::SUCCESS);
+            }
+            if wants_json {
+                terminal::print_json_error(error.to_string().trim_start_matches("error: "));
+            }
+            return Ok(ExitCode::FAILURE);
         }
     };
-    terminal::choose_color(cli.color.as_deref());
+    let configuration = Configuration::of(&CargoOptions::default());
+    terminal::choose_color(cli.color.as_deref(), &configuration);
     match cli.command {
         Command::New(options) => scaffold::new::run(&options)?,
         Command::Init(options) => scaffold::init::run(&options)?,

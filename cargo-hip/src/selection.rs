@@ -3,14 +3,18 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
-use hip_build::__private::ARCH_VARIABLES;
-use hip_build::__private::protocol::step::Outcome;
+use serde::Serialize;
 
-use crate::cargo::arguments::Invocation;
-use crate::cargo::build_tree::BuildTree;
+use crate::cargo::arguments::{CommandLine, Invocation};
+use crate::cargo::build_tree;
+use crate::cargo::configuration::Configuration;
 use crate::cargo::dry_run::{self, DryRun};
-use crate::cargo::run::{self, BuildScript, Stdout};
-use crate::cargo::workspace::Workspace;
+use crate::cargo::messages::BuildScript;
+use crate::cargo::options::Location;
+use crate::cargo::run::{Build, Purpose};
+use crate::cargo::workspace::{Workspace, package_name};
+use crate::last_build::{self, Description, Repetition, Wanted};
+use crate::terminal;
 use crate::unit::{Details, Unit, Units};
 use crate::versions::{UPGRADE_CARGO_HIP, UPGRADE_HIP_BUILD};
 
@@ -19,166 +23,273 @@ const NO_HIP_CODE: &str = "this build compiles no HIP code\n  \
 
 /// Which build a command is about.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Build selection")]
+#[command(next_help_heading = "Build selection (what is not given is as in the last build)")]
 pub struct Selection {
-    /// The GPU architecture (repeatable) [default: as in the last build]
+    /// The GPU architecture (repeatable)
     #[arg(long, value_name = "ARCH")]
     pub offload_arch: Vec<String>,
-    /// The package (repeatable)
+    /// The package (repeatable) [default: the current one]
     #[arg(short, long, value_name = "NAME")]
     package: Vec<String>,
     /// All packages in the workspace
     #[arg(long)]
     workspace: bool,
-    /// The path to Cargo.toml
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<String>,
     /// The release profile
     #[arg(short, long)]
     release: bool,
-    /// Features to activate
+    /// The profile, such as dev
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// The Rust target
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// Features to activate; with '', only the default ones
     #[arg(short = 'F', long)]
     features: Vec<String>,
+    /// Activate all features
+    #[arg(long)]
+    all_features: bool,
+    /// Do not activate the default features
+    #[arg(long)]
+    no_default_features: bool,
+    #[command(flatten)]
+    location: Location,
     /// Show nothing of the build
     #[arg(short, long)]
     quiet: bool,
+    /// Show the build's commands
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
     /// Use no network
     #[arg(long)]
     offline: bool,
+    /// Do not change Cargo.lock
+    #[arg(long)]
+    locked: bool,
+    /// Both --locked and --offline
+    #[arg(long)]
+    frozen: bool,
     /// Other options for `cargo check`, which brings the build up to date
     #[arg(last = true, value_name = "CARGO OPTIONS")]
-    cargo_options: Vec<String>,
+    cargo_options: Vec<OsString>,
 }
 
 pub struct Selected {
     pub workspace: Workspace,
     /// Never empty. It includes units whose steps failed.
     pub units: Vec<Unit>,
-    /// Whether `cargo check` succeeded.
+    /// The chosen units that have no steps.
+    pub unbuilt: Vec<Unit>,
+    /// The units of the packages that were not chosen.
+    pub others: Vec<Unit>,
+    /// Whether `cargo check` succeeded. If not, other units may be missing.
     pub succeeded: bool,
     /// Whether the user asked for no status lines.
     pub is_quiet: bool,
+}
+
+/// For JSON: which build a unit is from.
+#[derive(Serialize)]
+pub struct UnitBuild<'a> {
+    package: &'a str,
+    unit: &'a str,
+    #[serde(flatten)]
+    build: Option<Description>,
+}
+
+impl Selected {
+    pub fn describe(&self, unit: &Unit) -> Option<Description> {
+        Description::of(unit, &self.workspace)
+    }
+
+    /// The unit's name, and which build it is from.
+    pub fn heading(&self, unit: &Unit) -> String {
+        match self.describe(unit) {
+            Some(description) => format!("{}: {}", unit.title(), description.text()),
+            None => unit.title(),
+        }
+    }
+
+    /// Why a report on `units` may not be all that the user asked for.
+    pub fn omissions(&self) -> Vec<String> {
+        let mut omissions = Vec::new();
+        if !self.succeeded {
+            omissions.push("the build failed, so units may be missing\n  help: mend it".into());
+        }
+        for unit in &self.unbuilt {
+            let cure = match unit.has_failed() {
+                true => "its script went on after this error:\n".to_owned() + &unit.journal.error,
+                false => "turn on its `required-features`, or leave it out with -p".into(),
+            };
+            omissions.push(format!("{} was not built\n  help: {cure}", unit.title()));
+        }
+        omissions
+    }
+
+    pub fn builds(&self) -> Vec<UnitBuild<'_>> {
+        let mut builds = Vec::new();
+        for unit in &self.units {
+            builds.push(UnitBuild {
+                package: &unit.journal.package,
+                unit: &unit.journal.unit,
+                build: self.describe(unit),
+            });
+        }
+        builds
+    }
+}
+
+/// A `cargo check` that is ready to run.
+struct Check {
+    invocation: Invocation,
+    configuration: Configuration,
+    workspace: Workspace,
+    packages: Vec<String>,
+    repetition: Repetition,
 }
 
 impl Selection {
     /// Brings the build up to date. Returns the units of the chosen packages or, if they have none,
     /// those of their dependencies.
     pub fn build(&self) -> Result<Selected> {
-        let (invocation, workspace, tree) = self.prepare()?;
-        let packages = self.package_names(&workspace);
-        let finished = run::run(&invocation, &tree, Stdout::ReadMessages)?;
+        let check = self.prepare()?;
+        let finished = Build {
+            invocation: check.invocation,
+            purpose: Purpose::Report,
+            variables: check.repetition.variables,
+            configuration: &check.configuration,
+            workspace: Some(&check.workspace),
+        }
+        .run()?;
         let succeeded = finished.status.success();
-        let is_quiet = finished.is_quiet;
         let has_unread_events = finished.observed.has_unread_events;
         let all = all_units(&finished.scripts, finished.observed.units);
-        let units = with_steps(chosen_units(all, &packages)?);
-        if !units.is_empty() {
-            Ok(Selected {
-                workspace,
-                units,
-                succeeded,
-                is_quiet,
-            })
-        } else if has_unread_events {
-            bail!(
+        let (chosen, others) = chosen_units(all, &check.packages)?;
+        let (units, unbuilt): (Vec<_>, Vec<_>) = chosen.into_iter().partition(has_steps);
+        if let (Some(unit), false) = (unbuilt.iter().find(|it| it.has_failed()), succeeded) {
+            bail!("{} failed before any HIP step", unit.title());
+        }
+        if units.is_empty() {
+            ensure!(
+                !has_unread_events,
                 "cannot find the HIP steps of this build: its hip-build is newer than this \
                  cargo-hip\n  help: {UPGRADE_CARGO_HIP}"
-            )
-        } else if succeeded {
-            bail!("{NO_HIP_CODE}; HIP_BUILD_SKIP must not be set")
-        } else {
-            bail!("the build failed before any HIP step")
+            );
+            ensure!(succeeded, "the build failed before any HIP step");
+            bail!("{NO_HIP_CODE}; HIP_BUILD_SKIP must not be set");
         }
+        warn_of_other_features(&units, &check.repetition.features);
+        Ok(Selected {
+            workspace: check.workspace,
+            units,
+            unbuilt,
+            others,
+            succeeded,
+            is_quiet: finished.is_quiet,
+        })
     }
 
     /// As [`build`](Self::build), but the units' steps are only planned.
     pub fn dry_run(&self) -> Result<Selected> {
-        let (invocation, workspace, _) = self.prepare()?;
-        let DryRun { scripts, succeeded } = dry_run::run(&invocation)?;
+        let check = self.prepare()?;
+        let DryRun { scripts, succeeded } =
+            dry_run::run(check.invocation, check.repetition.variables)?;
         ensure!(succeeded, "the steps could not be planned");
         let all = all_units(&scripts, Units::default());
         let is_too_old = |unit: &Unit| unit.details == Details::NotRecorded;
         if all.readable.iter().any(is_too_old) {
             bail!("this project's hip-build has no dry run\n  help: {UPGRADE_HIP_BUILD}");
         }
-        let units = with_steps(chosen_units(all, &self.package_names(&workspace))?);
+        let (chosen, others) = chosen_units(all, &check.packages)?;
+        let (units, unbuilt): (Vec<_>, Vec<_>) = chosen.into_iter().partition(has_steps);
         ensure!(!units.is_empty(), NO_HIP_CODE);
         Ok(Selected {
-            workspace,
+            workspace: check.workspace,
             units,
+            unbuilt,
+            others,
             succeeded,
             is_quiet: self.quiet,
         })
     }
 
-    fn prepare(&self) -> Result<(Invocation, Workspace, BuildTree)> {
-        let mut invocation = Invocation::new("check", &self.offload_arch, self.cargo_arguments());
-        let workspace = Workspace::of(&invocation.options)?;
-        let tree = BuildTree::scan(&workspace.build_dir);
-        // Without this, looking at what `--offload-arch` built would rebuild it for other archs.
-        if invocation.archs.is_empty() && !environment_names_archs() {
-            let packages = self.package_names(&workspace);
-            invocation.archs.extend(last_archs(&tree, &packages));
-        }
-        Ok((invocation, workspace, tree))
+    fn prepare(&self) -> Result<Check> {
+        let mut invocation = Invocation::of(CommandLine {
+            leading: Vec::new(),
+            verb: Some("check".into()),
+            rest: self.cargo_arguments(),
+        })?;
+        let options = invocation.options();
+        let configuration = Configuration::of(&options);
+        invocation.insist_on_archs(&configuration);
+        let workspace = Workspace::of(&options)?;
+        let units = build_tree::scan(&workspace.build_dir);
+        build_tree::force_stale_scripts(&units)?;
+
+        let members = workspace.chosen_members(&options).into_iter();
+        let mut packages: Vec<String> = members.map(|it| it.name.to_string()).collect();
+        packages.extend(options.packages.iter().map(|it| package_name(it).into()));
+        let wanted = Wanted {
+            options: &options,
+            names_archs: !invocation.archs.is_empty(),
+            packages: &packages,
+        };
+        let repetition = last_build::repetition(&units.readable, &workspace, &wanted);
+        let repeated = repetition.arguments.iter().map(OsString::from);
+        invocation.arguments.extend(repeated);
+        Ok(Check {
+            invocation,
+            configuration,
+            workspace,
+            packages,
+            repetition,
+        })
     }
 
     fn cargo_arguments(&self) -> Vec<OsString> {
-        let mut arguments = Vec::new();
-        for (switch, is_on) in [
-            ("--workspace", self.workspace),
-            ("--release", self.release),
-            ("--quiet", self.quiet),
-            ("--offline", self.offline),
+        let mut arguments = self.location.words();
+        for (switch, count) in [
+            ("--workspace", self.workspace.into()),
+            ("--release", self.release.into()),
+            ("--all-features", self.all_features.into()),
+            ("--no-default-features", self.no_default_features.into()),
+            ("--quiet", self.quiet.into()),
+            ("--verbose", self.verbose.into()),
+            ("--offline", self.offline.into()),
+            ("--locked", self.locked.into()),
+            ("--frozen", self.frozen.into()),
         ] {
-            if is_on {
-                arguments.push(switch.into());
-            }
+            arguments.extend(std::iter::repeat_n(switch.into(), count));
         }
-        for name in &self.package {
-            arguments.push(format!("--package={name}").into());
+        for (option, values) in [
+            ("--offload-arch", &self.offload_arch[..]),
+            ("--package", &self.package),
+            ("--features", &self.features),
+            ("--profile", self.profile.as_slice()),
+            ("--target", self.target.as_slice()),
+        ] {
+            arguments.extend(values.iter().map(|it| format!("{option}={it}").into()));
         }
-        for list in &self.features {
-            arguments.push(format!("--features={list}").into());
-        }
-        if let Some(path) = &self.manifest_path {
-            arguments.push(format!("--manifest-path={path}").into());
-        }
-        arguments.extend(self.cargo_options.iter().map(OsString::from));
+        arguments.extend_from_slice(&self.cargo_options);
         arguments
     }
+}
 
-    fn package_names(&self, workspace: &Workspace) -> Vec<String> {
-        if !self.package.is_empty() {
-            let names = self.package.iter().filter_map(|it| it.split('@').next());
-            return names.map(str::to_owned).collect();
-        }
-        let members = if self.workspace {
-            workspace.metadata.workspace_packages()
-        } else {
-            workspace.metadata.workspace_default_packages()
+/// Cargo's command line cannot set every feature of every package.
+fn warn_of_other_features(units: &[Unit], expected: &[(String, Vec<String>)]) {
+    for (package, features) in expected {
+        let differs = |unit: &Unit| {
+            let variant = unit.journal.variant.as_ref();
+            unit.journal.package == *package && variant.is_some_and(|it| it.features != *features)
         };
-        members.iter().map(|it| it.name.to_string()).collect()
+        if units.iter().any(differs) {
+            terminal::warn(&format!(
+                "this is not quite the last build, in which `{package}` had {}\n  \
+                 help: give the options for packages and features that you built with",
+                last_build::features_text(features)
+            ));
+        }
     }
-}
-
-fn environment_names_archs() -> bool {
-    let is_set = |name| std::env::var(name).is_ok_and(|list| !list.trim().is_empty());
-    ARCH_VARIABLES.into_iter().any(is_set)
-}
-
-/// What `--offload-arch` asked for in the last build of these packages, or else of any package.
-fn last_archs(tree: &BuildTree, packages: &[String]) -> Option<String> {
-    let journals = tree.units.readable.iter().map(|unit| &unit.journal);
-    let last = journals
-        .filter(|journal| {
-            journal
-                .steps
-                .iter()
-                .any(|it| it.outcome != Outcome::Skipped)
-        })
-        .max_by_key(|journal| (packages.contains(&journal.package), journal.started))?;
-    (!last.requested_archs.is_empty()).then(|| last.requested_archs.clone())
 }
 
 /// Cargo reports the build scripts that succeeded, and the progress socket also those that failed.
@@ -199,27 +310,28 @@ fn all_units(scripts: &[BuildScript], mut observed: Units) -> Units {
     all
 }
 
-fn with_steps(mut units: Vec<Unit>) -> Vec<Unit> {
-    units.retain(|unit| !unit.journal.steps.is_empty());
-    units
+fn has_steps(unit: &Unit) -> bool {
+    !unit.journal.steps.is_empty()
 }
 
-/// Fails if one of them cannot be read, since a report without it would look complete.
-fn chosen_units(mut units: Units, packages: &[String]) -> Result<Vec<Unit>> {
+/// Returns the chosen units, and the others. Fails if a chosen one cannot be read, since a report
+/// without it would look complete.
+fn chosen_units(mut units: Units, packages: &[String]) -> Result<(Vec<Unit>, Vec<Unit>)> {
     let is_chosen = |unit: &Unit| packages.contains(&unit.journal.package);
     let may_be_chosen =
         |name: &Option<String>| name.as_ref().is_none_or(|it| packages.contains(it));
     let unreadable = &mut units.unreadable;
+    let mut others = Vec::new();
     if units.readable.iter().any(is_chosen)
         || unreadable.iter().any(|it| may_be_chosen(&it.package))
     {
-        units.readable.retain(is_chosen);
+        (units.readable, others) = units.readable.into_iter().partition(is_chosen);
         unreadable.retain(|unit| may_be_chosen(&unit.package));
     }
     if let Some(unit) = unreadable.first() {
         bail!("{}", unit.message());
     }
-    Ok(units.readable)
+    Ok((units.readable, others))
 }
 
 #[cfg(test)]
@@ -246,7 +358,7 @@ mod tests {
             package: unreadable.map(str::to_owned),
             error: ReadError::LaterFormat,
         }));
-        chosen_units(units, &["app".into()])
+        Ok(chosen_units(units, &["app".into()])?.0)
     }
 
     #[test]

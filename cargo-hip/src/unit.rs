@@ -3,6 +3,9 @@
 //! The project's hip-build can be of any version. A unit whose journal cannot be read is still
 //! listed, so that nothing mistakes it for a package with no HIP code.
 
+use std::fs::File;
+use std::time::SystemTime;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::protocol::format::ReadError;
 use hip_build::__private::protocol::journal::{Journal, LoadedJournal};
@@ -70,6 +73,24 @@ impl Unit {
     pub fn product(&self) -> Option<&Utf8Path> {
         let product = self.journal.product.as_path();
         (!product.as_str().is_empty()).then_some(product)
+    }
+
+    /// A skipped unit has no product either. The first hip-build records no error, only steps.
+    pub fn has_failed(&self) -> bool {
+        let mut steps = self.journal.steps.iter();
+        !self.journal.error.is_empty()
+            || (self.product().is_none() && steps.any(|step| step.outcome == Outcome::Failed))
+    }
+
+    /// When its script ran, or when `cargo hip` last saw cargo find it fresh.
+    pub fn last_used(&self) -> Option<SystemTime> {
+        self.dir.join(JOURNAL_FILE).metadata().ok()?.modified().ok()
+    }
+
+    /// In a folder that cannot be written, no other build can have been the last either.
+    pub fn mark_used(&self) {
+        let journal = File::open(self.dir.join(JOURNAL_FILE));
+        let _ = journal.and_then(|file| file.set_modified(SystemTime::now()));
     }
 
     pub fn step_counts(&self) -> StepCounts {
@@ -173,6 +194,11 @@ impl Units {
                 .retain(|it| it.modified().is_none_or(|time| time >= last_run));
         }
         units
+    }
+
+    pub fn dirs(&self) -> impl Iterator<Item = &Utf8Path> {
+        let readable = self.readable.iter().map(|unit| unit.dir.as_path());
+        readable.chain(self.unreadable.iter().map(|unit| unit.dir.as_path()))
     }
 
     pub fn add(&mut self, unit: Result<Unit, UnreadableUnit>) {

@@ -17,17 +17,21 @@ pub use crate::base::words::join as shell_line;
 pub use crate::bindings::archs::is_mentioned_in as tells_the_arch;
 pub use crate::config::archs::VARIABLES as ARCH_VARIABLES;
 use crate::config::cache::CacheSettings;
+use crate::config::package::Package;
+pub use crate::config::package::is_profile_dir;
 use crate::config::settings::{Given, Origin};
-pub use crate::config::sources::DEFAULT_FOLDERS as DEFAULT_SOURCE_DIRS;
 use crate::config::target_id::{TargetId, split_lists};
+use crate::config::{manifest, sources};
 pub use crate::exec::cache::Cache;
 use crate::exec::disk::RealDisk;
+pub use crate::object::bitcode::definitions as bitcode_definitions;
 pub use crate::object::image::LARGE_SECTION as LARGE_FAT_BINARY_SECTION;
 pub use crate::object::pc_relative::find as pc_relative_addresses;
 pub use crate::toolchain::ToolchainDetails;
 pub use crate::toolchain::find::Finder;
 pub use crate::toolchain::gpus::{VISIBILITY_VARIABLES, WSL_VARIABLE};
 pub use crate::toolchain::known_archs::Listing as ArchListing;
+pub use crate::toolchain::log::diagnostics as split_diagnostics;
 pub use crate::toolchain::runtime::{
     LIBRARY as RUNTIME_LIBRARY, real_file as runtime_file, rpath_arguments,
     version as runtime_version,
@@ -60,6 +64,19 @@ pub fn run_tool(
 pub fn locate_cache(env: &Env, build_dir: &Utf8Path) -> Result<Option<Cache>> {
     let settings = CacheSettings::locate(env, build_dir)?;
     Ok(settings.map(|it| Cache::new(it.root, it.limit, Arc::new(RealDisk))))
+}
+
+/// The outer error is for settings that cannot be read. The inner one is for a package in which
+/// they find no source.
+pub fn check_sources(manifest: &str, dir: &Utf8Path) -> Result<Result<()>> {
+    let out_dir = dir.join("target/out");
+    let env = Env::from_pairs([
+        ("TARGET", std::env::consts::ARCH),
+        ("CARGO_MANIFEST_DIR", dir.as_str()),
+        ("OUT_DIR", out_dir.as_str()),
+    ]);
+    let (settings, package) = (manifest::parse(manifest, &env)?, Package::read(&env)?);
+    Ok(sources::discover(&settings, &package, &mut Vec::new()).map(drop))
 }
 
 /// An error's message, and its cures.

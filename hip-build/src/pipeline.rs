@@ -114,6 +114,8 @@ impl<'a> Unit<'a> {
             let _ = self.public_files.settle(false);
         }
         self.directives = Directives::default();
+        self.journal.warnings = self.warnings.clone();
+        self.journal.error = error.report();
         let mut warnings = String::new();
         for warning in self.warnings.drain(..) {
             warnings += &format!("warning: {warning}\n");
@@ -157,11 +159,12 @@ impl<'a> Unit<'a> {
         let toolchain = self.find_toolchain()?;
         config.llvm_lists = llvm_lists::among(&config, &toolchain)?;
         let capabilities = self.ask_toolchain(&config, toolchain)?;
+        let archs = &capabilities.compiler.archs;
+        journal::add_variant(&mut self.journal, &config, archs, self.env)?;
         self.watch.files(prebuilt::files(&config));
         let prebuilt = prebuilt::unpack(&config, &capabilities.compiler, &mut self.warnings)?;
 
         if config.output == Output::Static {
-            let archs = &capabilities.compiler.archs;
             self.warnings.extend(gpus::partly_covered(self.env, archs));
         }
 
@@ -319,6 +322,7 @@ impl<'a> Unit<'a> {
             state_path: &self.dir.join(STATE_FILE),
             jobserver: slots::client(self.env)?,
             planned_at,
+            keeps_going: self.env.has(layout::KEEP_GOING_VARIABLE),
         };
         executor.remove_outdated(&plan.step_dirs, &plan.unused_dirs);
         let progress = &mut self.progress;
@@ -342,6 +346,7 @@ impl<'a> Unit<'a> {
             .warn_of_own_writes(&self.package, until, &mut self.warnings);
         directives.watch_variables(self.env)?;
         directives.warn(&self.warnings);
+        self.journal.warnings.append(&mut self.warnings);
 
         let requested_archs = self.env.undeclared(layout::ARCH_VARIABLE)?;
         self.journal.requested_archs = requested_archs.unwrap_or_default();

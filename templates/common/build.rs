@@ -1,3 +1,5 @@
+//! Builds the HIP code that Cargo.toml describes.
+
 fn main() {
     hip_build::build();
 }

@@ -1,108 +1,158 @@
-//! The command line for one of cargo's verbs. `--offload-arch` is removed, and every other word
-//! reaches cargo unchanged.
+//! A command line for cargo. `--offload-arch` is taken out, and every other word is kept.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::process::Command;
 
 use anyhow::{Result, bail};
-use lexopt::Arg::{Long, Short, Value};
+use hip_build::__private::protocol::layout::ARCH_VARIABLE;
 
-/// How far a verb takes the build.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Check,
-    Link,
-    Run,
-}
+use super::ask::{self, cargo_command};
+use super::configuration::{self, Configuration};
+use super::options::CargoOptions;
 
-const VERBS: [(&str, Stage); 13] = [
-    ("check", Stage::Check),
-    ("c", Stage::Check),
-    ("clippy", Stage::Check),
-    ("doc", Stage::Check),
-    ("d", Stage::Check),
-    ("build", Stage::Link),
-    ("b", Stage::Link),
-    ("install", Stage::Link),
-    ("run", Stage::Run),
-    ("r", Stage::Run),
-    ("test", Stage::Run),
-    ("t", Stage::Run),
-    ("bench", Stage::Run),
-];
 const ARCH_OPTION: &str = "--offload-arch";
-/// Cargo's options that can come before the verb and take the next word as their value.
-const GLOBAL_OPTIONS_WITH_VALUE: [&str; 3] = ["--color", "--config", "-Z"];
+/// The options that can come before the verb and take the next word as their value.
+const LEADING_OPTIONS_WITH_VALUE: [&str; 6] =
+    ["--color", "--config", "--explain", "-C", "-Z", ARCH_OPTION];
 
-fn stage_of(verb: &str) -> Option<Stage> {
-    let entry = VERBS.iter().find(|(name, _)| *name == verb);
-    entry.map(|(_, stage)| *stage)
+/// The words after `cargo hip`, split at the first that is no option.
+#[derive(Clone, Debug, Default)]
+pub struct CommandLine {
+    pub leading: Vec<OsString>,
+    pub verb: Option<OsString>,
+    pub rest: Vec<OsString>,
 }
 
-#[derive(Debug)]
+impl CommandLine {
+    pub fn split(words: &[OsString]) -> Self {
+        let mut line = Self::default();
+        let mut words = words.iter().cloned();
+        while let Some(word) = words.next() {
+            if !is_option(&word) {
+                line.verb = Some(word);
+                break;
+            }
+            let has_value = LEADING_OPTIONS_WITH_VALUE.iter().any(|it| word == *it);
+            line.leading.push(word);
+            if has_value {
+                line.leading.extend(words.next());
+            }
+        }
+        line.rest = words.collect();
+        line
+    }
+
+    pub fn verb_text(&self) -> &str {
+        let verb = self.verb.as_deref().and_then(OsStr::to_str);
+        verb.unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Invocation {
-    pub verb: String,
+    pub leading: Vec<OsString>,
+    pub verb: Option<OsString>,
+    /// The words after the verb that are meant for cargo.
+    pub arguments: Vec<OsString>,
+    /// The words that cargo passes on, with the `--` before them if there is one.
+    pub passed_on: Vec<OsString>,
     /// The values of `--offload-arch`. Each may be a list.
     pub archs: Vec<String>,
-    /// The words that cargo gets after the verb.
-    pub arguments: Vec<OsString>,
-    pub options: CargoOptions,
 }
 
 impl Invocation {
-    pub fn new(verb: &str, archs: &[String], arguments: Vec<OsString>) -> Self {
-        Self {
-            verb: verb.to_owned(),
-            archs: archs.to_vec(),
-            options: CargoOptions::read(&arguments),
+    pub fn of(line: CommandLine) -> Result<Self> {
+        let mut arguments = line.rest.clone();
+        let end = match line.verb_text() {
+            "run" => start_of_programs_words(&arguments),
+            _ => arguments.iter().position(|word| word == "--"),
+        };
+        let passed_on = arguments.split_off(end.unwrap_or(arguments.len()));
+        let mut leading = line.leading;
+        let mut lists = take_option(&mut leading, ARCH_OPTION);
+        lists.extend(take_option(&mut arguments, ARCH_OPTION));
+        Ok(Self {
+            leading,
+            verb: line.verb,
             arguments,
+            passed_on,
+            archs: lists.iter().map(arch_list).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn has_verb(&self, verb: &str) -> bool {
+        self.verb.as_ref().is_some_and(|it| it == verb)
+    }
+
+    pub fn options(&self) -> CargoOptions {
+        let mut options = CargoOptions::read(&[&self.leading[..], &self.arguments].concat());
+        options.is_install = self.has_verb("install");
+        options
+    }
+
+    /// Adds a `--config` that outranks the user's.
+    pub fn configure(&mut self, key: &str, value: &str) {
+        // Once one follows the verb, cargo ignores those before it.
+        let earlier = take_option(&mut self.leading, "--config").into_iter();
+        let earlier = earlier.flat_map(|setting| ["--config".into(), setting]);
+        self.arguments.splice(..0, earlier);
+        let setting = format!("--config={key}={}", configuration::quoted(value));
+        self.arguments.push(setting.into());
+    }
+
+    /// Has `--offload-arch` win over a forced entry in `[env]`.
+    pub fn insist_on_archs(&mut self, configuration: &Configuration) {
+        if !self.archs.is_empty() && configuration.forces(ARCH_VARIABLE) {
+            self.configure(&format!("env.{ARCH_VARIABLE}.value"), &self.archs.join(","));
         }
     }
 
-    /// Returns `None` if the words name none of cargo's verbs.
-    pub fn parse(words: &[OsString]) -> Result<Option<Self>> {
-        let mut verb = None;
-        let mut archs = Vec::new();
-        let mut arguments = Vec::new();
-        let mut words = words.iter();
-        while let Some(word) = words.next() {
-            let text = word.to_str().unwrap_or_default();
-            if let Some((ARCH_OPTION, list)) = text.split_once('=') {
-                archs.push(arch_list(Some(list))?);
-            } else if text == ARCH_OPTION {
-                archs.push(arch_list(words.next().and_then(|list| list.to_str()))?);
-            } else if text == "--" {
-                arguments.push(word.clone());
-                arguments.extend(words.by_ref().cloned());
-            } else if verb.is_some() {
-                arguments.push(word.clone());
-            } else if stage_of(text).is_some() {
-                verb = Some(text);
-            } else if text == "help" {
-                arguments.push("--help".into());
-            } else if text.starts_with('-') {
-                arguments.push(word.clone());
-                if GLOBAL_OPTIONS_WITH_VALUE.contains(&text) {
-                    arguments.extend(words.next().cloned());
-                }
-            } else {
-                return Ok(None);
-            }
+    /// Cargo's own command, for the archs that were asked for.
+    pub fn command(&self) -> Command {
+        let mut cargo = cargo_command();
+        cargo.args(&self.leading).args(&self.verb);
+        cargo.args(&self.arguments).args(&self.passed_on);
+        if !self.archs.is_empty() {
+            cargo.env(ARCH_VARIABLE, self.archs.join(","));
         }
-        Ok(verb.map(|verb| Self::new(verb, &archs, arguments)))
-    }
-
-    pub fn links_programs(&self) -> bool {
-        stage_of(&self.verb) != Some(Stage::Check)
-    }
-
-    /// Whether cargo goes on to start a program, which then shares its stderr.
-    pub fn starts_a_program(&self) -> bool {
-        stage_of(&self.verb) == Some(Stage::Run) && !self.options.no_run
+        cargo
     }
 }
 
-fn arch_list(value: Option<&str>) -> Result<String> {
-    match value {
+fn is_option(word: &OsStr) -> bool {
+    word.len() > 1 && word.as_encoded_bytes().starts_with(b"-")
+}
+
+/// `cargo run` gives the program every word from the first that is neither an option nor an
+/// option's value. Only cargo knows which options have values.
+fn start_of_programs_words(words: &[OsString]) -> Option<usize> {
+    let is_programs = |index: &usize| {
+        if words[*index] == "--" {
+            return true;
+        }
+        let mut so_far = words[..=*index].to_vec();
+        take_option(&mut so_far, ARCH_OPTION);
+        !is_option(&words[*index]) && !ask::run_takes_options_after(&so_far)
+    };
+    (0..words.len()).find(is_programs)
+}
+
+/// Removes each use of a long option, and returns the values. A missing value is empty.
+pub fn take_option(words: &mut Vec<OsString>, name: &str) -> Vec<OsString> {
+    let mut values = Vec::new();
+    let mut all = std::mem::take(words).into_iter();
+    while let Some(word) = all.next() {
+        match word.to_str().and_then(|text| text.split_once('=')) {
+            Some((option, value)) if option == name => values.push(value.into()),
+            _ if word == name => values.push(all.next().unwrap_or_default()),
+            _ => words.push(word),
+        }
+    }
+    values
+}
+
+fn arch_list(value: &OsString) -> Result<String> {
+    match value.to_str() {
         Some(list) if !list.trim().is_empty() && !list.starts_with('-') => Ok(list.to_owned()),
         _ => bail!(
             "{ARCH_OPTION} needs a value\n  \
@@ -111,105 +161,69 @@ fn arch_list(value: Option<&str>) -> Result<String> {
     }
 }
 
-/// The few of cargo's options that `cargo hip` also acts on.
-#[derive(Debug, Default)]
-pub struct CargoOptions {
-    pub help: bool,
-    pub quiet: bool,
-    pub verbose: bool,
-    pub timings: bool,
-    pub no_run: bool,
-    pub color: Option<String>,
-    pub manifest_path: Option<String>,
-    /// The `--path` of `cargo install`.
-    pub install_path: Option<String>,
-    pub target_dir: Option<String>,
-    /// Each is `KEY=VALUE` or the path of a file.
-    pub config: Vec<String>,
-}
-
-impl CargoOptions {
-    /// Never fails: cargo reports a bad command line itself.
-    fn read(arguments: &[OsString]) -> Self {
-        let value = |parser: &mut lexopt::Parser| parser.value().ok()?.into_string().ok();
-        let mut options = Self::default();
-        let mut parser = lexopt::Parser::from_args(arguments);
-        loop {
-            match parser.next() {
-                Ok(None) => return options,
-                Ok(Some(argument)) => match argument {
-                    Short('h') | Long("help") => options.help = true,
-                    Short('q') | Long("quiet") => options.quiet = true,
-                    Short('v') | Long("verbose") => options.verbose = true,
-                    Long("timings") => options.timings = true,
-                    Long("no-run") => options.no_run = true,
-                    Long("color") => options.color = value(&mut parser),
-                    Long("manifest-path") => options.manifest_path = value(&mut parser),
-                    Long("path") => options.install_path = value(&mut parser),
-                    Long("target-dir") => options.target_dir = value(&mut parser),
-                    Long("config") => options.config.extend(value(&mut parser)),
-                    Short('r') | Long(_) | Value(_) => {}
-                    // The rest of the word is this option's value, as in `-pquux`.
-                    Short(_) => drop(parser.optional_value()),
-                },
-                // An option had an `=VALUE` that was not asked for. The parser has skipped it.
-                Err(_) => {}
-            }
-        }
-    }
-
-    /// Whether `--config` sets `build.rustc-wrapper`, or names a file that could.
-    pub fn may_name_rustc_wrapper(&self) -> bool {
-        let may_name =
-            |setting: &String| setting.contains("rustc-wrapper") || !setting.contains('=');
-        self.config.iter().any(may_name)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Result<Option<Invocation>> {
-        Invocation::parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>())
+    fn parse(line: &str) -> Result<Invocation> {
+        let words: Vec<OsString> = line.split(' ').map(OsString::from).collect();
+        Invocation::of(CommandLine::split(&words))
+    }
+
+    fn joined(words: &[OsString]) -> OsString {
+        words.join(" ".as_ref())
     }
 
     #[test]
     fn takes_out_the_archs_and_keeps_the_rest_in_order() {
-        let line = "--color never run --offload-arch a -rq --offload-arch=b,c --bin x \
+        let line = "--color never --offload-arch a test x -rq --offload-arch=b,c --bin x \
                     -- --offload-arch d -v";
-        let invocation = parse(line).unwrap().unwrap();
-        assert_eq!(invocation.verb, "run");
+        let invocation = parse(line).unwrap();
         assert_eq!(invocation.archs, ["a", "b,c"]);
+        let words: Vec<OsString> = invocation.command().get_args().map(Into::into).collect();
         assert_eq!(
-            invocation.arguments.join(" ".as_ref()),
-            "--color never -rq --bin x -- --offload-arch d -v"
+            joined(&words),
+            "--color never test x -rq --bin x -- --offload-arch d -v"
         );
-        assert_eq!(invocation.options.color.as_deref(), Some("never"));
-        assert!(invocation.options.quiet && !invocation.options.verbose);
-    }
-
-    #[test]
-    fn a_value_is_not_read_as_options() {
-        let line =
-            "build -pquux -Fhv --features=-q --timings=html --config a=1 --config=b=2 --path";
-        let options = parse(line).unwrap().unwrap().options;
-        assert!(options.timings && !options.quiet && !options.help && !options.verbose);
-        assert_eq!(options.config, ["a=1", "b=2"]);
-        assert_eq!(options.install_path, None);
-    }
-
-    #[test]
-    fn leaves_our_own_commands_alone() {
-        for line in [
-            "new build",
-            "inspect --offload-arch gfx90a",
-            "--help",
-            "--color never plan",
-            "help new",
-        ] {
-            assert!(parse(line).unwrap().is_none(), "{line}");
-        }
+        assert!(invocation.options().quiet && !invocation.options().verbose);
         assert!(parse("build --offload-arch --release").is_err());
+    }
+
+    #[test]
+    fn any_options_of_run_end_where_the_programs_words_start() {
+        let options = [
+            "-r",
+            "-qF a",
+            "--bin b",
+            "-j -1",
+            "--locked",
+            "-pc",
+            "--target=d",
+        ];
+        let programs = ["in.png -h", "- -v", "x --offload-arch y", "-- -q", "a -- b"];
+        for seed in 0..30 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let mut own: Vec<&str> = options.into_iter().filter(|_| rng.bool()).collect();
+            rng.shuffle(&mut own);
+            let expected = own.join(" ");
+            own.insert(rng.usize(..=own.len()), "--offload-arch gfx90a");
+            let program = rng.choice(programs).unwrap();
+
+            let invocation = parse(&format!("run {} {program}", own.join(" "))).unwrap();
+            assert_eq!(joined(&invocation.arguments), *expected, "seed {seed}");
+            assert_eq!(joined(&invocation.passed_on), program, "seed {seed}");
+            assert_eq!(invocation.archs, ["gfx90a"], "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn our_setting_comes_last_and_displaces_none() {
+        let mut invocation = parse("--config a=1 -q build --config b=2").unwrap();
+        invocation.configure("c", "a \"b\"\\");
+        assert_eq!(invocation.leading, ["-q"]);
+        let settings = invocation.options().config;
+        assert_eq!(settings[..2], ["a=1", "b=2"]);
+        let ours: toml_edit::DocumentMut = settings[2].parse().unwrap();
+        assert_eq!(ours["c"].as_str(), Some("a \"b\"\\"));
     }
 }

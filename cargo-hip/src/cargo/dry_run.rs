@@ -10,9 +10,9 @@ use cargo_metadata::Message;
 use hip_build::__private::die_with_parent;
 use hip_build::__private::protocol::layout::{DRY_RUN_VARIABLE, SKIP_VARIABLE};
 
-use super::arguments::Invocation;
-use super::run::{self, BuildScript};
-use super::signals;
+use super::arguments::{Invocation, take_option};
+use super::messages::BuildScript;
+use super::workspace::package_name;
 
 /// With a profile setting of its own, hip-build gives each script that uses it another `OUT_DIR`.
 /// So the real build stays fresh, and every other dependency is shared with it.
@@ -24,14 +24,17 @@ pub struct DryRun {
     pub succeeded: bool,
 }
 
-pub fn run(invocation: &Invocation) -> Result<DryRun> {
-    let mut cargo = run::command(invocation);
-    cargo.args(["--keep-going", "--message-format=json"]);
+pub fn run(mut invocation: Invocation, variables: Vec<(String, String)>) -> Result<DryRun> {
+    take_option(&mut invocation.arguments, "--message-format");
+    take_option(&mut invocation.arguments, "--color");
+    invocation.arguments.retain(|word| word != "--keep-going");
+    let mut cargo = invocation.command();
+    cargo.args(["--keep-going", "--message-format=json", "--color=never"]);
     for profile in ["dev", "release"] {
         cargo.arg(format!("--config=profile.{profile}.{OWN_SETTING}"));
     }
+    cargo.envs(variables);
     cargo.envs([(SKIP_VARIABLE, "1"), (DRY_RUN_VARIABLE, "1")]);
-    cargo.env("CARGO_TERM_COLOR", "never");
     cargo.stdout(Stdio::piped()).stderr(Stdio::piped());
     die_with_parent(&mut cargo);
     let mut child = cargo.spawn().context("cannot run cargo")?;
@@ -48,7 +51,11 @@ pub fn run(invocation: &Invocation) -> Result<DryRun> {
                 Message::CompilerMessage(it) if it.target.is_custom_build() => {
                     eprint!("{}", it.message.rendered.unwrap_or_default());
                 }
-                other => scripts.extend(BuildScript::of(other)),
+                Message::BuildScriptExecuted(it) => scripts.push(BuildScript {
+                    package: package_name(&it.package_id.repr).to_owned(),
+                    out_dir: it.out_dir,
+                }),
+                _ => {}
             }
         }
         scripts
@@ -64,7 +71,7 @@ pub fn run(invocation: &Invocation) -> Result<DryRun> {
         }
         succeeded
     });
-    let status = signals::wait(&mut child).context("cannot wait for cargo")?;
+    let status = child.wait().context("cannot wait for cargo")?;
     Ok(DryRun {
         scripts: reader.join().unwrap_or_default(),
         succeeded: relay.join().unwrap_or_default() && status.code().is_some(),

@@ -1,30 +1,42 @@
-//! Runs one cargo command, with the HIP progress display and the rustc wrapper.
+//! Has cargo build, with the HIP progress display and the rustc wrapper.
 
 use std::io::BufReader;
-use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 
-use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
-use cargo_config2::{Config, TermConfig, When};
-use cargo_metadata::Message;
+use anyhow::{Context, Result, ensure};
+use camino::Utf8Path;
 use hip_build::__private::die_with_parent;
-use hip_build::__private::protocol::layout::ARCH_VARIABLE;
+use hip_build::__private::protocol::layout::KEEP_GOING_VARIABLE;
 use tempfile::TempDir;
 
-use super::arguments::{CargoOptions, Invocation};
-use super::build_tree::BuildTree;
-use super::workspace::cargo_command;
-use super::{signals, wrapper};
-use crate::progress::display::Display;
+use super::arguments::{Invocation, take_option};
+use super::configuration::Configuration;
+use super::messages::{BuildScript, Reader, Stdout};
+use super::options::CargoOptions;
+use super::workspace::Workspace;
+use super::{build_tree, relink, signals, wrapper};
+use crate::progress::display::{Display, Style};
 use crate::progress::follow::Observed;
 use crate::progress::screen::Verbosity;
+use crate::terminal;
+use crate::unit::Units;
 
-/// What becomes of cargo's standard output.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stdout {
-    Inherit,
-    /// Cargo prints JSON messages, which fill [`Finished::scripts`].
-    ReadMessages,
+pub enum Purpose {
+    /// It is all that the user asked for.
+    Whole,
+    /// If it succeeds, cargo runs again, and repeats the warnings.
+    FirstPhase,
+    /// One of our commands will report on it.
+    Report,
+}
+
+pub struct Build<'a> {
+    pub invocation: Invocation,
+    pub purpose: Purpose,
+    pub variables: Vec<(String, String)>,
+    pub configuration: &'a Configuration,
+    pub workspace: Option<&'a Workspace>,
 }
 
 pub struct Finished {
@@ -36,121 +48,162 @@ pub struct Finished {
     pub is_quiet: bool,
 }
 
-pub struct BuildScript {
-    pub package: String,
-    pub out_dir: Utf8PathBuf,
+/// One run of cargo.
+struct Pass {
+    status: ExitStatus,
+    observed: Observed,
+    messages: Reader,
 }
 
-impl BuildScript {
-    /// If the message says that one has run, or was fresh.
-    pub fn of(message: Message) -> Option<Self> {
-        let Message::BuildScriptExecuted(script) = message else {
-            return None;
-        };
-        Some(Self {
-            package: package_name(&script.package_id.repr).to_owned(),
-            out_dir: script.out_dir,
+impl Build<'_> {
+    pub fn run(mut self) -> Result<Finished> {
+        let options = self.invocation.options();
+        let is_quiet = self.verbosity(&options) == Verbosity::Quiet;
+        let mut pass = self.run_cargo(&options)?;
+        if pass.status.code().is_some() && self.outdate_what_cargo_missed(&pass, is_quiet)? {
+            if options.is_install && !self.invocation.arguments.iter().any(is_force) {
+                self.invocation.arguments.push("--force".into());
+            }
+            let first = pass.observed;
+            pass = self.run_cargo(&options)?;
+            pass.observed.add_earlier(first);
+        }
+        let ran = &pass.observed.units.readable;
+        // Cargo itself has reported a closed stdout, if it had anything to write.
+        let _ = pass.messages.finish(pass.status.success(), ran);
+
+        let scripts = pass.messages.artifacts.scripts;
+        for script in &scripts {
+            for unit in Units::in_out_dir(&script.out_dir).readable {
+                unit.mark_used();
+                self.check_archs(&unit.journal.requested_archs)?;
+            }
+        }
+        Ok(Finished {
+            status: pass.status,
+            observed: pass.observed,
+            scripts,
+            is_quiet,
         })
     }
+
+    fn run_cargo(&self, options: &CargoOptions) -> Result<Pass> {
+        let scratch = scratch_dir().context("cannot create a temporary folder")?;
+        let mut invocation = self.invocation.clone();
+        let stdout = self.ask_for_messages(&mut invocation, options);
+        let mut cargo = wrapper::command(invocation, self.configuration, scratch.path())?;
+        cargo.envs(self.variables.iter().cloned());
+        if options.keep_going {
+            cargo.env(KEEP_GOING_VARIABLE, "1");
+        }
+        let style = Style {
+            verbosity: self.verbosity(options),
+            may_draw: !self
+                .configuration
+                .is(&["term", "progress", "when"], "never"),
+            holds_warnings: self.purpose == Purpose::FirstPhase,
+        };
+        let display = Display::attach(&mut cargo, scratch.path(), style);
+        die_with_parent(&mut cargo);
+        let spawned = cargo.stdout(Stdio::piped()).spawn();
+        // It holds the other end of cargo's stderr.
+        drop(cargo);
+        let mut child = spawned.context("cannot run cargo")?;
+
+        let root = self.workspace.map(|it| &it.metadata.workspace_root);
+        let mut messages = Reader::new(stdout, options, root.cloned().unwrap_or_default());
+        let pipe = child.stdout.take().context("cargo has no pipe")?;
+        let pipe = BufReader::new(display.end.limit(pipe));
+        let status = std::thread::scope(|scope| {
+            scope.spawn(|| messages.read(pipe));
+            let status = child.wait();
+            display.end.announce();
+            status
+        });
+        let status = status.context("cannot wait for cargo")?;
+        Ok(Pass {
+            status,
+            observed: display.finish(status.success()),
+            messages,
+        })
+    }
+
+    /// With `json-render-diagnostics`, stderr is as it would be with no JSON.
+    fn ask_for_messages(&self, invocation: &mut Invocation, options: &CargoOptions) -> Stdout {
+        let stdout = match (self.purpose, options.wants_json()) {
+            (Purpose::Whole, true) => return Stdout::Whole,
+            (Purpose::FirstPhase, true) => return Stdout::MessagesHeld,
+            (Purpose::Report, _) => Stdout::Reserved,
+            _ => Stdout::WithoutMessages,
+        };
+        take_option(&mut invocation.arguments, "--message-format");
+        let mut option = String::from("--message-format=json-render-diagnostics");
+        if options.has_format("short") {
+            option += ",json-diagnostic-short";
+        }
+        invocation.arguments.push(option.into());
+        stdout
+    }
+
+    /// Looks at what cargo says it found fresh. Returns whether cargo must run again.
+    fn outdate_what_cargo_missed(&self, pass: &Pass, is_quiet: bool) -> Result<bool> {
+        let artifacts = &pass.messages.artifacts;
+        let mut fresh = Units::default();
+        for script in &artifacts.scripts {
+            let is_scripts = |dir: &Utf8Path| dir.starts_with(&script.out_dir);
+            if !pass.observed.units.dirs().any(is_scripts) {
+                fresh.extend(Units::in_out_dir(&script.out_dir));
+            }
+        }
+        let has_stale_units = build_tree::force_stale_scripts(&fresh)?;
+        let mut programs = Vec::new();
+        if pass.status.success() {
+            programs = relink::outdate_programs(artifacts, self.workspace)?;
+        }
+        if has_stale_units && !is_quiet {
+            terminal::status("Rebuilding", "HIP code whose change cargo did not notice");
+        }
+        for program in programs.iter().filter(|_| !is_quiet) {
+            let text = format!("{}, to give it the HIP runtime's rpath", program.path);
+            terminal::status("Relinking", &text);
+        }
+        Ok(has_stale_units || !programs.is_empty())
+    }
+
+    fn check_archs(&self, built: &str) -> Result<()> {
+        let wanted = self.invocation.archs.join(",");
+        ensure!(
+            wanted.is_empty() || built == wanted,
+            "a build script got `{built}` in place of `--offload-arch {wanted}`\n  \
+             help: do not set HIP_OFFLOAD_ARCH in build.rs or in cargo's `[env]`"
+        );
+        Ok(())
+    }
+
+    /// As in cargo, the command line outranks the configuration.
+    fn verbosity(&self, options: &CargoOptions) -> Verbosity {
+        let is_set = |key| self.configuration.is(&["term", key], "true");
+        if options.verbose {
+            Verbosity::Verbose
+        } else if options.quiet || is_set("quiet") {
+            Verbosity::Quiet
+        } else if is_set("verbose") {
+            Verbosity::Verbose
+        } else {
+            Verbosity::Normal
+        }
+    }
 }
 
-/// Cargo's own command, for the archs that were asked for.
-pub fn command(invocation: &Invocation) -> Command {
-    let mut cargo = cargo_command();
-    cargo.arg(&invocation.verb).args(&invocation.arguments);
-    if !invocation.archs.is_empty() {
-        cargo.env(ARCH_VARIABLE, invocation.archs.join(","));
-    }
-    cargo
-}
-
-pub fn run(invocation: &Invocation, tree: &BuildTree, stdout: Stdout) -> Result<Finished> {
-    tree.force_stale_scripts()
-        .context("cannot mark a build script as out of date")?;
-    let scratch = scratch_dir().context("cannot create a temporary folder")?;
-    let mut cargo = command(invocation);
-    // Our wrapper must call the user's, so it is left out unless we know which that is.
-    let config = Config::load().ok();
-    if let Some(config) = &config
-        && !invocation.options.may_name_rustc_wrapper()
-    {
-        let users_wrapper = config.build.rustc_wrapper.as_deref();
-        wrapper::install(&mut cargo, users_wrapper, scratch.path())?;
-    }
-    if stdout == Stdout::ReadMessages {
-        cargo.arg("--message-format=json-render-diagnostics");
-        cargo.stdout(Stdio::piped());
-    }
-
-    let term = config.map(|config| config.term).unwrap_or_default();
-    let verbosity = verbosity(&invocation.options, &term);
-    let may_draw = !invocation.starts_a_program() && term.progress.when != Some(When::Never);
-    let mut display = Display::attach(&mut cargo, scratch.path(), verbosity, may_draw);
-    die_with_parent(&mut cargo);
-    let mut child = cargo.spawn().context("cannot run cargo")?;
-    if let Some(stderr) = child.stderr.take() {
-        display.relay(stderr);
-    }
-    let messages = child.stdout.take();
-    let reader = messages.map(|messages| std::thread::spawn(|| build_scripts(messages)));
-    let status = signals::wait(&mut child).context("cannot wait for cargo")?;
-    let scripts = reader.and_then(|reader| reader.join().ok());
-    Ok(Finished {
-        status,
-        observed: display.finish(),
-        scripts: scripts.unwrap_or_default(),
-        is_quiet: verbosity == Verbosity::Quiet,
-    })
+fn is_force(word: &std::ffi::OsString) -> bool {
+    word == "--force" || word == "-f"
 }
 
 /// In `/tmp` if possible, because it will hold a socket, whose path must be short.
 fn scratch_dir() -> std::io::Result<TempDir> {
-    let in_tmp = tempfile::Builder::new()
-        .prefix("cargo-hip")
-        .tempdir_in("/tmp");
-    in_tmp.or_else(|_| tempfile::tempdir())
-}
-
-/// As in cargo, the command line outranks the configuration.
-fn verbosity(options: &CargoOptions, term: &TermConfig) -> Verbosity {
-    if options.verbose {
-        Verbosity::Verbose
-    } else if options.quiet || term.quiet == Some(true) {
-        Verbosity::Quiet
-    } else if term.verbose == Some(true) {
-        Verbosity::Verbose
-    } else {
-        Verbosity::Normal
-    }
-}
-
-fn build_scripts(messages: ChildStdout) -> Vec<BuildScript> {
-    let messages = Message::parse_stream(BufReader::new(messages)).map_while(Result::ok);
-    messages.filter_map(BuildScript::of).collect()
-}
-
-/// A package ID is `URL#NAME@VERSION`, or `URL#VERSION` if the URL's path ends in the name.
-fn package_name(id: &str) -> &str {
-    let (url, fragment) = id.rsplit_once('#').unwrap_or((id, ""));
-    if let Some((name, _version)) = fragment.split_once('@') {
-        return name;
-    }
-    let path = url.split('?').next().unwrap_or(url);
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_form_of_package_id_gives_the_name() {
-        for id in [
-            "path+file:///work/app#0.1.0",
-            "path+file:///work/folder#app@0.1.0",
-            "git+ssh://git@example.com/app?branch=a/b#0.1.0",
-        ] {
-            assert_eq!(package_name(id), "app", "{id}");
-        }
-    }
+    let mut builder = tempfile::Builder::new();
+    let in_tmp = builder.prefix("cargo-hip").tempdir_in("/tmp");
+    let dir = in_tmp.or_else(|_| builder.tempdir())?;
+    signals::remove_on_signal(dir.path())?;
+    Ok(dir)
 }

@@ -1,51 +1,42 @@
-//! Makes Ctrl-C and `kill` act as if cargo had been run directly.
+//! Ends this process as cargo would have ended.
+//!
+//! While cargo only builds, it handles no signal. So none is forwarded: one that ends this process
+//! ends cargo too.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitCode, ExitStatus};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+use std::sync::{Mutex, PoisonError};
 
 use libc::c_int;
-use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
-use signal_hook::{flag, low_level};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level;
 
-const FORWARDED: [c_int; 3] = [SIGINT, SIGTERM, SIGQUIT];
 /// A shell reports a process that a signal ended with this number plus the signal's.
 const SIGNAL_EXIT_BASE: u8 = 128;
 
-/// Waits for the child, and forwards to it the signals that would have ended this process.
-/// Afterwards they end this process again, so call this only once.
-pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
-    let has_ended = Arc::new(AtomicBool::new(false));
-    for signal in FORWARDED {
-        if !is_ignored(signal) {
-            flag::register_conditional_default(signal, has_ended.clone())?;
-        }
+static DOOMED: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+/// Has the folder removed before one of the usual signals ends this process.
+pub fn remove_on_signal(dir: &Path) -> io::Result<()> {
+    let doomed = || DOOMED.lock().unwrap_or_else(PoisonError::into_inner);
+    if doomed().replace(dir.to_owned()).is_some() {
+        return Ok(());
     }
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(FORWARDED)?;
-    let handle = signals.handle();
-    let child_id = child.id() as libc::pid_t;
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            for info in &mut signals {
-                // A positive code is the kernel's, for a terminal, which also signals the child.
-                if info.si_code <= 0 {
-                    // SAFETY: `kill` takes no pointers.
-                    unsafe { libc::kill(child_id, info.si_signo) };
-                }
-            }
-        });
-        let status = child.wait();
-        has_ended.store(true, Ordering::SeqCst);
-        handle.close();
-        status
-    })
+    let handled = [SIGHUP, SIGINT, SIGTERM].into_iter();
+    let mut signals = Signals::new(handled.filter(|&signal| !is_ignored(signal)))?;
+    std::thread::spawn(move || {
+        for signal in &mut signals {
+            let _ = doomed().as_ref().map(std::fs::remove_dir_all);
+            let _ = low_level::emulate_default_handler(signal);
+        }
+    });
+    Ok(())
 }
 
-/// A shell starts a background job with SIGINT and SIGQUIT ignored.
+/// As under `nohup`. A handler would undo that, also for the program that cargo starts.
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only reads.
     unsafe {

@@ -1,42 +1,16 @@
-//! What cargo knows about the project: its packages, its folders and its `[env]` table.
+//! What `cargo metadata` says about the project: its packages and its folders.
 
-use std::ffi::OsString;
-use std::process::Command;
+use std::path::Path;
 
-use anyhow::{Result, anyhow};
-use camino::{Utf8Path, Utf8PathBuf};
-use cargo_metadata::{Metadata, MetadataCommand};
-use hip_build::__private::Env;
+use anyhow::{Context, Result, ensure};
+use camino::Utf8PathBuf;
+use cargo_metadata::{Metadata, MetadataCommand, Package};
 
-use super::arguments::CargoOptions;
+use super::ask::cargo_command;
+use super::configuration;
+use super::options::CargoOptions;
 
-/// The cargo that started this program, or else the one on `PATH`.
-pub fn cargo_command() -> Command {
-    Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
-}
-
-/// The variables that a build script would get: ours, and those of `[env]` in cargo's
-/// configuration.
-pub fn script_environment() -> Env {
-    Env::from_pairs(script_variables())
-}
-
-/// The same, as pairs. Of two with one name, the later counts.
-pub fn script_variables() -> Vec<(String, OsString)> {
-    let configured = cargo_config2::Config::load().map(|config| config.env);
-    let mut pairs = Vec::new();
-    for (name, value) in std::env::vars_os() {
-        if let Ok(name) = name.into_string() {
-            pairs.push((name, value));
-        }
-    }
-    for (name, entry) in configured.unwrap_or_default() {
-        if entry.force || std::env::var_os(&name).is_none() {
-            pairs.push((name, entry.value));
-        }
-    }
-    pairs
-}
+const TARGET_DIR_VARIABLE: &str = "CARGO_TARGET_DIR";
 
 pub struct Workspace {
     pub metadata: Metadata,
@@ -50,43 +24,98 @@ impl Workspace {
     /// The workspace of this manifest, or of the current folder.
     pub fn at(manifest_path: Option<&str>) -> Result<Self> {
         Self::of(&CargoOptions {
-            manifest_path: manifest_path.map(str::to_owned),
+            manifest_path: manifest_path.map(Into::into),
             ..CargoOptions::default()
         })
     }
 
     /// The workspace that cargo would use with these options.
     pub fn of(options: &CargoOptions) -> Result<Self> {
-        let mut query = MetadataCommand::new();
+        // For `install`, the query runs in another folder, so every path must be absolute.
+        let working_dir = options.working_dir();
+        let mut cargo = cargo_command();
+        cargo.current_dir(configuration::search_start(options));
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]);
         if let Some(manifest) = &options.manifest_path {
-            query.manifest_path(manifest);
-        } else if let Some(dir) = &options.install_path {
-            query.manifest_path(Utf8Path::new(dir).join("Cargo.toml"));
+            cargo.arg("--manifest-path").arg(working_dir.join(manifest));
         }
-        if let Some(dir) = &options.target_dir {
-            query.env("CARGO_TARGET_DIR", dir);
+        let variable = std::env::var_os(TARGET_DIR_VARIABLE).filter(|it| !it.is_empty());
+        let target_dir = options.target_dir.as_deref();
+        if let Some(dir) = target_dir.or(variable.as_ref().map(Path::new)) {
+            cargo.env(TARGET_DIR_VARIABLE, working_dir.join(dir));
         }
-        let settings = options.config.iter().map(|it| format!("--config={it}"));
-        query.no_deps().other_options(settings.collect::<Vec<_>>());
-        let metadata = query.exec().map_err(|error| match error {
-            cargo_metadata::Error::CargoMetadata { stderr } => anyhow!("{}", error_text(&stderr)),
-            other => other.into(),
-        })?;
+        for setting in &options.config {
+            let file = working_dir.join(setting);
+            cargo.arg("--config");
+            cargo.arg(if file.exists() { file } else { setting.into() });
+        }
+        cargo.args(options.unstable.iter().map(|flag| format!("-Z{flag}")));
+
+        let output = cargo.output().context("cannot run cargo")?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let stderr = console::strip_ansi_codes(&stderr);
+        ensure!(output.status.success(), "{}", error_text(&stderr));
+        let metadata = MetadataCommand::parse(String::from_utf8_lossy(&output.stdout))?;
         let target_dir = metadata.target_directory.clone();
-        let build_dir = metadata
-            .build_directory
-            .as_ref()
-            .unwrap_or(&target_dir)
-            .clone();
+        let build_dir = metadata.build_directory.clone();
         Ok(Self {
             metadata,
+            build_dir: build_dir.unwrap_or(target_dir.clone()),
             target_dir,
-            build_dir,
         })
     }
+
+    /// The members that the options choose. `-p` can also name a dependency, which is not among
+    /// them.
+    pub fn chosen_members(&self, options: &CargoOptions) -> Vec<&Package> {
+        let is_among = |package: &Package, specs: &[String]| {
+            specs.iter().any(|spec| {
+                let pattern = glob::Pattern::new(package_name(spec));
+                *spec == package.id.repr || pattern.is_ok_and(|it| it.matches(&package.name))
+            })
+        };
+        let mut members = self.metadata.workspace_packages();
+        if options.whole_workspace {
+            members.retain(|package| !is_among(package, &options.excluded));
+        } else if options.packages.is_empty() {
+            members = self.metadata.workspace_default_packages();
+        } else {
+            members.retain(|package| is_among(package, &options.packages));
+        }
+        members
+    }
+}
+
+/// A package's ID or spec is `NAME@VERSION` or `URL#NAME@VERSION`. The version may be missing, and
+/// so may the name if the URL's path ends in it.
+pub fn package_name(spec: &str) -> &str {
+    let (url, fragment) = spec.rsplit_once('#').unwrap_or(("", spec));
+    if !fragment.starts_with(|c: char| c.is_ascii_digit()) {
+        return fragment.split(['@', ':']).next().unwrap_or(fragment);
+    }
+    let path = url.split('?').next().unwrap_or(url);
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Cargo's error message without its label, to be shown as our own.
 pub fn error_text(stderr: &str) -> &str {
     stderr.trim().trim_start_matches("error: ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_package_id_gives_the_name() {
+        for id in [
+            "app",
+            "app@0.1",
+            "path+file:///code/app#0.1.0",
+            "path+file:///code/folder#app@0.1.0",
+            "git+ssh://git@example.com/app?branch=a/b#0.1.0",
+        ] {
+            assert_eq!(package_name(id), "app", "{id}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Acts as `RUSTC_WRAPPER`, to give programs the rpath of a HIP runtime in a private prefix.
+//! Acts as rustc's wrapper, to give programs the rpath of a HIP runtime in a private prefix.
 //!
 //! A build script's link arguments do not reach its crate's dependents, and `RUSTFLAGS` would
 //! rebuild everything. Cargo does not rebuild when the wrapper changes, so plain cargo stays fresh.
@@ -13,19 +13,37 @@ use camino::Utf8Path;
 use hip_build::__private::protocol::layout::{RUNTIME_LINKS_DIR, RUSTC_WRAPPER_VARIABLE, WORK_DIR};
 use hip_build::__private::rpath_arguments;
 
+use super::arguments::Invocation;
+use super::ask;
+use super::configuration::Configuration;
+use crate::cli;
+
+const CARGOS_VARIABLE: &str = "RUSTC_WRAPPER";
 /// The crate types that rustc builds without running the linker.
 const NOT_LINKED: [&str; 3] = ["lib", "rlib", "staticlib"];
 
-/// Makes this program the wrapper for `cargo`. `scratch` must exist until cargo ends.
-pub fn install(cargo: &mut Command, users_wrapper: Option<&Path>, scratch: &Path) -> Result<()> {
+/// Cargo's command, with this program as the wrapper. `scratch` must exist until cargo ends.
+pub fn command(
+    mut invocation: Invocation,
+    configuration: &Configuration,
+    scratch: &Path,
+) -> Result<Command> {
     let mut ours = std::env::current_exe().context("cannot find cargo-hip's own path")?;
     let is_ours = |wrapper: &Path| {
         let real = wrapper.canonicalize();
         real.is_ok_and(|real| real.file_name() == ours.file_name())
     };
+    let variable = std::env::var_os(CARGOS_VARIABLE);
+    let users_wrapper = match &variable {
+        Some(path) if path.as_encoded_bytes().contains(&b'/') => {
+            Some(invocation.options().working_dir().join(path))
+        }
+        Some(name) => Some(name.into()),
+        None => configuration.program(&["build", "rustc-wrapper"]),
+    };
     let inner = match users_wrapper {
-        // A program that `cargo hip run` started has called `cargo hip`.
-        Some(wrapper) if is_ours(wrapper) => inner_wrapper().unwrap_or_default(),
+        // A build script has called `cargo hip`.
+        Some(wrapper) if is_ours(&wrapper) => inner_wrapper().unwrap_or_default(),
         Some(wrapper) => wrapper.into(),
         None => OsString::new(),
     };
@@ -36,14 +54,31 @@ pub fn install(cargo: &mut Command, users_wrapper: Option<&Path>, scratch: &Path
             .with_context(|| format!("cannot create the link {}", link.display()))?;
         ours = link;
     }
-    cargo.env("RUSTC_WRAPPER", ours);
+    invocation.configure("build.rustc-wrapper", &ours.to_string_lossy());
+    // The variable would outrank that setting. In `[env]` it does not, and a script that watches it
+    // still finds it unchanged.
+    if let (Some(value), None) = (variable, configuration.variable(CARGOS_VARIABLE)) {
+        invocation.configure(&format!("env.{CARGOS_VARIABLE}"), &value.to_string_lossy());
+    }
+    let mut cargo = invocation.command();
+    cargo.env_remove(CARGOS_VARIABLE);
     cargo.env(RUSTC_WRAPPER_VARIABLE, inner);
-    Ok(())
+    Ok(cargo)
 }
 
-/// Whether this process descends from a cargo that [`install`] was called for.
-pub fn is_installed() -> bool {
-    std::env::var_os(RUSTC_WRAPPER_VARIABLE).is_some()
+/// Whether cargo has called this program as the wrapper, with these arguments.
+pub fn is_called_for(arguments: &[OsString]) -> bool {
+    // A build script has the variable too, and may run cargo-hip. Of the verbs, only `rustc` can be
+    // mistaken for a compiler.
+    let is_compiler = |word: &OsString| {
+        let text = word.to_string_lossy();
+        text.contains('/') || text.contains("rustc") || !is_verb(&text)
+    };
+    std::env::var_os(RUSTC_WRAPPER_VARIABLE).is_some() && arguments.first().is_some_and(is_compiler)
+}
+
+fn is_verb(word: &str) -> bool {
+    word.starts_with(['-', '+']) || cli::is_own_command(word) || ask::verbs().contains(word)
 }
 
 /// The user's own wrapper.

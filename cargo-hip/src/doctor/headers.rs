@@ -8,7 +8,7 @@ use hip_build::__private::run_tool;
 use hip_build::Toolchain;
 
 use super::check::Check;
-use crate::cargo::workspace::script_variables;
+use crate::cargo::configuration::script_variables;
 
 const NAME: &str = "headers";
 const RUNTIME_HEADER: &str = "hip/hip_runtime.h";

@@ -10,7 +10,7 @@ use hip_build::__private::{VISIBILITY_VARIABLES, WSL_DEVICE, WSL_VARIABLE};
 
 use super::check::Check;
 use super::program::Program;
-use crate::cargo::workspace::script_variables;
+use crate::cargo::configuration::script_variables;
 
 const NAME: &str = "launch";
 const TIME_LIMIT: Duration = Duration::from_secs(120);

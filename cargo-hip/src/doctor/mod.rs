@@ -27,7 +27,8 @@ use self::launch::Launcher;
 use self::report::{Place, Report};
 use self::rust::Rust;
 use self::trial::Setup;
-use crate::cargo::workspace::{Workspace, script_environment};
+use crate::cargo::configuration::script_environment;
+use crate::cargo::workspace::Workspace;
 use crate::terminal;
 
 #[derive(clap::Args)]

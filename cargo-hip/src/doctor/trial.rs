@@ -18,7 +18,7 @@ use super::program::{Program, RUST_SOURCE};
 use super::rust::Rust;
 use super::script::{FALLBACK_ARCH, OUTCOME_FILE, Outcome, SCRIPT_OPTION};
 use super::{headers, loader};
-use crate::cargo::workspace::script_variables;
+use crate::cargo::configuration::script_variables;
 
 const SKIP_VARIABLES: [&str; 2] = ["HIP_BUILD_SKIP", "DOCS_RS"];
 

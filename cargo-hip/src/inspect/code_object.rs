@@ -80,6 +80,10 @@ pub struct Kernel {
     pub code_bytes: usize,
     /// Waves per SIMD. `None` for a GPU whose limits are not known here.
     pub occupancy: Option<u32>,
+    /// Known only for the kernels of a build.
+    pub source: Option<String>,
+    #[serde(skip)]
+    pub address: u64,
     #[serde(skip)]
     pub code_hash: u64,
 }
@@ -199,20 +203,31 @@ pub fn metadata_notes<'a>(file: &ElfFile64<'a, LE>) -> Result<Vec<&'a [u8]>> {
     Ok(contents)
 }
 
-fn symbol_contents<'a>(file: &ElfFile64<'a, LE>) -> HashMap<&'a str, &'a [u8]> {
+/// A symbol's address and bytes.
+type Placed<'a> = (u64, &'a [u8]);
+
+fn symbol_contents<'a>(file: &ElfFile64<'a, LE>) -> HashMap<&'a str, Placed<'a>> {
     let symbols = file.dynamic_symbols().chain(file.symbols());
     let contents = symbols.filter_map(|symbol| {
         let section = file.section_by_index(symbol.section_index()?).ok()?;
         let bytes = section.data_range(symbol.address(), symbol.size()).ok()??;
-        Some((symbol.name().ok()?, bytes))
+        Some((symbol.name().ok()?, (symbol.address(), bytes)))
     });
     contents.collect()
 }
 
 impl Kernel {
-    fn new(entry: &KernelMetadata, arch: &str, symbols: &HashMap<&str, &[u8]>) -> Option<Self> {
-        let code = symbols.get(entry.symbol.as_str())?;
-        let descriptor = symbols.get(entry.descriptor_symbol.as_str())?;
+    pub fn is_named_by(&self, text: &str) -> bool {
+        self.name.contains(text) || self.symbol == text
+    }
+
+    fn new(
+        entry: &KernelMetadata,
+        arch: &str,
+        symbols: &HashMap<&str, Placed<'_>>,
+    ) -> Option<Self> {
+        let (address, code) = symbols.get(entry.symbol.as_str())?;
+        let (_, descriptor) = symbols.get(entry.descriptor_symbol.as_str())?;
         let demand = Demand {
             vgpr_blocks: GRANULATED_VGPR_COUNT.read(descriptor)? + 1,
             wgp_mode: WGP_MODE.read(descriptor)? == 1,
@@ -246,6 +261,8 @@ impl Kernel {
             uniform_block: entry.uniform_work_group_size == 1,
             code_bytes: code.len(),
             occupancy: occupancy::waves_per_simd(arch, &demand),
+            source: None,
+            address: *address,
             code_hash: hasher.finish(),
         })
     }

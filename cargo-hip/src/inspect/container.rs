@@ -1,13 +1,17 @@
 //! Finds the code objects in a program, library, archive, bundle or code object from any compiler.
 
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
+use miniz_oxide::inflate::stream::{InflateState, inflate};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 use object::elf::FileHeader64;
 use object::read::archive::ArchiveFile;
 use object::read::elf::{ElfFile64, FileHeader};
-use object::{LittleEndian as LE, Object, ObjectSection, SectionKind};
+use object::{LittleEndian as LE, Object, ObjectSection, ObjectSegment, SectionKind};
 
 /// The first bytes of each kind of file.
 pub const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
@@ -23,6 +27,9 @@ pub const FAT_BINARY_SECTION: &str = ".hip_fatbin";
 /// With the new offload driver, the section that holds device code which is not linked yet.
 const OFFLOADING_SECTION: &[u8] = b".llvm.offloading";
 
+/// Takes the place of the fat binary's contents in a library that ROCm's kpack has split.
+const KPACK_SECTION: &str = ".rocm_kpack_ref";
+
 /// Real files nest four deep: an archive, an object, a compressed bundle and a bundle.
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 4096;
@@ -37,10 +44,38 @@ const ZSTD: usize = 1;
 
 const TRUNCATED: &str = "it is truncated or corrupt: a part lies beyond its end";
 
+/// Device code that is there, or should be, but has no kernels to list.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unread {
+    Bitcode,
+    /// An entry of a bundle, such as SPIR-V, by its name.
+    Entry(String),
+    Kpack,
+}
+
+impl Display for Unread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bitcode => f.write_str(
+                "it has device code that is still bitcode\n  \
+                 help: inspect the program that it is linked into",
+            ),
+            Self::Entry(name) => write!(
+                f,
+                "its entry `{name}` is not AMD machine code\n  \
+                 help: build for a GPU's own architecture to see figures"
+            ),
+            Self::Kpack => f.write_str(
+                "kpack has moved its device code into separate .kpack files, which cannot be \
+                 read here\n  help: inspect a build of it that was not split",
+            ),
+        }
+    }
+}
+
 pub struct Found {
     pub code_objects: Vec<Vec<u8>>,
-    /// There is device code that is not linked yet.
-    pub has_bitcode: bool,
+    pub unread: BTreeSet<Unread>,
     /// How many more bytes may be read or decompressed.
     budget: usize,
 }
@@ -49,7 +84,7 @@ pub fn unpack(bytes: &[u8]) -> Result<Found> {
     let expanded = bytes.len().saturating_mul(MAX_EXPANSION);
     let mut found = Found {
         code_objects: Vec::new(),
-        has_bitcode: false,
+        unread: BTreeSet::new(),
         budget: expanded.clamp(MIN_BUDGET, MAX_BUDGET).max(bytes.len()),
     };
     ensure!(
@@ -116,7 +151,9 @@ impl Found {
         } else if bytes.starts_with(&object::archive::MAGIC) {
             self.archive(bytes, depth + 1)?
         } else {
-            self.has_bitcode |= bytes.starts_with(BITCODE);
+            if bytes.starts_with(BITCODE) {
+                self.unread.insert(Unread::Bitcode);
+            }
             return Ok(None);
         };
         Ok(Some(length))
@@ -144,15 +181,14 @@ impl Found {
             if size == 0 || name.starts_with(b"host") {
                 continue;
             }
-            let is_known = self
-                .visit_part(slice(bytes, offset, size)?, depth)?
-                .is_some();
-            let is_for_amd = memmem::find(name, b"amdgcn").is_some();
-            if is_for_amd && !is_known && !self.has_bitcode {
-                bail!(
-                    "it is corrupt: `{}` is not a code object",
-                    name.escape_ascii()
+            let entry = slice(bytes, offset, size)?;
+            if self.visit_part(entry, depth)?.is_none() && !entry.starts_with(BITCODE) {
+                let name = name.escape_ascii().to_string();
+                ensure!(
+                    !name.contains("amdgcn") || name.contains("spirv"),
+                    "it is corrupt: `{name}` is not a code object"
                 );
+                self.unread.insert(Unread::Entry(name));
             }
             end = end.max(offset + size);
         }
@@ -164,19 +200,21 @@ impl Found {
         let version = header.number::<u16>()?;
         let method = header.number::<u16>()?;
         let (length, plain_length) = match version {
-            1 => (bytes.len(), header.number::<u32>()?),
-            2 => (header.number::<u32>()?, header.number::<u32>()?),
-            3 => (header.number::<u64>()?, header.number::<u64>()?),
+            1 => (None, header.number::<u32>()?),
+            2 => (Some(header.number::<u32>()?), header.number::<u32>()?),
+            3 => (Some(header.number::<u64>()?), header.number::<u64>()?),
             _ => bail!("it has a compressed bundle of version {version}, and 1 to 3 are known"),
         };
         let _hash = header.number::<u64>()?;
         self.spend(plain_length)?;
-        let data = header.take(length.saturating_sub(header.position))?;
+        let mut data = header.take(
+            length
+                .unwrap_or(bytes.len())
+                .saturating_sub(header.position),
+        )?;
         let plain = match method {
-            ZLIB => {
-                miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(data, plain_length).ok()
-            }
-            ZSTD => decompress_zstd(data, plain_length),
+            ZLIB => decompress_zlib(&mut data, plain_length),
+            ZSTD => decompress_zstd(&mut data, plain_length),
             _ => bail!("it has a bundle that is compressed by the unknown method {method}"),
         };
         let plain = plain
@@ -186,7 +224,8 @@ impl Found {
             self.visit(&plain, depth)?.is_some(),
             "it is corrupt: a compressed bundle holds no bundle"
         );
-        Ok(header.position)
+        // Version 1 has no length, so it ends where the compressed stream does.
+        Ok(length.map_or(header.position - data.len(), |_| header.position))
     }
 
     fn code_object(&mut self, bytes: &[u8]) -> Result<usize> {
@@ -211,6 +250,14 @@ impl Found {
     fn host_object(&mut self, bytes: &[u8], depth: usize) -> Result<usize> {
         const DAMAGED: &str = "it is a truncated or corrupt ELF file, or not a 64-bit one";
         let file = ElfFile64::<LE>::parse(bytes).context(DAMAGED)?;
+        if file.sections().next().is_none() {
+            for segment in file.segments() {
+                self.search(segment.data().context(DAMAGED)?, depth)?;
+            }
+        }
+        if file.section_by_name(KPACK_SECTION).is_some() {
+            self.unread.insert(Unread::Kpack);
+        }
         for section in file.sections() {
             let name = section.name_bytes().context(DAMAGED)?;
             let is_offloading = name.starts_with(OFFLOADING_SECTION);
@@ -218,11 +265,16 @@ impl Found {
                 section.kind(),
                 SectionKind::ReadOnlyData | SectionKind::Data
             );
-            self.has_bitcode |= is_offloading || name.starts_with(BUNDLE);
+            let count_before = self.code_objects.len();
             if name == FAT_BINARY_SECTION.as_bytes() {
                 self.fat_binary(section.data().context(DAMAGED)?, depth)?;
             } else if is_offloading || is_data {
                 self.search(section.data().context(DAMAGED)?, depth)?;
+            }
+            if (is_offloading || name.starts_with(BUNDLE))
+                && self.code_objects.len() == count_before
+            {
+                self.unread.insert(Unread::Bitcode);
             }
         }
         Ok(bytes.len())
@@ -269,8 +321,18 @@ impl Found {
     }
 }
 
-/// Stops one byte after `limit`, so that the caller can see that there was more.
-fn decompress_zstd(data: &[u8], limit: usize) -> Option<Vec<u8>> {
+/// Leaves in `data` what follows the stream.
+fn decompress_zlib(data: &mut &[u8], limit: usize) -> Option<Vec<u8>> {
+    let mut plain = vec![0; limit];
+    let mut state = InflateState::new_boxed(DataFormat::Zlib);
+    let result = inflate(&mut state, data, &mut plain, MZFlush::Finish);
+    plain.truncate(result.bytes_written);
+    *data = &data[result.bytes_consumed..];
+    (result.status == Ok(MZStatus::StreamEnd)).then_some(plain)
+}
+
+/// The same. It stops one byte after `limit`, so that the caller can see that there was more.
+fn decompress_zstd(data: &mut &[u8], limit: usize) -> Option<Vec<u8>> {
     let decoder = ruzstd::decoding::StreamingDecoder::new(data).ok()?;
     let mut plain = Vec::new();
     decoder
@@ -282,6 +344,8 @@ fn decompress_zstd(data: &[u8], limit: usize) -> Option<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
     use super::*;
 
     fn code_object(rng: &mut fastrand::Rng) -> Vec<u8> {
@@ -360,11 +424,31 @@ mod tests {
         .concat();
         let mut found = Found {
             code_objects: Vec::new(),
-            has_bitcode: false,
+            unread: BTreeSet::new(),
             budget: MIN_BUDGET,
         };
         found.search(&data, 0).unwrap();
         assert_eq!(found.code_objects, parts);
+    }
+
+    #[test]
+    fn a_bundle_of_version_1_ends_with_its_stream() {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        let parts = [code_object(rng), code_object(rng), code_object(rng)];
+        let mut section = Vec::new();
+        for (part, method) in parts.iter().zip([ZLIB, ZSTD, ZLIB]) {
+            let plain = bundle(std::slice::from_ref(part));
+            section.extend([COMPRESSED, &[1, 0, method as u8, 0]].concat());
+            section.extend([&(plain.len() as u32).to_le_bytes()[..], &[0; 8]].concat());
+            section.extend(match method {
+                ZLIB => miniz_oxide::deflate::compress_to_vec_zlib(&plain, 1),
+                _ => compress_to_vec(&plain[..], CompressionLevel::Fastest),
+            });
+            section.extend([0; 5]);
+        }
+        let mut found = unpack(&parts[0]).unwrap();
+        found.fat_binary(&section, 0).unwrap();
+        assert_eq!(found.code_objects[1..], parts);
     }
 
     #[test]

@@ -116,8 +116,9 @@ fn changed_figures(old: &Kernel, new: &Kernel) -> Figures {
     let new = serde_json::to_value(new).unwrap_or_default();
     let mut figures = Figures::new();
     for (key, old_value) in old.as_object().into_iter().flatten() {
-        // The symbol of a `static` kernel changes with the package's version.
-        if key != "symbol" && new[key] != *old_value {
+        // The symbol of a `static` kernel changes with the package's version. A file's kernels have
+        // no source.
+        if key != "symbol" && key != "source" && new[key] != *old_value {
             figures.insert(key.clone(), [old_value.clone(), new[key].clone()]);
         }
     }

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use camino::Utf8Path;
 use hip_build::__private::Finder;
 
 use super::code_object::{CodeObject, Kernel};
-use crate::cargo::workspace::script_environment;
-use crate::terminal;
+use crate::cargo::configuration::script_environment;
 
 const OBJDUMP: &str = "llvm-objdump";
 
-/// Prints the kernels with this name or, if there are none, those whose name contains it.
-pub fn print(code_objects: &[CodeObject], name: &str) -> Result<()> {
+/// The kernels with this name or, if there are none, those whose name contains it. Debug
+/// information names a package's files from its folder, which is one of `package_dirs`.
+pub fn text(code_objects: &[CodeObject], name: &str, package_dirs: &[&Utf8Path]) -> Result<String> {
     let mut exact = Vec::new();
     let mut partial = Vec::new();
     for code in code_objects {
@@ -33,11 +34,14 @@ pub fn print(code_objects: &[CodeObject], name: &str) -> Result<()> {
     );
 
     let objdump = toolchains_objdump().unwrap_or(OBJDUMP.into());
+    let mut text = String::new();
     for (code, kernel) in chosen {
-        let text = instructions(&objdump, code, kernel)?;
-        terminal::print(&format!("; {} [{}]\n{text}\n", kernel.name, code.arch))?;
+        let has_source = |dir: &&Utf8Path| kernel.source.iter().any(|it| dir.join(it).exists());
+        let dir = package_dirs.iter().copied().find(has_source);
+        let lines = instructions(&objdump, code, kernel, dir.unwrap_or(".".into()))?;
+        text += &format!("; {} [{}]\n{lines}\n", kernel.name, code.arch);
     }
-    Ok(())
+    Ok(text)
 }
 
 /// The one beside clang knows every GPU that clang does.
@@ -54,19 +58,30 @@ fn toolchains_objdump() -> Option<PathBuf> {
     path.exists().then_some(path)
 }
 
-fn instructions(objdump: &Path, code: &CodeObject, kernel: &Kernel) -> Result<String> {
+fn instructions(
+    objdump: &Path,
+    code: &CodeObject,
+    kernel: &Kernel,
+    dir: &Utf8Path,
+) -> Result<String> {
     let file = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
     std::fs::write(&file, &code.bytes).context("cannot write a temporary file")?;
     let output = Command::new(objdump)
-        .arg("--no-show-raw-insn")
-        .arg(format!("--disassemble-symbols={}", kernel.symbol))
+        .current_dir(dir)
+        .args(["--no-show-raw-insn", "--line-numbers", "--source"])
+        // By its symbol, the kernel would include the padding up to the next one.
+        .arg(format!("--start-address={}", kernel.address))
+        .arg(format!(
+            "--stop-address={}",
+            kernel.address.saturating_add(kernel.code_bytes as u64)
+        ))
         .arg(file.path())
         .output()
         .context("cannot run llvm-objdump, from the toolchain or from PATH")?;
     // The other lines are headings and labels.
     let instructions: String = String::from_utf8_lossy(&output.stdout)
         .lines()
-        .filter(|line| line.starts_with('\t'))
+        .filter(|line| line.starts_with(['\t', ';']))
         .map(|line| format!("{line}\n"))
         .collect();
     ensure!(

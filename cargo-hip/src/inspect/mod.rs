@@ -2,21 +2,27 @@
 
 pub mod code_object;
 pub mod container;
+mod contents;
+mod deny;
 mod diff;
 mod disassemble;
 mod occupancy;
+mod sources;
 mod table;
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::{arch_matches, split_archs};
+use anyhow::{Context, Result, bail};
+use hip_build::__private::split_archs;
 use serde::Serialize;
 
-use self::code_object::{CodeObject, Kernel, kernels_by_arch};
+use self::code_object::CodeObject;
+use self::contents::Contents;
+use self::deny::Denied;
 use self::diff::Diff;
-use crate::selection::Selection;
+use self::table::Order;
+use crate::selection::{Selected, Selection, UnitBuild};
 use crate::terminal;
 
 const COLUMNS_HELP: &str = "\
@@ -29,17 +35,28 @@ Occupancy is waves per SIMD, at the best size.";
 pub struct Options {
     /// A program, library, archive, bundle or code object [default: the current package's device
     /// code]
-    file: Option<Utf8PathBuf>,
+    file: Option<PathBuf>,
+    /// Only the kernels whose name holds this (repeatable)
+    #[arg(short, long, value_name = "TEXT")]
+    kernel: Vec<String>,
+    /// Sort by this column: the largest first, or for occupancy the lowest
+    #[arg(
+        long,
+        value_name = "COLUMN",
+        default_value = "kernel",
+        ignore_case = true
+    )]
+    sort: Order,
     /// Disassemble the kernels with this name, or else those whose name holds it
     #[arg(long, value_name = "KERNEL", conflicts_with_all = ["diff", "json"])]
     asm: Option<String>,
     /// Write each code object into this folder
     #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".")]
-    extract: Option<Utf8PathBuf>,
+    extract: Option<PathBuf>,
     /// Show what has changed in each kernel since this older file
     #[arg(long, value_name = "OLD")]
-    diff: Option<Utf8PathBuf>,
-    /// Fail if a kernel has this (repeatable)
+    diff: Option<PathBuf>,
+    /// Fail if a kernel has this, or cannot be checked (repeatable)
     #[arg(long, value_name = "WHAT")]
     deny: Vec<Denied>,
     /// Print JSON
@@ -49,149 +66,117 @@ pub struct Options {
     selection: Selection,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Denied {
-    /// Registers that did not fit
-    Spills,
-    /// Any use of scratch memory
-    Scratch,
-}
-
-impl Denied {
-    /// Describes what the kernel has of it. `None` if it has nothing.
-    fn found_in(self, kernel: &Kernel) -> Option<String> {
-        let Kernel {
-            vgpr_spills,
-            sgpr_spills,
-            scratch_bytes,
-            ..
-        } = *kernel;
-        match self {
-            Self::Spills if vgpr_spills > 0 || sgpr_spills > 0 => Some(format!(
-                "spills {vgpr_spills} VGPRs and {sgpr_spills} SGPRs"
-            )),
-            Self::Scratch if scratch_bytes > 0 || kernel.dynamic_stack => {
-                Some(format!("uses {scratch_bytes} bytes of scratch memory"))
-            }
-            _ => None,
-        }
-    }
+#[derive(Serialize)]
+struct Report<'a, T> {
+    #[serde(flatten)]
+    body: T,
+    builds: Vec<UnitBuild<'a>>,
+    omissions: &'a [String],
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct Listing<'a> {
     code_objects: &'a [CodeObject],
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let archs = split_archs(&options.selection.offload_arch);
-    let code_objects = match &options.file {
-        Some(file) => only_archs(read(file)?, &archs)?,
-        None => of_package(&options.selection)?,
+    let mut archs = split_archs(&options.selection.offload_arch);
+    let (mut contents, selected) = match &options.file {
+        Some(file) => (Contents::of_file(file)?, None),
+        None => {
+            let selected = options.selection.build()?;
+            // Only the build knows what this stands for.
+            if archs.iter().any(|it| it.eq_ignore_ascii_case("native")) {
+                archs.clear();
+            }
+            (Contents::of_build(&selected)?, Some(selected))
+        }
     };
+    let mut old = options.diff.as_deref().map(Contents::of_file).transpose()?;
+    contents.keep_archs(&archs)?;
+    let mut unmatched = contents.keep_kernels(&options.kernel);
+    if let Some(old) = &mut old {
+        old.keep_archs(&archs)?;
+        let unmatched_in_old = old.keep_kernels(&options.kernel);
+        unmatched.retain(|text| unmatched_in_old.contains(text));
+    }
+    if let Some(text) = unmatched.first() {
+        bail!("no kernel's name holds `{text}`\n  help: `cargo hip inspect` lists them");
+    }
+    for code in &mut contents.code_objects {
+        code.kernels.sort_by(|a, b| options.sort.compare(a, b));
+    }
+
     if let Some(dir) = &options.extract {
-        extract(&code_objects, dir)?;
+        extract(&contents.code_objects, dir)?;
     }
-    if let Some(old_file) = &options.diff {
-        let old = only_archs(read(old_file)?, &archs)?;
-        let diff = Diff::between(&old, &code_objects);
-        if options.json {
-            terminal::print_json(&diff)?;
-        } else {
-            terminal::print(&diff.text())?;
+    let diff = old.as_ref();
+    let diff = diff.map(|old| Diff::between(&old.code_objects, &contents.code_objects));
+    match (options.json, diff) {
+        (true, Some(diff)) => print_json(diff, &contents, selected.as_ref())?,
+        (true, None) => {
+            let code_objects = &contents.code_objects;
+            print_json(Listing { code_objects }, &contents, selected.as_ref())?;
         }
-    } else if let Some(name) = &options.asm {
-        disassemble::print(&code_objects, name)?;
-    } else if options.json {
-        terminal::print_json(&Report {
-            code_objects: &code_objects,
-        })?;
-    } else {
-        terminal::print(&table::text(&code_objects)?)?;
+        (false, diff) => print_text(options, diff, &contents, selected.as_ref())?,
     }
-    for &denied in &options.deny {
-        deny(&code_objects, denied)?;
+    for omission in &contents.omissions {
+        terminal::warn(omission);
     }
-    Ok(())
+    if options.deny.is_empty() {
+        return Ok(());
+    }
+    deny::check(&contents, &options.deny)
 }
 
-fn read(path: &Utf8Path) -> Result<Vec<CodeObject>> {
-    unpack(path).with_context(|| format!("cannot inspect {path}"))
+fn print_json(
+    body: impl Serialize,
+    contents: &Contents,
+    selected: Option<&Selected>,
+) -> Result<()> {
+    terminal::print_json(&Report {
+        body,
+        builds: selected.map(Selected::builds).unwrap_or_default(),
+        omissions: &contents.omissions,
+    })
 }
 
-fn unpack(path: &Utf8Path) -> Result<Vec<CodeObject>> {
-    // Reading a device or a pipe might never end.
-    ensure!(path.metadata()?.is_file(), "it is not a file");
-    let found = container::unpack(&std::fs::read(path)?)?;
-    if !found.code_objects.is_empty() {
-        found
-            .code_objects
-            .into_iter()
-            .map(CodeObject::read)
-            .collect()
-    } else if found.has_bitcode {
-        bail!(
-            "its device code is still bitcode\n  help: inspect the program that it is linked into"
-        )
-    } else {
-        bail!("it holds no AMD GPU code")
-    }
-}
-
-fn of_package(selection: &Selection) -> Result<Vec<CodeObject>> {
-    let mut code_objects = Vec::new();
-    for unit in selection.build()?.units {
-        let Some(product) = unit.product() else {
-            bail!("{} did not build", unit.title())
-        };
-        if unit.journal.modules.is_empty() {
-            code_objects.extend(read(product)?);
+fn print_text(
+    options: &Options,
+    diff: Option<Diff<'_>>,
+    contents: &Contents,
+    selected: Option<&Selected>,
+) -> Result<()> {
+    let mut heading = String::new();
+    let mut package_dirs = Vec::new();
+    if let Some(selected) = selected {
+        let comment = if options.asm.is_some() { "; " } else { "" };
+        for unit in &selected.units {
+            heading += &format!("{comment}{}\n", selected.heading(unit));
+            package_dirs.push(unit.journal.dir.as_path());
         }
-        for bundle in &unit.journal.modules {
-            code_objects.extend(read(bundle)?);
-        }
+        heading += "\n";
     }
-    Ok(code_objects)
-}
-
-/// Keeps everything if `wanted` is empty.
-fn only_archs(mut code_objects: Vec<CodeObject>, wanted: &[String]) -> Result<Vec<CodeObject>> {
-    if wanted.is_empty() {
-        return Ok(code_objects);
-    }
-    let present = Vec::from_iter(kernels_by_arch(&code_objects).into_keys()).join(", ");
-    code_objects.retain(|code| wanted.iter().any(|arch| arch_matches(&code.arch, arch)));
-    ensure!(
-        !code_objects.is_empty(),
-        "the file has no code for {}, only for {present}",
-        wanted.join(", ")
-    );
-    Ok(code_objects)
+    let code_objects = &contents.code_objects;
+    let text = match (diff, &options.asm) {
+        (Some(diff), _) => diff.text(),
+        (None, Some(name)) => disassemble::text(code_objects, name, &package_dirs)?,
+        (None, None) => table::text(code_objects, options.sort)?,
+    };
+    terminal::print(&(heading + &text))
 }
 
 /// The files of each arch are numbered from 1.
-fn extract(code_objects: &[CodeObject], dir: &Utf8Path) -> Result<()> {
-    std::fs::create_dir_all(dir).with_context(|| format!("cannot create {dir}"))?;
+fn extract(code_objects: &[CodeObject], dir: &Path) -> Result<()> {
+    std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let mut counts: HashMap<&str, usize> = HashMap::new();
     for code in code_objects {
         let number = counts.entry(&code.arch).or_default();
         *number += 1;
         let path = dir.join(format!("{}-{number}.hsaco", code.arch.replace(':', "_")));
-        std::fs::write(&path, &code.bytes).with_context(|| format!("cannot write {path}"))?;
-        terminal::status("Wrote", path.as_str());
+        let name = path.to_string_lossy();
+        std::fs::write(&path, &code.bytes).with_context(|| format!("cannot write {name}"))?;
+        terminal::status("Wrote", &name);
     }
-    Ok(())
-}
-
-fn deny(code_objects: &[CodeObject], denied: Denied) -> Result<()> {
-    let mut lines = String::new();
-    for (arch, kernels) in kernels_by_arch(code_objects) {
-        for kernel in kernels {
-            if let Some(found) = denied.found_in(kernel) {
-                lines += &format!("\n  --> {} [{arch}] {found}", kernel.name);
-            }
-        }
-    }
-    ensure!(lines.is_empty(), "kernels have what --deny forbids{lines}");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The table of kernels that `cargo hip inspect` prints.
 
+use std::cmp::{Ordering, Reverse};
 use std::io::Write;
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use console::style;
 use tabwriter::{Alignment, TabWriter};
 
 use super::code_object::{CodeObject, Kernel, kernels_by_arch};
-use crate::terminal::count;
+use crate::terminal::{count, printable};
 
 /// A heading, and the function that gives a kernel's cell.
 type Column = (&'static str, fn(&Kernel) -> String);
@@ -28,6 +29,58 @@ const COLUMNS: [Column; 13] = [
     ("occupancy", |kernel| number_or(kernel.occupancy, "?")),
 ];
 
+/// The column to sort by.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Order {
+    Vgpr,
+    Agpr,
+    Sgpr,
+    Lds,
+    Scratch,
+    Spills,
+    Kernarg,
+    Preload,
+    Wave,
+    Block,
+    Uniform,
+    Code,
+    Occupancy,
+    Source,
+    #[value(alias = "name")]
+    Kernel,
+}
+
+impl Order {
+    /// The kernels that need attention come first.
+    pub fn compare(self, a: &Kernel, b: &Kernel) -> Ordering {
+        let by_column = match self {
+            Self::Source => a.source.cmp(&b.source),
+            _ => Reverse(self.weight(a)).cmp(&Reverse(self.weight(b))),
+        };
+        by_column.then_with(|| a.name.cmp(&b.name))
+    }
+
+    fn weight(self, kernel: &Kernel) -> u64 {
+        let number = match self {
+            Self::Vgpr => kernel.vgprs,
+            Self::Agpr => kernel.agprs,
+            Self::Sgpr => kernel.sgprs,
+            Self::Lds => kernel.lds_bytes,
+            Self::Scratch => kernel.scratch_bytes,
+            Self::Spills => kernel.vgpr_spills.saturating_add(kernel.sgpr_spills),
+            Self::Kernarg => kernel.kernarg_bytes,
+            Self::Preload => kernel.kernarg_preload,
+            Self::Wave => kernel.wavefront_size,
+            Self::Block => kernel.max_workgroup_size,
+            Self::Uniform => kernel.uniform_block.into(),
+            Self::Code => return kernel.code_bytes as u64,
+            Self::Occupancy => kernel.occupancy.map_or(0, |waves| u32::MAX - waves),
+            Self::Source | Self::Kernel => 0,
+        };
+        number.into()
+    }
+}
+
 fn scratch(kernel: &Kernel) -> String {
     let mark = if kernel.dynamic_stack { "+" } else { "" };
     format!("{}{mark}", kernel.scratch_bytes)
@@ -47,9 +100,10 @@ fn number_or(number: Option<u32>, otherwise: &str) -> String {
 }
 
 /// One table for each arch.
-pub fn text(code_objects: &[CodeObject]) -> Result<String> {
+pub fn text(code_objects: &[CodeObject], order: Order) -> Result<String> {
     let mut sections = Vec::new();
-    for (arch, kernels) in kernels_by_arch(code_objects) {
+    for (arch, mut kernels) in kernels_by_arch(code_objects) {
+        kernels.sort_by(|a, b| order.compare(a, b));
         let mut section = format!(
             "{}: {}\n",
             style(arch).bold(),
@@ -71,10 +125,23 @@ fn aligned_rows(kernels: &[&Kernel]) -> Result<String> {
         .alignment(Alignment::Right)
         .padding(1);
     let headings = COLUMNS.map(|(heading, _)| heading);
-    writeln!(table, "{}\t kernel", headings.join("\t"))?;
+    // The sources are aligned here, since they are the only column that is aligned to the left.
+    let sources = kernels.iter().filter_map(|kernel| kernel.source.as_ref());
+    let width = sources.map(|source| source.chars().count()).max();
+    let source_cell = |text: &str| match width {
+        Some(width) => format!("{:1$}  ", printable(text), width.max("source".len())),
+        None => String::new(),
+    };
+    writeln!(
+        table,
+        "{}\t {}kernel",
+        headings.join("\t"),
+        source_cell("source")
+    )?;
     for kernel in kernels {
         let cells = COLUMNS.map(|(_, cell)| cell(kernel));
-        write!(table, "{}\t {}", cells.join("\t"), kernel.name)?;
+        let source = source_cell(kernel.source.as_deref().unwrap_or("?"));
+        write!(table, "{}\t {source}{}", cells.join("\t"), kernel.name)?;
         if kernel.max_workgroups.iter().any(Option::is_some) {
             let limits = kernel.max_workgroups.map(|limit| number_or(limit, "any"));
             write!(table, "  (grid at most {})", limits.join(" x "))?;

@@ -8,11 +8,13 @@ use hip_build::__private::protocol::journal::{Journal, SavedStep};
 use hip_build::__private::protocol::step::SlowPath;
 use serde::Serialize;
 
+use crate::selection::{Selected, UnitBuild};
 use crate::unit::{Details, Unit};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
     units: Vec<UnitPlan<'a>>,
+    builds: Vec<UnitBuild<'a>>,
 }
 
 #[derive(Serialize)]
@@ -75,9 +77,10 @@ struct SlowSources<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn of(units: &'a [Unit]) -> Self {
+    pub fn of(selected: &'a Selected) -> Self {
         Self {
-            units: units.iter().map(unit_plan).collect(),
+            units: selected.units.iter().map(unit_plan).collect(),
+            builds: selected.builds(),
         }
     }
 }

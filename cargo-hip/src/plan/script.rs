@@ -38,8 +38,17 @@ pub fn of(unit: &Unit) -> String {
     }
 
     text += &comment("Where each flag came from, and the steps that it reaches:");
+    // A project's many defines all reach the same steps.
+    let mut groups: Vec<(&[usize], String)> = Vec::new();
     for ((origin, flag), steps) in &journal.routes {
-        text += &comment(&format!("  {flag}  from {origin}"));
+        let line = comment(&format!("  {flag}  from {origin}"));
+        match groups.iter_mut().find(|(reached, _)| reached == steps) {
+            Some((_, lines)) => *lines += &line,
+            None => groups.push((steps, line)),
+        }
+    }
+    for (steps, lines) in groups {
+        text += &lines;
         for line in steps_reached(journal, steps) {
             text += &comment(&format!("      {line}"));
         }
@@ -62,7 +71,7 @@ pub fn sources(unit: &Unit) -> String {
     text
 }
 
-fn comment(text: &str) -> String {
+pub fn comment(text: &str) -> String {
     let line = format!("# {}", terminal::printable(text));
     format!("{}\n", style(line).cyan())
 }

@@ -1,109 +1,131 @@
 //! Starts the progress display for one run of cargo, and stops it.
 
-use std::io::BufReader;
+use std::fs::File;
+use std::io::{self, BufReader, IsTerminal};
+use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::process::{ChildStderr, Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use hip_build::__private::protocol::layout::PROGRESS_VARIABLE;
 
+use super::end::End;
+use super::failure::Failure;
 use super::follow::{Observed, follow};
-use super::relay::relay;
+use super::pty;
+use super::relay::Relay;
+use super::repeats::Repeats;
 use super::screen::{Screen, Verbosity};
 use super::server::Server;
 
-/// How long to wait for the last events after cargo ends. A build script that outlives cargo can
-/// keep its connection open for much longer.
-const GRACE_PERIOD: Duration = Duration::from_millis(500);
-const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// A script's last event is sent before cargo reports its failure, but may be read after.
+const EVENT_DELAY: Duration = Duration::from_millis(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub verbosity: Verbosity,
+    /// If not, or with no terminal, each step gets a plain line.
+    pub may_draw: bool,
+    /// For a build after which cargo runs again, and repeats them.
+    pub holds_warnings: bool,
+}
 
 pub struct Display {
+    pub end: End,
     screen: Screen,
     observed: Arc<Mutex<Observed>>,
     /// `None` if the socket could not be made. The build then runs with no display.
     server: Option<Server>,
-    relay: Option<JoinHandle<()>>,
+    /// Returns what it held back.
+    relay: Option<JoinHandle<String>>,
 }
 
 impl Display {
-    /// Sets up `cargo` to report to this display. Unless `may_draw` is set, cargo keeps the
-    /// terminal to itself, and each step gets a plain line.
-    pub fn attach(
-        cargo: &mut Command,
-        scratch: &Path,
-        verbosity: Verbosity,
-        may_draw: bool,
-    ) -> Self {
-        let mut has_bars = false;
-        if may_draw
-            && verbosity != Verbosity::Quiet
-            && let Some(width) = interactive_terminal_width()
-        {
-            pipe_stderr_as_terminal(cargo, width);
-            has_bars = true;
-        }
-        let screen = Screen::new(verbosity, has_bars);
-        let observed = Arc::new(Mutex::default());
-
-        let socket = scratch.join("progress");
-        let serve = {
-            let screen = screen.clone();
-            let observed = observed.clone();
-            move |stream| follow(BufReader::new(stream), &screen, &observed)
+    /// Sets up `cargo` to report to this display.
+    pub fn attach(cargo: &mut Command, scratch: &Path, style: Style) -> Self {
+        let is_terminal = io::stderr().is_terminal();
+        let ends = match (is_terminal, style.holds_warnings) {
+            (true, _) => pty::open().ok(),
+            (false, true) => pipe().ok(),
+            (false, false) => None,
         };
-        let server = Server::start(&socket, serve).ok();
-        if server.is_some() {
-            cargo.env(PROGRESS_VARIABLE, &socket);
-        }
-        Self {
-            screen,
-            observed,
-            server,
+        let has_bars = ends.is_some()
+            && style.may_draw
+            && style.verbosity != Verbosity::Quiet
+            && is_interactive();
+        let mut display = Self {
+            end: End::default(),
+            screen: Screen::new(style.verbosity, has_bars),
+            observed: Arc::default(),
+            server: None,
             relay: None,
+        };
+        display.listen(cargo, &scratch.join("progress"));
+        if let Some((reader, writer)) = ends {
+            cargo.stderr(writer);
+            let unwraps_failures = is_terminal && style.verbosity != Verbosity::Verbose;
+            let relay = Relay {
+                screen: display.screen.clone(),
+                failure: unwraps_failures.then(Failure::default),
+                repeats: style.holds_warnings.then(Repeats::default),
+            };
+            let (stderr, observed) = (display.end.limit(reader), display.observed.clone());
+            let run = move || relay.run(stderr, &|package| hip_failed(package, &observed));
+            display.relay = Some(thread::spawn(run));
+        }
+        display
+    }
+
+    fn listen(&mut self, cargo: &mut Command, socket: &Path) {
+        let (screen, observed, end) =
+            (self.screen.clone(), self.observed.clone(), self.end.clone());
+        let serve = move |stream| follow(BufReader::new(end.limit(stream)), &screen, &observed);
+        self.server = Server::start(socket, serve).ok();
+        if self.server.is_some() {
+            cargo.env(PROGRESS_VARIABLE, socket);
         }
     }
 
-    /// Shows cargo's stderr, which is a pipe when bars are drawn.
-    pub fn relay(&mut self, stderr: ChildStderr) {
-        let screen = self.screen.clone();
-        self.relay = Some(thread::spawn(move || relay(stderr, &screen)));
-    }
-
-    /// Call this when cargo has ended.
-    pub fn finish(self) -> Observed {
-        let mut threads = self.server.map(Server::stop).unwrap_or_default();
-        threads.extend(self.relay);
-        let deadline = Instant::now() + GRACE_PERIOD;
-        while !threads.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
-            thread::sleep(POLL_INTERVAL);
+    /// Call this once the end of cargo has been announced.
+    pub fn finish(self, cargo_succeeded: bool) -> Observed {
+        for connection in self.server.map(Server::stop).unwrap_or_default() {
+            let _ = connection.join();
+        }
+        let held = self.relay.and_then(|relay| relay.join().ok());
+        if let (Some(held), false) = (held, cargo_succeeded) {
+            self.screen.write(&held);
         }
         self.screen.clear_bars();
-        let mut observed = self.observed.lock().unwrap_or_else(|it| it.into_inner());
+        let mut observed = self.observed.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::take(&mut observed)
     }
 }
 
-fn interactive_terminal_width() -> Option<u16> {
-    let can_move_cursor = std::env::var("TERM").is_ok_and(|name| name != "dumb");
-    if !can_move_cursor || std::env::var_os("CI").is_some() {
-        return None;
-    }
-    let (_rows, columns) = console::Term::stderr().size_checked()?;
-    Some(columns)
+fn pipe() -> io::Result<(File, OwnedFd)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((OwnedFd::from(reader).into(), writer.into()))
 }
 
-/// Has cargo write to a pipe what it would write to the terminal.
-fn pipe_stderr_as_terminal(cargo: &mut Command, width: u16) {
-    let color = if console::colors_enabled_stderr() {
-        "always"
-    } else {
-        "never"
-    };
-    cargo
-        .stderr(Stdio::piped())
-        .env("CARGO_TERM_PROGRESS_WHEN", "always")
-        .env("CARGO_TERM_PROGRESS_WIDTH", width.to_string())
-        .env("CARGO_TERM_COLOR", color);
+/// Cargo draws its own bar under the same conditions.
+fn is_interactive() -> bool {
+    let can_move_cursor = std::env::var("TERM").is_ok_and(|name| name != "dumb");
+    let has_size = console::Term::stderr().size_checked().is_some();
+    can_move_cursor && has_size && std::env::var_os("CI").is_none()
+}
+
+fn hip_failed(package: &str, observed: &Mutex<Observed>) -> bool {
+    let deadline = Instant::now() + EVENT_DELAY;
+    while Instant::now() < deadline {
+        let observed = observed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut units = observed.units.readable.iter();
+        if units.any(|unit| unit.journal.package == package && unit.has_failed()) {
+            return true;
+        }
+        drop(observed);
+        thread::sleep(POLL_INTERVAL);
+    }
+    false
 }

@@ -25,6 +25,17 @@ pub struct Observed {
     pub has_unread_events: bool,
 }
 
+impl Observed {
+    /// Adds the units of an earlier run of cargo that did not run again.
+    pub fn add_earlier(&mut self, mut earlier: Self) {
+        let is_new = |dir: &Utf8Path| self.units.dirs().all(|it| it != dir);
+        earlier.units.readable.retain(|unit| is_new(&unit.dir));
+        earlier.units.unreadable.retain(|unit| is_new(&unit.dir));
+        self.units.extend(earlier.units);
+        self.has_unread_events |= earlier.has_unread_events;
+    }
+}
+
 /// Returns when the build script closes the connection.
 pub fn follow(events: impl BufRead, screen: &Screen, observed: &Mutex<Observed>) {
     let clock = Instant::now();

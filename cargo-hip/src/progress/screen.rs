@@ -1,13 +1,8 @@
 //! Writes status lines and progress bars to stderr, without letting them overwrite each other.
 
-use std::io::IsTerminal;
-
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::terminal;
-
-/// The terminal's code for erasing from the cursor to the end of the line.
-pub const ERASE_LINE: &str = "\x1b[K";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verbosity {
@@ -61,16 +56,15 @@ impl Screen {
     }
 
     pub fn line(&self, line: &str) {
-        if self.verbosity == Verbosity::Quiet {
-            return;
+        if self.verbosity != Verbosity::Quiet {
+            self.write(&format!("{line}\n"));
         }
-        if let Some(bars) = &self.bars {
-            bars.suspend(|| terminal::print_to_stderr(line));
-        } else if std::io::stderr().is_terminal() {
-            // Cargo may have left its own bar on this line.
-            terminal::print_to_stderr(&format!("\r{ERASE_LINE}{line}"));
-        } else {
-            terminal::print_to_stderr(line);
+    }
+
+    pub fn write(&self, text: &str) {
+        match &self.bars {
+            Some(bars) if !text.is_empty() => bars.suspend(|| terminal::write_to_stderr(text)),
+            _ => terminal::write_to_stderr(text),
         }
     }
 }

@@ -1,15 +1,21 @@
 //! `cargo hip init`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use camino::{Utf8Path, Utf8PathBuf};
-use cargo_metadata::{Package, Target};
-use hip_build::__private::DEFAULT_SOURCE_DIRS;
-use walkdir::{DirEntry, WalkDir};
+use cargo_metadata::{DependencyKind, Package, Target};
+use hip_build::__private::check_sources;
 
-use super::manifest::{self, Additions};
+use super::manifest::{self, Additions, Wishes};
+use super::sample_test;
 use super::templates::{self, text_of};
 use crate::cargo::workspace::Workspace;
 use crate::terminal;
+
+/// With one of these, the sample kernel might not be among the sources.
+const SOURCE_KEYS: [&str; 4] = ["sources", "exclude", "host-sources", "openmp-sources"];
+const SCRIPT: &str = "build.rs";
+/// For a package that has turned its build.rs off.
+const OTHER_SCRIPT: &str = "build-hip.rs";
 
 #[derive(clap::Args)]
 #[group(id = "init")]
@@ -30,26 +36,41 @@ pub fn run(options: &Options) -> Result<()> {
             "there is no Cargo.toml to add HIP to\n  help: `cargo hip new NAME` creates a package"
         )
     };
-    let package = package_of(&manifest)?;
+    let workspace = Workspace::at(Some(manifest.as_str()))?;
+    let package = package_of(&manifest, &workspace)?;
     let dir = manifest.parent().unwrap_or(&manifest);
     let script = package.targets.iter().find(|it| it.is_custom_build());
-    let gets_sample = !has_hip_source(dir);
+    let dependency = package.dependencies.iter().find(|it| {
+        it.name == "hip-build" && it.kind == DependencyKind::Build && it.target.is_none()
+    });
+    let crate_name = dependency.and_then(|it| it.rename.as_deref());
+    let crate_name = crate_name.unwrap_or("hip-build").replace('-', "_");
 
-    let mut new_files = Vec::new();
-    if script.is_none() {
-        new_files.push(("build.rs", text_of("common", "build.rs")?.to_owned()));
-    }
-    if gets_sample {
-        let kernel = "kernels/saxpy.hip";
-        new_files.push((kernel, text_of("app", kernel)?.to_owned()));
-    }
-    if gets_sample && script.is_none() {
-        new_files.extend(sample_test(&package)?);
-    }
-    // Edited before anything is written, so that a bad manifest leaves the package untouched.
+    // All is decided before anything is written, so that a failure leaves the package untouched.
     let old_text =
         std::fs::read_to_string(&manifest).with_context(|| format!("cannot read {manifest}"))?;
-    let new_text = additions.apply(&old_text, gets_sample)?;
+    let mut wishes = Wishes {
+        dependency: dependency.is_none(),
+        ..Wishes::default()
+    };
+    let mut new_files = Vec::new();
+    if script.is_none() {
+        let is_taken = dir.join(SCRIPT).symlink_metadata().is_ok();
+        let path = if is_taken { OTHER_SCRIPT } else { SCRIPT };
+        let text = text_of("common", SCRIPT)?.replace("hip_build", &crate_name);
+        new_files.push((path, text));
+        wishes.script = Some(path);
+    }
+    if needs_sample(&additions.apply(&old_text, &wishes)?, package, dir)? {
+        let kernel = "kernels/saxpy.hip";
+        new_files.push((kernel, text_of("app", kernel)?.to_owned()));
+        match sample_test::obstacle(package, &workspace, &old_text) {
+            Some(reason) => terminal::warn(&format!("the kernel gets no test, since {reason}")),
+            None => new_files.extend(sample_test::files(package)?),
+        }
+        wishes.bindings = package.metadata["hip"]["output"].is_null();
+    }
+    let new_text = additions.apply(&old_text, &wishes)?;
 
     for (path, text) in new_files {
         if dir.join(path).symlink_metadata().is_ok() {
@@ -64,10 +85,10 @@ pub fn run(options: &Options) -> Result<()> {
         terminal::status("Updated", "Cargo.toml");
     }
     if let Some(Target { src_path, .. }) = script
-        && !std::fs::read_to_string(src_path).is_ok_and(|text| text.contains("hip_build"))
+        && !std::fs::read_to_string(src_path).is_ok_and(|text| text.contains(&crate_name))
     {
         terminal::warn(&format!(
-            "{src_path} is left as it is: add `hip_build::build();` to its `main`"
+            "{src_path} is left as it is: add `{crate_name}::build();` to its `main`"
         ));
     }
     Ok(())
@@ -87,8 +108,8 @@ fn find_manifest(options: &Options) -> Option<Utf8PathBuf> {
     path.canonicalize_utf8().ok()
 }
 
-fn package_of(manifest: &Utf8Path) -> Result<Package> {
-    for package in Workspace::at(Some(manifest.as_str()))?.metadata.packages {
+fn package_of<'a>(manifest: &Utf8Path, workspace: &'a Workspace) -> Result<&'a Package> {
+    for package in &workspace.metadata.packages {
         if package
             .manifest_path
             .canonicalize_utf8()
@@ -103,35 +124,13 @@ fn package_of(manifest: &Utf8Path) -> Result<Package> {
     )
 }
 
-/// Whether hip-build's default sources would match a file. They leave out hidden names.
-fn has_hip_source(package_dir: &Utf8Path) -> bool {
-    let is_visible = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
-    DEFAULT_SOURCE_DIRS
-        .iter()
-        .map(|folder| WalkDir::new(package_dir.join(folder)))
-        .flat_map(|walk| walk.into_iter().filter_entry(is_visible).flatten())
-        .any(|entry| entry.path().extension().is_some_and(|it| it == "hip"))
-}
-
-/// The files of a test of the sample kernel. There are none if a test could not link the kernel.
-fn sample_test(package: &Package) -> Result<Vec<(&'static str, String)>> {
-    // In a package with a library, only the library gets the native code, so the test must name it.
-    let library = package
-        .targets
-        .iter()
-        .find(|it| it.is_lib() || it.is_rlib());
-    let is_other_library = |it: &Target| it.is_cdylib() || it.is_staticlib() || it.is_proc_macro();
-    let import = match library {
-        Some(library) => format!("use {} as _;\n\n", library.name),
-        None if package.targets.iter().any(is_other_library) => return Ok(Vec::new()),
-        None => String::new(),
-    };
-    let test = "tests/saxpy/main.rs";
-    Ok(vec![
-        (test, text_of("init", test)?.replace("{{import}}", &import)),
-        (
-            "tests/saxpy/gpu.rs",
-            text_of("common", "src/gpu.rs")?.into(),
-        ),
-    ])
+/// Asks hip-build whether the package has sources. Fails if it would not build even with the sample.
+fn needs_sample(manifest: &str, package: &Package, dir: &Utf8Path) -> Result<bool> {
+    let refuse = |error| anyhow!("{error}\n  note: the package is left as it was");
+    let names_sources = |key: &&str| !package.metadata["hip"][*key].is_null();
+    match check_sources(manifest, dir).map_err(refuse)? {
+        Ok(()) => Ok(false),
+        Err(error) if SOURCE_KEYS.iter().any(names_sources) => Err(refuse(error)),
+        Err(_) => Ok(true),
+    }
 }

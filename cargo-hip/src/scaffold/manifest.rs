@@ -1,12 +1,14 @@
 //! Adds hip-build and its settings to a manifest, and keeps the rest as it was written.
 
-use anyhow::{Context, Result, bail};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
 use camino::Utf8Path;
 use cargo_metadata::semver::VersionReq;
 use hip_build::__private::{checked_arch, detect_gpus, split_archs};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
-use crate::cargo::workspace::script_environment;
+use crate::cargo::configuration::script_environment;
 
 /// The keys and values of a dependency on the hip-build that this program was built with.
 const OWN_SOURCE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/own_source.rs"));
@@ -32,31 +34,60 @@ pub struct Additions {
     dependency: InlineTable,
     /// Keys of `[package.metadata.hip]`, with their values.
     archs: Vec<(&'static str, Array)>,
+    archs_were_named: bool,
+}
+
+/// What a manifest is to get besides the archs.
+#[derive(Default)]
+pub struct Wishes {
+    pub dependency: bool,
+    pub bindings: bool,
+    /// The path of a new build script.
+    pub script: Option<&'static str>,
 }
 
 impl Additions {
     pub fn new(options: &Options) -> Result<Self> {
         Ok(Self {
             archs: arch_keys(&options.offload_arch)?,
+            archs_were_named: !options.offload_arch.is_empty(),
             dependency: dependency(options.hip_build.as_deref(), OWN_SOURCE)?,
         })
     }
 
-    /// Returns the edited manifest. `wants_bindings` is for a package that gets the sample kernel.
-    pub fn apply(&self, text: &str, wants_bindings: bool) -> Result<String> {
+    /// Returns the edited manifest.
+    pub fn apply(&self, text: &str, wishes: &Wishes) -> Result<String> {
         let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let mut document: DocumentMut = body.parse().context("cannot parse Cargo.toml")?;
-        let dependencies = table_at(document.as_table_mut(), &["build-dependencies"])?;
-        dependencies
-            .entry("hip-build")
-            .or_insert(value(self.dependency.clone()));
+        if wishes.dependency {
+            // If both spellings are there, cargo ignores the old one.
+            let names = ["build-dependencies", "build_dependencies"];
+            let name = names.into_iter().find(|name| document.contains_key(name));
+            table_at(document.as_table_mut(), &[name.unwrap_or(names[0])])?
+                .entry("hip-build")
+                .or_insert(value(self.dependency.clone()));
+        }
+        let package = table_at(document.as_table_mut(), &["package"])?;
+        // With no script, this key can only be `false`.
+        if let (Some(path), Some(Item::Value(old))) = (wishes.script, package.get_mut("build")) {
+            let decor = old.decor().clone();
+            *old = path.into();
+            *old.decor_mut() = decor;
+        }
         let hip = table_at(document.as_table_mut(), &["package", "metadata", "hip"])?;
         if !self.archs.iter().any(|(key, _)| hip.contains_key(key)) {
             for (key, list) in &self.archs {
                 hip.insert(key, value(list.clone()));
             }
+        } else if self.archs_were_named {
+            let set = hip.get("archs").and_then(Item::as_array);
+            ensure!(
+                set.map(arch_set) == self.archs.first().map(|(_, list)| arch_set(list)),
+                "Cargo.toml already has other `archs` than --offload-arch names\n  \
+                 help: change them there, or leave the option out"
+            );
         }
-        if wants_bindings {
+        if wishes.bindings {
             hip.entry("bindings").or_insert(value(true));
         }
 
@@ -69,6 +100,15 @@ impl Additions {
         }
         Ok(edited)
     }
+}
+
+fn arch_set(list: &Array) -> BTreeSet<String> {
+    let items: Vec<String> = list
+        .iter()
+        .filter_map(|it| Some(it.as_str()?.into()))
+        .collect();
+    let archs = split_archs(&items).into_iter();
+    archs.map(|it| checked_arch(&it).unwrap_or(it)).collect()
 }
 
 fn arch_keys(lists: &[String]) -> Result<Vec<(&'static str, Array)>> {
@@ -143,9 +183,16 @@ fn table_at<'a>(root: &'a mut Table, path: &[&str]) -> Result<&'a mut dyn TableL
 mod tests {
     use super::*;
 
+    const ALL: &Wishes = &Wishes {
+        dependency: true,
+        bindings: true,
+        script: Some("build.rs"),
+    };
+
     fn additions() -> Additions {
         Additions {
             archs: arch_keys(&["gfx90A".into()]).unwrap(),
+            archs_were_named: true,
             dependency: dependency(None, &[("git", "file:///a \"b\"")]).unwrap(),
         }
     }
@@ -153,7 +200,7 @@ mod tests {
     #[test]
     fn keeps_comments_line_ends_and_what_is_set() {
         let old = "\u{feff}# Mine.\r\n[package]\r\nname   = 'a' # Odd.\r\n";
-        let new = additions().apply(old, true).unwrap();
+        let new = additions().apply(old, ALL).unwrap();
         assert!(
             new.starts_with(old) && !new.replace("\r\n", "").contains('\n'),
             "{new:?}"
@@ -167,13 +214,13 @@ mod tests {
             document["package"]["metadata"]["hip"]["archs"][0].as_str(),
             Some("gfx90a")
         );
-        assert_eq!(additions().apply(&new, true).unwrap(), new);
+        assert_eq!(additions().apply(&new, ALL).unwrap(), new);
     }
 
     #[test]
     fn adds_to_an_inline_table() {
         let new = additions()
-            .apply("[package]\nmetadata = { other = 1 }\n", true)
+            .apply("[package]\nmetadata = { other = 1 }\n", ALL)
             .unwrap();
         assert_eq!(
             new.parse::<DocumentMut>().unwrap()["package"]["metadata"]["hip"]["bindings"].as_bool(),

@@ -3,4 +3,5 @@
 pub mod init;
 mod manifest;
 pub mod new;
+mod sample_test;
 mod templates;

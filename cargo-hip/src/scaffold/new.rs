@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, bail};
 use camino::Utf8PathBuf;
 
-use super::manifest::{self, Additions};
+use super::manifest::{self, Additions, Wishes};
 use super::templates;
-use crate::cargo::workspace::{cargo_command, error_text};
+use crate::cargo::ask::cargo_command;
+use crate::cargo::workspace::error_text;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -74,7 +75,11 @@ pub fn run(options: &Options) -> Result<()> {
             .replace("{{name}}", name)
             .replace("{{stem}}", &stem);
         if file.path == "Cargo.toml" {
-            text = additions.apply(&text, false)?;
+            let wishes = Wishes {
+                dependency: true,
+                ..Wishes::default()
+            };
+            text = additions.apply(&text, &wishes)?;
         }
         templates::write(&options.path.join(file.path), &text)?;
     }

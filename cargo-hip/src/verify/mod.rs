@@ -90,23 +90,16 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         equal: reports.iter().all(UnitReport::is_equal),
         units: reports,
     };
-    let printed = if options.json {
-        terminal::print_json(&report)
+    if options.json {
+        terminal::print_json(&report)?;
     } else {
-        terminal::print(
-            &report
-                .units
-                .iter()
-                .map(UnitReport::text)
-                .collect::<String>(),
-        )
-    };
-    // A closed pipe counts as success in `main`, and must not hide a difference.
-    if !report.equal {
-        return Ok(ExitCode::FAILURE);
+        let texts = report.units.iter().map(UnitReport::text);
+        terminal::print(&texts.collect::<String>())?;
     }
-    printed?;
-    Ok(ExitCode::SUCCESS)
+    Ok(match report.equal {
+        true => ExitCode::SUCCESS,
+        false => ExitCode::FAILURE,
+    })
 }
 
 fn read_reference(unit: &Unit) -> Result<Reference> {

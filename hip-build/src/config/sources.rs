@@ -13,7 +13,7 @@ use super::settings::{Given, Origin, Rank, Settings};
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 
-pub const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
+const DEFAULT_FOLDERS: [&str; 2] = ["kernels", "src"];
 /// What a folder stands for in a list of sources.
 const FOLDER_PATTERN: &str = "**/*.hip";
 

@@ -24,6 +24,8 @@ pub struct Executor<'a> {
     pub jobserver: jobserver::Client,
     /// When the planner read the sources to choose their speed-ups, in nanoseconds since the epoch.
     pub planned_at: i64,
+    /// After a failure, every step that does not need the failed one still runs.
+    pub keeps_going: bool,
 }
 
 impl Executor<'_> {
@@ -40,7 +42,7 @@ impl Executor<'_> {
             self.jobserver,
             observer,
         )
-        .run();
+        .run(self.keeps_going);
 
         let dependencies = freshness.dependencies();
         let must_run_again = freshness.must_run_again;

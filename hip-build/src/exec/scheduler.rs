@@ -68,6 +68,7 @@ pub struct Scheduler<'a, 'r> {
     queue: Queue,
     slots: Slots,
     failed_subjects: BTreeSet<&'a Subject>,
+    keeps_going: bool,
 }
 
 impl<'a, 'r> Scheduler<'a, 'r> {
@@ -109,10 +110,12 @@ impl<'a, 'r> Scheduler<'a, 'r> {
             demand: Demand::new(graph),
             slots: Slots::new(jobserver),
             failed_subjects: BTreeSet::new(),
+            keeps_going: false,
         }
     }
 
-    pub fn run(mut self) -> Result<Vec<Report>> {
+    pub fn run(mut self, keeps_going: bool) -> Result<Vec<Report>> {
+        self.keeps_going = keeps_going;
         let build_failed = AtomicBool::new(false);
         let shared = Shared {
             roots: &self.graph.roots,
@@ -245,7 +248,8 @@ impl<'a, 'r> Scheduler<'a, 'r> {
     /// After a failure, only steps with the same subject go on. That shows which of a source's
     /// passes have the error.
     fn is_still_wanted(&self, id: StepId) -> bool {
-        self.failed_subjects.is_empty()
+        self.keeps_going
+            || self.failed_subjects.is_empty()
             || self.failed_subjects.contains(&self.graph.steps[id].subject)
     }
 

@@ -1,4 +1,4 @@
-//! The start of a file of LLVM bitcode: who wrote it, and for what.
+//! A file of LLVM bitcode: who wrote it, for what, and which symbols it defines.
 //!
 //! No tool says this of bitcode that it cannot read, and an older LLVM may misread a newer one's.
 
@@ -16,6 +16,8 @@ const PLAIN_RECORD: u64 = 3;
 const MODULE_BLOCK: u64 = 8;
 const ATTRIBUTE_GROUPS_BLOCK: u64 = 10;
 const IDENTIFICATION_BLOCK: u64 = 13;
+const STRING_TABLE_BLOCK: u64 = 23;
+const SYMBOL_TABLE_BLOCK: u64 = 25;
 const PRODUCER_RECORD: u64 = 1;
 const TRIPLE_RECORD: u64 = 2;
 
@@ -102,6 +104,50 @@ impl Summary {
             }
         }
     }
+}
+
+/// From the table that LLVM keeps for linkers. `None` if there is none.
+pub fn definitions(bytes: &[u8]) -> Option<Vec<String>> {
+    /// In the table's header: the offset of the symbols, and then their number.
+    const SYMBOLS_AT: usize = 28;
+    /// A symbol starts with the offset and the length of its name, and ends with its flags.
+    const SYMBOL_BYTES: usize = 24;
+    const FLAGS_AT: usize = 20;
+    const UNDEFINED: usize = 1 << 3;
+
+    let table = blob(bytes, SYMBOL_TABLE_BLOCK)?;
+    let strings = blob(bytes, STRING_TABLE_BLOCK)?;
+    let word = |at: usize| Some(u32::from_le_bytes(*table.get(at..)?.first_chunk()?) as usize);
+    let mut names = Vec::new();
+    for index in 0..word(SYMBOLS_AT + 4)? {
+        let at = word(SYMBOLS_AT)? + index * SYMBOL_BYTES;
+        if word(at + FLAGS_AT)? & UNDEFINED == 0 {
+            let name = strings.get(word(at)?..)?.get(..word(at + 4)?)?;
+            names.push(String::from_utf8_lossy(name).into_owned());
+        }
+    }
+    Some(names)
+}
+
+/// The bytes of a block at the top level that holds nothing else.
+fn blob(bytes: &[u8], id: u64) -> Option<&[u8]> {
+    /// After its code, the block's one abbreviation says "a literal, and a blob".
+    const ABBREVIATION_BITS: usize = 18;
+    let mut bits = Bits {
+        bytes: bytes.strip_prefix(MAGIC)?,
+        at: 0,
+    };
+    while bits.fixed(2)? == ENTER_BLOCK {
+        let block = bits.block_header()?;
+        if block.id == id {
+            bits.at += ABBREVIATION_BITS + 2 * block.id_width as usize;
+            let length = bits.variable(6)? as usize;
+            let start = bits.at.next_multiple_of(32) / 8;
+            return bits.bytes.get(start..)?.get(..length);
+        }
+        bits.at = block.end;
+    }
+    None
 }
 
 /// In a group, a string attribute is a 4, and then its key and value with a zero after each.

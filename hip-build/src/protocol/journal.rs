@@ -36,6 +36,23 @@ pub struct Journal {
     /// What cargo watches by modification time alone.
     pub watched: Vec<(Utf8PathBuf, Stamp)>,
     pub slow_paths: Vec<SlowPath>,
+    /// `None` if the unit's hip-build did not record it, or got no further than the settings.
+    pub variant: Option<Variant>,
+    /// As cargo is told them. Each is a tool's whole message, or a sentence of hip-build's.
+    pub warnings: Vec<String>,
+    /// Why the unit failed: the tools' messages, then hip-build's own. Empty if it did not.
+    pub error: String,
+}
+
+/// What tells one build of a package from another, besides the profile.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Variant {
+    /// A Rust triple.
+    pub target: String,
+    pub features: Vec<String>,
+    pub archs: Vec<String>,
+    /// The variables that had a say in the archs, with their values.
+    pub arch_variables: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -64,6 +81,8 @@ pub struct SavedStep {
     pub code_reused: bool,
     /// The place of the compiled source among the words of `command`.
     pub source_index: Option<usize>,
+    /// Empty if the unit's hip-build does not record it.
+    pub output: Utf8PathBuf,
     /// Work that hip-build does itself.
     pub is_built_in: bool,
 }

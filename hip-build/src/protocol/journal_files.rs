@@ -142,6 +142,7 @@ fn details_text(journal: &Journal) -> String {
         }
     }
     writer.list("reused", reused);
+    writer.list("outputs", journal.steps.iter().map(|step| &step.output));
     writer.list("modules", &journal.modules);
     for (label, language) in &journal.sources {
         writer.row("source", &[label, language]);
@@ -160,6 +161,16 @@ fn details_text(journal: &Journal) -> String {
         );
         writer.list("slow-sources", &slow.sources);
     }
+    if let Some(variant) = &journal.variant {
+        writer.row("variant", &[&variant.target]);
+        writer.list("features", &variant.features);
+        writer.list("archs", &variant.archs);
+        for (name, value) in &variant.arch_variables {
+            writer.row("arch-variable", &[name, value]);
+        }
+    }
+    writer.list("warnings", &journal.warnings);
+    writer.row("error", &[&journal.error]);
     DETAILS.text(writer)
 }
 
@@ -241,6 +252,11 @@ fn read_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal>
                     stamp.inode = inode.parse().ok()?;
                 }
             }
+            ["outputs", ref outputs @ ..] => {
+                for (step, output) in journal.steps.iter_mut().zip(outputs) {
+                    step.output = output.into();
+                }
+            }
             ["reused", ref steps @ ..] => {
                 for step in steps {
                     step_at(&mut journal, step)?.code_reused = true;
@@ -257,6 +273,17 @@ fn read_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal>
             ["slow-sources", ref sources @ ..] => {
                 journal.slow_paths.last_mut()?.sources = owned(sources);
             }
+            ["variant", target, ..] => {
+                journal.variant.get_or_insert_default().target = target.into();
+            }
+            ["features", ref names @ ..] => journal.variant.as_mut()?.features = owned(names),
+            ["archs", ref archs @ ..] => journal.variant.as_mut()?.archs = owned(archs),
+            ["arch-variable", name, value, ..] => {
+                let variables = &mut journal.variant.as_mut()?.arch_variables;
+                variables.push((name.into(), value.into()));
+            }
+            ["warnings", ref warnings @ ..] => journal.warnings = owned(warnings),
+            ["error", text, ..] => journal.error = text.into(),
             ref fields => read_common_row(&mut journal, fields)?,
         }
     }
@@ -355,6 +382,7 @@ mod tests {
 
     use super::*;
     use crate::base::testing::{folder_with, for_seeds, mutate, text};
+    use crate::protocol::journal::Variant;
 
     fn word(rng: &mut Rng) -> String {
         text(rng, "ab-x \t\n\\é")
@@ -383,6 +411,7 @@ mod tests {
             command: word_list(rng),
             launcher: word_list(rng),
             code_reused: rng.bool(),
+            output: word(rng).into(),
             is_built_in,
             ..SavedStep::default()
         };
@@ -427,6 +456,14 @@ mod tests {
                 .collect(),
             watched: vec![(word(rng).into(), stamp)],
             slow_paths: vec![slow_path],
+            variant: rng.bool().then(|| Variant {
+                target: word(rng),
+                features: word_list(rng),
+                archs: word_list(rng),
+                arch_variables: vec![(word(rng), word(rng))],
+            }),
+            warnings: word_list(rng),
+            error: word(rng),
         }
     }
 

@@ -29,6 +29,8 @@ pub const ARCH_VARIABLE: &str = "HIP_OFFLOAD_ARCH";
 /// The path of the socket for progress events. It is not declared to cargo, so `cargo hip build`
 /// leaves a plain `cargo build` fresh.
 pub const PROGRESS_VARIABLE: &str = "CARGO_HIP_PROGRESS";
+/// Set for cargo's `--keep-going`, which a build script cannot see. It is not declared either.
+pub const KEEP_GOING_VARIABLE: &str = "CARGO_HIP_KEEP_GOING";
 /// With [`SKIP_VARIABLE`], has the steps planned and recorded. A hip-build that does not know it
 /// still compiles nothing.
 pub const DRY_RUN_VARIABLE: &str = "CARGO_HIP_DRY_RUN";

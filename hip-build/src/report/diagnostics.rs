@@ -78,20 +78,28 @@ fn messages(graph: &Graph, reports: &[Report]) -> Vec<String> {
     messages.into_iter().map(render).collect()
 }
 
-/// Names the first failure with every pass that it happened in, and gives the cures for all.
+/// Names the first failure with every pass that it happened in, then the others. It gives the cures
+/// for all.
 fn tool_error(config: &Config, first: &Failed<'_>, failed: &[Failed<'_>]) -> Error {
     let Step { role, subject, .. } = first.step;
     let mut passes = Vec::new();
+    let mut others = Vec::new();
     let mut text = String::new();
     for Failed { step, failure, log } in failed {
+        let other = format!("{} {}", step.role, step.subject);
         if step.subject == *subject && step.role == *role {
             passes.push(step.pass.to_string());
+        } else if !others.contains(&other) {
+            others.push(other);
         }
         text += &format!("{log}\n{failure}\n");
     }
     let mut message = format!("could not {role} {subject} for {}", passes.join(", "));
     if !first.failure.is_ordinary() {
         message += &format!(" ({})", first.failure);
+    }
+    for other in others {
+        message += &format!("\n  nor {other}");
     }
     let complaints = cures::complaints_about_options(&text);
     let mut error = cures::point_at_flags(Error::new(message), &complaints, config.all_flags());

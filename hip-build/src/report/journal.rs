@@ -1,13 +1,18 @@
 //! Tells `cargo hip` about the steps: live as they start and end, and afterwards in the journal.
 
+use std::collections::BTreeSet;
+
 use super::slow_paths;
+use crate::base::env::Env;
+use crate::base::error::Result;
 use crate::base::words;
-use crate::config::Config;
+use crate::config::target_id::TargetId;
+use crate::config::{Config, archs};
 use crate::exec::{Event, Report};
 use crate::graph::command::Arg;
 use crate::graph::{Graph, Step, StepId};
 use crate::plan::Plan;
-use crate::protocol::journal::{Journal, SavedStep};
+use crate::protocol::journal::{Journal, SavedStep, Variant};
 use crate::protocol::progress::{self, Progress};
 use crate::protocol::step::Role;
 use crate::toolchain::flags;
@@ -44,6 +49,33 @@ pub fn add_sources(journal: &mut Journal, config: &Config) {
         let language = source.language.name().to_owned();
         journal.sources.push((source.label.clone(), language));
     }
+}
+
+pub fn add_variant(
+    journal: &mut Journal,
+    config: &Config,
+    archs: &[TargetId],
+    env: &Env,
+) -> Result<()> {
+    // An arch from a variable such as HIPFLAGS has that variable's name as its origin.
+    let origins = config
+        .requested_archs
+        .iter()
+        .map(|it| it.origin.to_string());
+    let mut names: BTreeSet<String> = origins.collect();
+    names.extend(archs::VARIABLES.map(String::from));
+    let mut arch_variables = Vec::new();
+    for name in names {
+        arch_variables.extend(env.undeclared(&name)?.map(|value| (name, value)));
+    }
+    let features = env.undeclared("CARGO_CFG_FEATURE")?.unwrap_or_default();
+    journal.variant = Some(Variant {
+        target: config.package.target.clone(),
+        features: features.split_terminator(',').map(String::from).collect(),
+        archs: archs.iter().map(TargetId::to_string).collect(),
+        arch_variables,
+    });
+    Ok(())
 }
 
 /// For a dry run.
@@ -87,6 +119,7 @@ fn saved_step(plan: &Plan, id: StepId, report: &Report, index_of: &[usize]) -> S
         started: report.started,
         millis: report.millis,
         slot: report.lane,
+        output: step.output.clone(),
         code_reused: report.output_reused,
         after: step.after().into_iter().map(|id| index_of[id]).collect(),
         is_built_in: is_built_in(step),

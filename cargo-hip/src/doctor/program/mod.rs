@@ -4,7 +4,7 @@ use std::process::Command;
 
 use camino::Utf8PathBuf;
 
-use crate::cargo::workspace::script_variables;
+use crate::cargo::configuration::script_variables;
 
 pub const HIP_SOURCE: &str = include_str!("trial.hip");
 pub const RUST_SOURCE: &str = include_str!("main.rs.in");

@@ -144,6 +144,7 @@ impl Project {
             state_path: &self.path("out/state"),
             jobserver: self.jobserver.clone(),
             planned_at: self.disk.now(),
+            keeps_going: false,
         };
         executor.run(observer)
     }

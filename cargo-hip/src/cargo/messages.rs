@@ -1,0 +1,202 @@
+//! Reads cargo's JSON messages, which say where everything is. If the user asked for JSON, they
+//! are passed on, with clang's diagnostics among them.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, Write};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::options::CargoOptions;
+use super::workspace::package_name;
+use crate::diagnostic::{self, Rendering};
+use crate::unit::{Unit, Units};
+
+/// A procedural macro or a build script may print other lines.
+const MESSAGE_START: &[u8] = br#"{"reason":""#;
+
+#[derive(Default)]
+pub struct Artifacts {
+    /// Every build script that succeeded or was fresh.
+    pub scripts: Vec<BuildScript>,
+    /// The programs and shared libraries that cargo did not link again.
+    pub fresh_programs: Vec<Program>,
+}
+
+pub struct BuildScript {
+    pub package: String,
+    pub out_dir: Utf8PathBuf,
+}
+
+pub struct Program {
+    pub package: String,
+    pub path: Utf8PathBuf,
+}
+
+/// Only what is needed here, so that nothing else that cargo adds or drops matters.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    reason: String,
+    package_id: String,
+    manifest_path: Utf8PathBuf,
+    target: Value,
+    out_dir: Utf8PathBuf,
+    executable: Option<Utf8PathBuf>,
+    filenames: Vec<Utf8PathBuf>,
+    fresh: bool,
+}
+
+impl Message {
+    fn is_of_kind(&self, kind: &str) -> bool {
+        let kinds = self.target["kind"].as_array();
+        kinds.is_some_and(|kinds| kinds.iter().any(|it| it == kind))
+    }
+}
+
+/// What becomes of cargo's standard output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stdout {
+    /// The messages are ours. Other lines are passed on.
+    WithoutMessages,
+    Whole,
+    /// The second phase prints the messages again, so they are needed only if there is none.
+    MessagesHeld,
+    /// It is needed for a report, so other lines go to stderr.
+    Reserved,
+}
+
+pub struct Reader {
+    stdout: Stdout,
+    /// `None` if the user did not ask for diagnostics as JSON.
+    rendering: Option<Rendering>,
+    workspace_root: Utf8PathBuf,
+    /// The message for each package's compiled build script, by the package's folder.
+    compiled_scripts: HashMap<Utf8PathBuf, Message>,
+    held: Vec<u8>,
+    last_message: Vec<u8>,
+    pub artifacts: Artifacts,
+}
+
+impl Reader {
+    pub fn new(stdout: Stdout, options: &CargoOptions, workspace_root: Utf8PathBuf) -> Self {
+        let has_json = matches!(stdout, Stdout::Whole | Stdout::MessagesHeld);
+        let rendering = Rendering {
+            is_short: options.has_format("json-diagnostic-short"),
+            has_color: options.has_format("json-diagnostic-rendered-ansi"),
+        };
+        let has_diagnostics = has_json && !options.has_format("json-render-diagnostics");
+        Self {
+            stdout,
+            rendering: has_diagnostics.then_some(rendering),
+            workspace_root,
+            compiled_scripts: HashMap::new(),
+            held: Vec::new(),
+            last_message: Vec::new(),
+            artifacts: Artifacts::default(),
+        }
+    }
+
+    /// If our stdout is closed, this stops reading, and cargo finds its own closed.
+    pub fn read(&mut self, mut cargos_stdout: impl BufRead) {
+        let mut line = Vec::new();
+        while cargos_stdout.read_until(b'\n', &mut line).unwrap_or(0) > 0 {
+            if self.take(&std::mem::take(&mut line)).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn take(&mut self, line: &[u8]) -> io::Result<()> {
+        let message = line.starts_with(MESSAGE_START).then_some(line);
+        let Some(message) = message.and_then(|it| serde_json::from_slice::<Message>(it).ok())
+        else {
+            return match self.stdout {
+                Stdout::Reserved => io::stderr().write_all(line),
+                _ => io::stdout().write_all(line),
+            };
+        };
+        match message.reason.as_str() {
+            "compiler-artifact" => self.note_artifact(message),
+            "build-script-executed" => self.note_script(message)?,
+            // Tools stop reading at this one, and the errors of a failed script come before it.
+            "build-finished" => return self.last_message.write_all(line),
+            _ => {}
+        }
+        match self.stdout {
+            Stdout::Whole => io::stdout().write_all(line),
+            Stdout::MessagesHeld => self.held.write_all(line),
+            Stdout::WithoutMessages | Stdout::Reserved => Ok(()),
+        }
+    }
+
+    fn note_artifact(&mut self, message: Message) {
+        if message.is_of_kind("custom-build") {
+            let dir = message.manifest_path.parent().unwrap_or(Utf8Path::new(""));
+            self.compiled_scripts.insert(dir.to_owned(), message);
+        } else if message.fresh && !message.is_of_kind("proc-macro") {
+            let files = message.filenames.iter();
+            let libraries = files.filter(|path| path.extension() == Some("so"));
+            for path in libraries.chain(&message.executable) {
+                self.artifacts.fresh_programs.push(Program {
+                    package: package_name(&message.package_id).to_owned(),
+                    path: path.clone(),
+                });
+            }
+        }
+    }
+
+    fn note_script(&mut self, message: Message) -> io::Result<()> {
+        // As with rustc's warnings, only those of the user's own packages are shown.
+        if self.rendering.is_some() && message.package_id.starts_with("path+") {
+            // If a unit failed and its script did not, the script has dealt with that.
+            let units = Units::in_out_dir(&message.out_dir).readable;
+            for unit in units.iter().filter(|unit| !unit.has_failed()) {
+                self.print_diagnostics(unit)?;
+            }
+        }
+        self.artifacts.scripts.push(BuildScript {
+            package: package_name(&message.package_id).to_owned(),
+            out_dir: message.out_dir,
+        });
+        Ok(())
+    }
+
+    fn print_diagnostics(&self, unit: &Unit) -> io::Result<()> {
+        let script = self.compiled_scripts.get(&unit.journal.dir);
+        let (Some(rendering), Some(script)) = (self.rendering, script) else {
+            return Ok(());
+        };
+        for message in diagnostic::of_unit(&unit.journal, &self.workspace_root, rendering) {
+            let rest = json!({
+                "package_id": script.package_id,
+                "manifest_path": script.manifest_path,
+                "target": script.target,
+                "message": message,
+            });
+            // Some readers expect the reason first, as cargo has it.
+            let line = format!(
+                "{{\"reason\":\"compiler-message\",{}\n",
+                &rest.to_string()[1..]
+            );
+            io::stdout().write_all(line.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Ends the output of the last run of cargo. `ran` has the units whose scripts ran in it.
+    pub fn finish(&self, succeeded: bool, ran: &[Unit]) -> io::Result<()> {
+        if self.stdout != Stdout::Whole && (self.stdout != Stdout::MessagesHeld || succeeded) {
+            return Ok(());
+        }
+        io::stdout().write_all(&self.held)?;
+        for unit in ran {
+            let mut scripts = self.artifacts.scripts.iter();
+            if !scripts.any(|script| unit.dir.starts_with(&script.out_dir)) {
+                self.print_diagnostics(unit)?;
+            }
+        }
+        io::stdout().write_all(&self.last_message)
+    }
+}
