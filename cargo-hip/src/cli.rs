@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use clap::error::ContextKind;
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::cargo::arguments::CommandLine;
@@ -64,10 +64,16 @@ pub fn is_ours(line: &CommandLine) -> bool {
         let is_cargos = |word: &OsStr| word == "--list" || word == "--explain";
         return !line.leading.iter().any(|word| is_cargos(word));
     };
-    let is_misspelt = || {
-        let error = Cli::try_parse_from([OsStr::new("cargo hip"), verb]).err();
-        error.is_some_and(|it| it.get(ContextKind::SuggestedSubcommand).is_some())
-            && !ask::verbs().contains(line.verb_text())
+    is_own_command(verb)
+}
+
+/// The command of ours that a verb is a misspelling of, if cargo has no such verb.
+pub fn meant_command(verb: &str) -> Option<String> {
+    let error = Cli::try_parse_from(["cargo hip", verb]).err()?;
+    let ContextValue::Strings(similar) = error.get(ContextKind::SuggestedSubcommand)? else {
+        return None;
     };
-    is_own_command(verb) || is_misspelt()
+    let has_its_length = |name: &&String| name.len().abs_diff(verb.len()) <= 1;
+    let nearest = similar.last().filter(has_its_length)?;
+    (!ask::verbs().contains(verb)).then(|| nearest.clone())
 }

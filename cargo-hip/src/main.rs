@@ -24,7 +24,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 
 use crate::cargo::arguments::{CommandLine, take_option};
@@ -61,6 +61,13 @@ fn run(arguments: &[OsString]) -> Result<ExitCode> {
         line.rest.push("--help".into());
     }
     if !cli::is_ours(&line) {
+        if let Some(meant) = cli::meant_command(line.verb_text()) {
+            let verb = line.verb_text();
+            bail!(
+                "no such command: `{verb}`\n  help: the nearest of ours is `{meant}`; \
+                 `cargo --list` shows cargo's"
+            );
+        }
         return verbs::run(line);
     }
     let mut own_words = line.rest.iter().take_while(|word| *word != "--");

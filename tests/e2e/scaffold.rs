@@ -116,3 +116,68 @@ fn init_keeps_what_is_there(hip: Hip) {
             && !p.app.dir.join("tests").exists()
     );
 }
+
+on!(init_leaves_any_package_building: hip7);
+fn init_leaves_any_package_building(hip: Hip) {
+    const KERNEL: &str = "#include <hip/hip_runtime.h>\n__global__ void own() {}";
+    let p = Project::new(hip);
+    let renamed = format!(
+        "edition = '2021'\n[build_dependencies]\ngpu-build = {{ package = 'hip-build', path = {:?} }}",
+        repository().join("hip-build")
+    );
+    let hip_table = |keys: &str| format!("edition = '2021'\n[package.metadata.hip]\n{keys}");
+    let lints = |level: &str| format!("edition = '2021'\n[lints.rust]\nunsafe_code = '{level}'");
+    // The rest of the manifest, a file that is there, and whether the sample gets its test.
+    let cases = [
+        (
+            hip_table("sources = ['gpu/*.cu']"),
+            ("gpu/a.cu", KERNEL),
+            false,
+        ),
+        (hip_table("name = 'gpu'"), ("x", ""), false),
+        (hip_table("output = 'module'"), ("x", ""), false),
+        ("edition = '2018'\nbuild = false".into(), ("x", ""), true),
+        (
+            "edition = '2024'\nbuild = false".into(),
+            ("build.rs", "broken"),
+            true,
+        ),
+        (String::new(), ("x", ""), false),
+        (renamed, ("tests/saxpy.rs", ""), false),
+        (lints("forbid"), ("x", ""), false),
+        (lints("deny") + "\nmissing_docs = 'deny'", ("x", ""), true),
+    ];
+    let create = |index: usize, rest: &str| {
+        let manifest = format!("[package]\nname = 'gpu'\nversion = '0.1.{index}'\n{rest}\n");
+        p.app
+            .write(&format!("../{index}/Cargo.toml"), &manifest)
+            .write(&format!("../{index}/Cargo.lock"), &p.app.read("Cargo.lock"))
+            .write(&format!("../{index}/src/lib.rs"), "//! Old.");
+        manifest
+    };
+    for (index, (rest, (path, text), has_test)) in cases.iter().enumerate() {
+        create(index, rest);
+        p.app.write(&format!("../{index}/{path}"), text);
+        p.cargo(&format!("hip init ../{index} --offload-arch gfx90a"))
+            .ok();
+        let line = format!("test --tests --manifest-path ../{index}/Cargo.toml");
+        let output = p.cargo_on_stand_in(&line).ok();
+        assert_eq!(output.contains("right_numbers ... ok"), *has_test, "{rest}");
+        let journal = p.journal();
+        assert!(
+            journal.dir.ends_with(index.to_string()) && journal.product.exists(),
+            "{rest}"
+        );
+    }
+
+    for (keys, cause) in [
+        ("archs = ['gfx942']", "other `archs`"),
+        ("sources = ['gpu/*.cu']", "gpu/*.cu"),
+        ("rdc = 'yes'", "rdc"),
+    ] {
+        let manifest = create(99, &hip_table(keys));
+        p.cargo("hip init ../99 --offload-arch gfx90a")
+            .fails_with(&[cause]);
+        assert!(p.app.read("../99/Cargo.toml") == manifest && !p.root.join("99/build.rs").exists());
+    }
+}

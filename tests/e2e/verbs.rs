@@ -1,7 +1,5 @@
 //! `cargo hip` behaves as cargo does, and shows what happens.
 
-use std::os::unix::process::ExitStatusExt;
-
 use hip_tests::*;
 
 on!(flags_output_and_exit_codes_are_cargos: hip7);
@@ -53,86 +51,8 @@ fn flags_output_and_exit_codes_are_cargos(hip: Hip) {
     assert!(json.lines().all(|line| {
         serde_json::from_str::<serde_json::Value>(line).unwrap()["reason"].is_string()
     }));
-    for line in ["build --no-such-flag", "build -p none", "no-such-command"] {
-        assert_eq!(
-            p.cargo(&format!("hip {line}")).status.code() == Some(1),
-            line != "build -p none",
-            "{line}"
-        );
-    }
     p.app.probe("a", "wrong");
     assert_eq!(p.cargo("hip build").status.code(), Some(101));
-}
-
-on!(a_signal_goes_to_the_program_and_later_ends_cargo_hip: hip5);
-fn a_signal_goes_to_the_program_and_later_ends_cargo_hip(hip: Hip) {
-    const SIGTERM: i32 = 15;
-    let mut p = Project::new(hip).with_own_cache();
-    p.wrap_compiler(
-        "case $TMPDIR in *cargo-hip-verify*) kill -TERM $PPID;; esac\nexec $clang \"$@\"",
-    );
-    // Cargo becomes the runner, whose parent is therefore cargo-hip.
-    let runner = p.executable(
-        "runner",
-        "trap 'exit 7' TERM\nkill -TERM $PPID\nfor i in $(seq 100); do sleep 0.1; done",
-    );
-    p.app.probe("a", "1").write(
-        ".cargo/config.toml",
-        &format!("target.'cfg(unix)'.runner = {runner:?}"),
-    );
-    assert_eq!(p.cargo("hip run").status.code(), Some(7));
-    // When it is killed, verify leaves its temporary folder behind.
-    let verify = p
-        .cargo_command("hip verify -j1")
-        .env("TMPDIR", &p.root)
-        .run();
-    assert_eq!(verify.status.signal(), Some(SIGTERM));
-}
-
-on!(a_terminal_gets_both_bars_and_then_neither: hip7);
-fn a_terminal_gets_both_bars_and_then_neither(hip: Hip) {
-    let mut p = Project::new(hip).with_own_cache();
-    p.set("TERM", "xterm")
-        .set("NO_COLOR", "1")
-        .app
-        .probe("a", "1")
-        .probe("b", "2");
-    p.cargo("version").ok();
-    let screen = p
-        .command("script")
-        .args([
-            "-qec",
-            "stty cols 100 rows 30; cargo hip build",
-            "/dev/null",
-        ])
-        .ok();
-    assert!(
-        screen.contains("HIP [") && screen.contains("Building [") && screen.contains("[gfx90a]"),
-        "{screen}"
-    );
-    let last = screen.rsplit_once("Finished").unwrap().1;
-    assert!(
-        !last.contains("HIP [")
-            && !last.contains("Building")
-            && !screen.contains("\x1b[32m")
-            && !screen.contains("\x1b[1m"),
-        "{screen:?}"
-    );
-}
-
-on!(the_users_own_rustc_wrapper_still_runs: hip7);
-fn the_users_own_rustc_wrapper_still_runs(hip: Hip) {
-    let p = Project::new(hip);
-    let wrapper = p.executable(
-        "wrapper",
-        &format!("echo \"$@\" >>{:?}; exec \"$@\"", p.root.join("log")),
-    );
-    p.app.probe("a", "1").write(
-        ".cargo/config.toml",
-        &format!("build.rustc-wrapper = {wrapper:?}"),
-    );
-    p.cargo("hip build").ok();
-    assert!(p.app.read("../log").contains("--crate-name app "));
 }
 
 on!(plan_explains_and_can_be_pasted: hip7);

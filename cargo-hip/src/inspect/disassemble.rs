@@ -82,6 +82,7 @@ fn instructions(
     let instructions: String = String::from_utf8_lossy(&output.stdout)
         .lines()
         .filter(|line| line.starts_with(['\t', ';']))
+        .skip_while(|line| line.ends_with("():"))
         .map(|line| format!("{line}\n"))
         .collect();
     ensure!(
