@@ -73,7 +73,8 @@ pub fn meant_command(verb: &str) -> Option<String> {
     let ContextValue::Strings(similar) = error.get(ContextKind::SuggestedSubcommand)? else {
         return None;
     };
-    let has_its_length = |name: &&String| name.len().abs_diff(verb.len()) <= 1;
-    let nearest = similar.last().filter(has_its_length)?;
+    let is_near =
+        |name: &&String| name.len().abs_diff(verb.len()) <= 1 && name.get(..1) == verb.get(..1);
+    let nearest = similar.last().filter(is_near)?;
     (!ask::verbs().contains(verb)).then(|| nearest.clone())
 }

@@ -83,14 +83,13 @@ fn messages(graph: &Graph, reports: &[Report]) -> Vec<String> {
 fn tool_error(config: &Config, first: &Failed<'_>, failed: &[Failed<'_>]) -> Error {
     let Step { role, subject, .. } = first.step;
     let mut passes = Vec::new();
-    let mut others = Vec::new();
+    let mut others: Vec<&Step> = Vec::new();
     let mut text = String::new();
     for Failed { step, failure, log } in failed {
-        let other = format!("{} {}", step.role, step.subject);
         if step.subject == *subject && step.role == *role {
             passes.push(step.pass.to_string());
-        } else if !others.contains(&other) {
-            others.push(other);
+        } else if step.subject != *subject && others.iter().all(|it| it.subject != step.subject) {
+            others.push(step);
         }
         text += &format!("{log}\n{failure}\n");
     }
@@ -98,8 +97,8 @@ fn tool_error(config: &Config, first: &Failed<'_>, failed: &[Failed<'_>]) -> Err
     if !first.failure.is_ordinary() {
         message += &format!(" ({})", first.failure);
     }
-    for other in others {
-        message += &format!("\n  nor {other}");
+    for Step { role, subject, .. } in others {
+        message += &format!("\n  nor {role} {subject}");
     }
     let complaints = cures::complaints_about_options(&text);
     let mut error = cures::point_at_flags(Error::new(message), &complaints, config.all_flags());
