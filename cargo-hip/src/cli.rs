@@ -1,6 +1,6 @@
 //! The command line of cargo-hip's own commands. `cargo::arguments` handles cargo's verbs.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -61,8 +61,12 @@ pub fn is_own_command(word: impl AsRef<OsStr>) -> bool {
 /// Whether the line is for us to answer, and not for cargo.
 pub fn is_ours(line: &CommandLine) -> bool {
     let Some(verb) = &line.verb else {
-        let is_cargos = |word: &OsStr| word == "--list" || word == "--explain";
-        return !line.leading.iter().any(|word| is_cargos(word));
+        let asks_about_us = |word: &OsString| {
+            ["-h", "--help", "-V", "--version"]
+                .iter()
+                .any(|it| word == it)
+        };
+        return line.leading.is_empty() || line.leading.iter().any(asks_about_us);
     };
     is_own_command(verb)
 }

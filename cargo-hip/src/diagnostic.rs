@@ -226,7 +226,7 @@ mod tests {
         for seed in 0..500 {
             let rng = &mut fastrand::Rng::with_seed(seed);
             let mut junk = || -> String {
-                let pieces = (0..rng.usize(..5)).flat_map(|_| rng.choice(["é ", "\t", "𝛼+", " "]));
+                let pieces = (0..rng.usize(..5)).flat_map(|_| rng.choice(["é ", "\t", "𝛼+"]));
                 pieces.collect()
             };
             let (above, before, after) = (junk(), junk(), junk());

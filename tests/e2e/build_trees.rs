@@ -116,6 +116,15 @@ fn a_program_gets_its_rpath_and_no_other_is_touched(hip: Hip) {
     );
     only_what_is_asked_for_is_linked_again(&p, &options, &p.root.join("final"));
 
+    // Here only an rpath finds the runtime, and this script has the second phase link again.
+    p.app
+        .script("println!(\"cargo::rerun-if-changed=absent\");");
+    assert_eq!(
+        p.cargo_on_stand_in(&format!("hip run {options}")).ok(),
+        "1\n"
+    );
+    p.app.remove("build.rs");
+
     p.set("RUSTC_BOOTSTRAP", "1");
     let options = format!("--target-dir ../new {NEW_LAYOUT}");
     only_what_is_asked_for_is_linked_again(&p, &options, &p.root.join("new"));

@@ -108,6 +108,10 @@ fn the_option_outranks_a_forced_variable(hip: Hip) {
         p.cargo(line).ok();
         assert_eq!(archs(&p), [arch], "{line}");
     }
+    for arch in ["gfx906", "gfx908"] {
+        let mut skipped = p.cargo_command(&format!("hip check --offload-arch {arch}"));
+        skipped.env("HIP_BUILD_SKIP", "1").ok();
+    }
     p.cargo("hip package --offload-arch gfx908")
         .fails_with(&["take `force` out"]);
 }

@@ -122,7 +122,8 @@ fn init_leaves_any_package_building(hip: Hip) {
     const KERNEL: &str = "#include <hip/hip_runtime.h>\n__global__ void own() {}";
     let p = Project::new(hip);
     let renamed = format!(
-        "edition = '2021'\n[build_dependencies]\ngpu-build = {{ package = 'hip-build', path = {:?} }}",
+        "edition = '2021'\n[build_dependencies]\n\
+         gpu-build = {{ package = 'hip-build', path = {:?} }}",
         repository().join("hip-build")
     );
     let hip_table = |keys: &str| format!("edition = '2021'\n[package.metadata.hip]\n{keys}");

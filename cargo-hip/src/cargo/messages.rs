@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use hip_build::__private::children;
+use hip_build::__private::protocol::layout::{RUNTIME_LINKS_DIR, WORK_DIR};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -27,6 +29,13 @@ pub struct Artifacts {
 pub struct BuildScript {
     pub package: String,
     pub out_dir: Utf8PathBuf,
+}
+
+impl BuildScript {
+    /// A link to each folder of its libraries that the loader does not search.
+    pub fn private_dirs(&self) -> Vec<Utf8PathBuf> {
+        children(&self.out_dir.join(WORK_DIR).join(RUNTIME_LINKS_DIR))
+    }
 }
 
 pub struct Program {

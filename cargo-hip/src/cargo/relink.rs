@@ -7,8 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use hip_build::__private::protocol::layout::{RUNTIME_LINKS_DIR, WORK_DIR};
-use hip_build::__private::{RUNTIME_LIBRARY, children, system_library_dirs};
+use hip_build::__private::{RUNTIME_LIBRARY, system_library_dirs};
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
 use object::{LittleEndian as LE, ReadCache};
@@ -23,9 +22,8 @@ pub fn outdate_programs<'a>(
     artifacts: &'a Artifacts,
     workspace: Option<&Workspace>,
 ) -> Result<Vec<&'a Program>> {
-    let links = |script: &BuildScript| script.out_dir.join(WORK_DIR).join(RUNTIME_LINKS_DIR);
     let mut scripts: Vec<&BuildScript> = artifacts.scripts.iter().collect();
-    scripts.retain(|script| links(script).is_dir());
+    scripts.retain(|script| !script.private_dirs().is_empty());
     let mut outdated = Vec::new();
     if scripts.is_empty() {
         return Ok(outdated);
@@ -37,7 +35,7 @@ pub fn outdate_programs<'a>(
         // Linking again must help, or it would be done in every build.
         let used = workspace.and_then(|it| lock_file::with_dependencies(it, &[&program.package]));
         let helps = |script: &&&BuildScript| {
-            let dirs = children(&links(script));
+            let dirs = script.private_dirs();
             used.as_ref().is_none_or(|it| it.contains(&script.package))
                 && dirs.iter().any(|dir| dir.join(&runtime).exists())
         };

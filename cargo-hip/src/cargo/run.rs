@@ -6,6 +6,7 @@ use std::process::{ExitStatus, Stdio};
 use anyhow::{Context, Result, ensure};
 use camino::Utf8Path;
 use hip_build::__private::die_with_parent;
+use hip_build::__private::protocol::journal::Journal;
 use hip_build::__private::protocol::layout::KEEP_GOING_VARIABLE;
 use tempfile::TempDir;
 
@@ -76,7 +77,7 @@ impl Build<'_> {
         for script in &scripts {
             for unit in Units::in_out_dir(&script.out_dir).readable {
                 unit.mark_used();
-                self.check_archs(&unit.journal.requested_archs)?;
+                self.check_archs(&unit.journal)?;
             }
         }
         Ok(Finished {
@@ -170,10 +171,11 @@ impl Build<'_> {
         Ok(has_stale_units || !programs.is_empty())
     }
 
-    fn check_archs(&self, built: &str) -> Result<()> {
-        let wanted = self.invocation.archs.join(",");
+    /// A unit with no steps never read the archs, so it stays fresh when they change.
+    fn check_archs(&self, journal: &Journal) -> Result<()> {
+        let (wanted, built) = (self.invocation.archs.join(","), &journal.requested_archs);
         ensure!(
-            wanted.is_empty() || built == wanted,
+            wanted.is_empty() || journal.steps.is_empty() || *built == wanted,
             "a build script got `{built}` in place of `--offload-arch {wanted}`\n  \
              help: do not set HIP_OFFLOAD_ARCH in build.rs or in cargo's `[env]`"
         );

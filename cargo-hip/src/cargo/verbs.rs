@@ -12,7 +12,7 @@ use super::first_phase::{self, Phases};
 use super::options::CargoOptions;
 use super::run::{Build, Finished, Purpose};
 use super::workspace::Workspace;
-use super::{alias, ask, build_tree, signals};
+use super::{alias, ask, build_tree, signals, wrapper};
 use crate::versions::UPGRADE_CARGO_HIP;
 use crate::{terminal, timings};
 
@@ -75,6 +75,13 @@ pub fn run(line: CommandLine) -> Result<ExitCode> {
     if has_second_phase && finished.status.success() {
         // A second report would replace that of the real build.
         invocation.arguments.retain(|word| word != "--timings");
+        if finished
+            .scripts
+            .iter()
+            .any(|it| !it.private_dirs().is_empty())
+        {
+            wrapper::keep(&mut invocation, &configuration);
+        }
         return hand_over(&invocation);
     }
     Ok(signals::exit_like(finished.status))

@@ -18,6 +18,7 @@ use super::ask;
 use super::configuration::Configuration;
 use crate::cli;
 
+const CARGOS_KEY: [&str; 2] = ["build", "rustc-wrapper"];
 const CARGOS_VARIABLE: &str = "RUSTC_WRAPPER";
 /// The crate types that rustc builds without running the linker.
 const NOT_LINKED: [&str; 3] = ["lib", "rlib", "staticlib"];
@@ -39,7 +40,7 @@ pub fn command(
             Some(invocation.options().working_dir().join(path))
         }
         Some(name) => Some(name.into()),
-        None => configuration.program(&["build", "rustc-wrapper"]),
+        None => configuration.program(&CARGOS_KEY),
     };
     let inner = match users_wrapper {
         // A build script has called `cargo hip`.
@@ -54,7 +55,7 @@ pub fn command(
             .with_context(|| format!("cannot create the link {}", link.display()))?;
         ours = link;
     }
-    invocation.configure("build.rustc-wrapper", &ours.to_string_lossy());
+    invocation.configure(&CARGOS_KEY.join("."), &ours.to_string_lossy());
     // The variable would outrank that setting. In `[env]` it does not, and a script that watches it
     // still finds it unchanged.
     if let (Some(value), None) = (variable, configuration.variable(CARGOS_VARIABLE)) {
@@ -66,19 +67,33 @@ pub fn command(
     Ok(cargo)
 }
 
-/// Whether cargo has called this program as the wrapper, with these arguments.
+/// For the second phase, in which a build script that always runs has programs linked again. No
+/// variable may be left there to name the user's own wrapper, so with one, nothing is done.
+pub fn keep(invocation: &mut Invocation, configuration: &Configuration) {
+    if std::env::var_os(CARGOS_VARIABLE).is_none()
+        && configuration.program(&CARGOS_KEY).is_none()
+        && let Ok(ours) = std::env::current_exe()
+    {
+        invocation.configure(&CARGOS_KEY.join("."), &ours.to_string_lossy());
+    }
+}
+
+/// Whether cargo has called this program as the wrapper. As a subcommand, it would get `hip` first,
+/// but a user may also start it directly.
 pub fn is_called_for(arguments: &[OsString]) -> bool {
-    // A build script has the variable too, and may run cargo-hip. Of the verbs, only `rustc` can be
-    // mistaken for a compiler.
     let is_compiler = |word: &OsString| {
         let text = word.to_string_lossy();
-        text.contains('/') || text.contains("rustc") || !is_verb(&text)
+        let is_under_cargo = std::env::var_os("CARGO").is_some();
+        text.contains('/') || text.contains("rustc") || (is_under_cargo && !is_verb(&text))
     };
-    std::env::var_os(RUSTC_WRAPPER_VARIABLE).is_some() && arguments.first().is_some_and(is_compiler)
+    let first = arguments
+        .first()
+        .filter(|word| !word.to_string_lossy().starts_with(['-', '+']));
+    first.is_some_and(is_compiler)
 }
 
 fn is_verb(word: &str) -> bool {
-    word.starts_with(['-', '+']) || cli::is_own_command(word) || ask::verbs().contains(word)
+    cli::is_own_command(word) || ask::verbs().contains(word)
 }
 
 /// The user's own wrapper.

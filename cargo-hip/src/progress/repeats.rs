@@ -1,5 +1,5 @@
-//! Holds back what cargo will say again in the second phase: the warnings, and that it has finished.
-//! If the build fails there is no second phase, so all of it is shown.
+//! Holds back what cargo will say again in the second phase: the warnings, and that it has
+//! finished. If the build fails there is no second phase, so all is shown.
 
 use crate::terminal;
 

@@ -124,7 +124,7 @@ fn package_of<'a>(manifest: &Utf8Path, workspace: &'a Workspace) -> Result<&'a P
     )
 }
 
-/// Asks hip-build whether the package has sources. Fails if it would not build even with the sample.
+/// Asks hip-build whether the package has sources. Fails if not even the sample would help.
 fn needs_sample(manifest: &str, package: &Package, dir: &Utf8Path) -> Result<bool> {
     let refuse = |error| anyhow!("{error}\n  note: the package is left as it was");
     let names_sources = |key: &&str| !package.metadata["hip"][*key].is_null();
