@@ -8,7 +8,6 @@ mod compile_commands;
 mod diagnostic;
 mod doctor;
 mod inspect;
-mod last_build;
 mod plan;
 mod progress;
 mod scaffold;

@@ -1,19 +1,23 @@
 //! The options that say which build `inspect`, `plan`, `verify` and `compile-commands` look at.
 
+mod last_build;
+mod selected;
+mod units;
+
 use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
-use serde::Serialize;
 
+use self::last_build::{Repetition, Wanted};
+pub use self::selected::{Selected, UnitBuild};
+use self::units::{all_units, chosen_units, has_steps};
 use crate::cargo::arguments::{CommandLine, Invocation};
 use crate::cargo::build_tree;
 use crate::cargo::configuration::Configuration;
 use crate::cargo::dry_run::{self, DryRun};
-use crate::cargo::messages::BuildScript;
 use crate::cargo::options::Location;
 use crate::cargo::run::{Build, Purpose};
 use crate::cargo::workspace::{Workspace, package_name};
-use crate::last_build::{self, Description, Repetition, Wanted};
 use crate::terminal;
 use crate::unit::{Details, Unit, Units};
 use crate::versions::{UPGRADE_CARGO_HIP, UPGRADE_HIP_BUILD};
@@ -72,71 +76,6 @@ pub struct Selection {
     /// Other options for `cargo check`, which brings the build up to date
     #[arg(last = true, value_name = "CARGO OPTIONS")]
     cargo_options: Vec<OsString>,
-}
-
-pub struct Selected {
-    pub workspace: Workspace,
-    /// Never empty. It includes units whose steps failed.
-    pub units: Vec<Unit>,
-    /// The chosen units that have no steps.
-    pub unbuilt: Vec<Unit>,
-    /// The units of the packages that were not chosen.
-    pub others: Vec<Unit>,
-    /// Whether `cargo check` succeeded. If not, other units may be missing.
-    pub succeeded: bool,
-    /// Whether the user asked for no status lines.
-    pub is_quiet: bool,
-}
-
-/// For JSON: which build a unit is from.
-#[derive(Serialize)]
-pub struct UnitBuild<'a> {
-    package: &'a str,
-    unit: &'a str,
-    #[serde(flatten)]
-    build: Option<Description>,
-}
-
-impl Selected {
-    pub fn describe(&self, unit: &Unit) -> Option<Description> {
-        Description::of(unit, &self.workspace)
-    }
-
-    /// The unit's name, and which build it is from.
-    pub fn heading(&self, unit: &Unit) -> String {
-        match self.describe(unit) {
-            Some(description) => format!("{}: {}", unit.title(), description.text()),
-            None => unit.title(),
-        }
-    }
-
-    /// Why a report on `units` may not be all that the user asked for.
-    pub fn omissions(&self) -> Vec<String> {
-        let mut omissions = Vec::new();
-        if !self.succeeded {
-            omissions.push("the build failed, so units may be missing\n  help: mend it".into());
-        }
-        for unit in &self.unbuilt {
-            let cure = match unit.has_failed() {
-                true => "its script went on after this error:\n".to_owned() + &unit.journal.error,
-                false => "turn on its `required-features`, or leave it out with -p".into(),
-            };
-            omissions.push(format!("{} was not built\n  help: {cure}", unit.title()));
-        }
-        omissions
-    }
-
-    pub fn builds(&self) -> Vec<UnitBuild<'_>> {
-        let mut builds = Vec::new();
-        for unit in &self.units {
-            builds.push(UnitBuild {
-                package: &unit.journal.package,
-                unit: &unit.journal.unit,
-                build: self.describe(unit),
-            });
-        }
-        builds
-    }
 }
 
 /// A `cargo check` that is ready to run.
@@ -288,89 +227,6 @@ fn warn_of_other_features(units: &[Unit], expected: &[(String, Vec<String>)]) {
                  help: give the options for packages and features that you built with",
                 last_build::features_text(features)
             ));
-        }
-    }
-}
-
-/// Cargo reports the build scripts that succeeded, and the progress socket also those that failed.
-fn all_units(scripts: &[BuildScript], mut observed: Units) -> Units {
-    let mut all = Units::default();
-    for script in scripts {
-        let mut units = Units::in_out_dir(&script.out_dir);
-        for unit in &mut units.unreadable {
-            unit.package = Some(script.package.clone());
-        }
-        all.extend(units);
-    }
-    let is_listed = |dir: &_| all.unreadable.iter().any(|unit| unit.dir == *dir);
-    observed.unreadable.retain(|unit| !is_listed(&unit.dir));
-    all.extend(observed);
-    all.readable.sort_by_key(|it| (it.title(), it.dir.clone()));
-    all.readable.dedup_by(|a, b| a.dir == b.dir);
-    all
-}
-
-fn has_steps(unit: &Unit) -> bool {
-    !unit.journal.steps.is_empty()
-}
-
-/// Returns the chosen units, and the others. Fails if a chosen one cannot be read, since a report
-/// without it would look complete.
-fn chosen_units(mut units: Units, packages: &[String]) -> Result<(Vec<Unit>, Vec<Unit>)> {
-    let is_chosen = |unit: &Unit| packages.contains(&unit.journal.package);
-    let may_be_chosen =
-        |name: &Option<String>| name.as_ref().is_none_or(|it| packages.contains(it));
-    let unreadable = &mut units.unreadable;
-    let mut others = Vec::new();
-    if units.readable.iter().any(is_chosen)
-        || unreadable.iter().any(|it| may_be_chosen(&it.package))
-    {
-        (units.readable, others) = units.readable.into_iter().partition(is_chosen);
-        unreadable.retain(|unit| may_be_chosen(&unit.package));
-    }
-    if let Some(unit) = unreadable.first() {
-        bail!("{}", unit.message());
-    }
-    Ok((units.readable, others))
-}
-
-#[cfg(test)]
-mod tests {
-    use hip_build::__private::protocol::format::ReadError;
-    use hip_build::__private::protocol::journal::Journal;
-
-    use super::*;
-    use crate::unit::{Details, UnreadableUnit};
-
-    /// Chooses `app` from a build with one readable and one unreadable unit.
-    fn choose(readable: &str, unreadable: Option<&str>) -> Result<Vec<Unit>> {
-        let mut units = Units::default();
-        units.add(Ok(Unit {
-            dir: "unit-a".into(),
-            journal: Journal {
-                package: readable.into(),
-                ..Journal::default()
-            },
-            details: Details::NotRecorded,
-        }));
-        units.add(Err(UnreadableUnit {
-            dir: "unit-b".into(),
-            package: unreadable.map(str::to_owned),
-            error: ReadError::LaterFormat,
-        }));
-        Ok(chosen_units(units, &["app".into()])?.0)
-    }
-
-    #[test]
-    fn an_unreadable_unit_is_an_error_only_if_it_may_be_wanted() {
-        assert_eq!(choose("app", Some("dependency")).unwrap().len(), 1);
-        for (readable, unreadable) in [
-            ("dependency", Some("app")),
-            ("dependency", Some("another")),
-            ("app", None),
-        ] {
-            let error = choose(readable, unreadable).err().unwrap();
-            assert!(error.to_string().contains("upgrade cargo-hip"), "{error}");
         }
     }
 }
