@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::protocol::format::ReadError;
 use hip_build::__private::protocol::journal::{Journal, LoadedJournal};
-use hip_build::__private::protocol::layout::{self, JOURNAL_FILE, WORK_DIR};
+use hip_build::__private::protocol::layout::{self, ABSENT_PATHS_DIR, JOURNAL_FILE, WORK_DIR};
 use hip_build::__private::protocol::step::Outcome;
 use hip_build::__private::{children, stamp};
 
@@ -183,6 +183,18 @@ impl Units {
             if layout::unit_name(&dir).is_some() {
                 units.add(Unit::read(&dir));
             }
+        }
+        // A run that built no unit at all wrote no journal. Cargo keeps what the last run that
+        // succeeded has printed, in one of these places.
+        let read = |name| std::fs::read(out_dir.with_file_name(name)).ok();
+        if let Some(printed) = read("output").or_else(|| read("run/stdout")) {
+            let printed = String::from_utf8_lossy(&printed);
+            let is_watched = |dir: &Utf8Path| {
+                let name = dir.file_name().unwrap_or_default();
+                printed.contains(&format!("/{name}/{ABSENT_PATHS_DIR}\n"))
+            };
+            units.readable.retain(|it| is_watched(&it.dir));
+            units.unreadable.retain(|it| is_watched(&it.dir));
         }
         let starts = units.readable.iter().map(|it| it.journal.script_started);
         if let Some(last_run) = starts.max() {

@@ -76,6 +76,7 @@ pub fn check_sources(manifest: &str, dir: &Utf8Path) -> Result<Result<()>> {
         ("OUT_DIR", out_dir.as_str()),
     ]);
     let (settings, package) = (manifest::parse(manifest, &env)?, Package::read(&env)?);
+    manifest::has_features(&settings.required_features, &env)?;
     Ok(sources::discover(&settings, &package, &mut Vec::new()).map(drop))
 }
 

@@ -350,6 +350,10 @@ impl<'a> Unit<'a> {
 
         let requested_archs = self.env.undeclared(layout::ARCH_VARIABLE)?;
         self.journal.requested_archs = requested_archs.unwrap_or_default();
+        if self.journal.variant.is_none() {
+            let earlier = Journal::load(&self.dir).ok();
+            self.journal.variant = earlier.and_then(|loaded| loaded.journal.variant);
+        }
         self.journal.watched = self.watch.stamps();
         self.journal.save(&self.dir)?;
         self.progress.send(|| Progress::Saved {

@@ -97,7 +97,12 @@ fn only_what_is_asked_for_is_linked_again(p: &Project, options: &str, target: &P
     let before = example();
 
     let build = format!("hip build {options}");
-    assert!(p.cargo(&build).messages().contains("Relinking"));
+    let run = p.cargo(&format!("{build} --message-format json"));
+    assert!(run.stderr.contains("Relinked"), "{}", run.stderr);
+    for once in [r#""executable":"/"#, "build-finished", r#""name":"base""#] {
+        assert_eq!(run.stdout.matches(once).count(), 1, "{once}");
+    }
+    assert_eq!(run.messages().matches("Finished").count(), 1);
     assert!(starts("debug/app") && example() == before);
     assert_fresh(p, &build);
     assert_fresh(p, &format!("build --bins --examples {options}"));
@@ -134,4 +139,22 @@ fn a_program_gets_its_rpath_and_no_other_is_touched(hip: Hip) {
     let run = p.cargo_on_stand_in(&format!("hip run {options}")).run();
     assert!(!run.stderr.contains("Rebuilding"), "{}", run.stderr);
     assert_eq!(run.ok(), "2\n");
+}
+
+on!(a_unit_that_the_script_no_longer_builds_is_gone: hip5);
+fn a_unit_that_the_script_no_longer_builds_is_gone(hip: Hip) {
+    let mut p = project(hip);
+    p.app
+        .write("kernels/n.h", "#define N 1")
+        .prints(&[], &[])
+        .script(
+            "println!(\"cargo::rerun-if-env-changed=NO_GPU\");\n\
+         if std::env::var(\"NO_GPU\").is_err() { build(); }",
+        );
+    p.cargo("build").ok();
+    p.set("NO_GPU", "1").cargo("build").ok();
+    p.app.write("kernels/n.h", "#define N 2");
+    assert_fresh(&p, "hip build --offload-arch gfx908");
+    p.cargo("hip inspect --deny scratch")
+        .fails_with(&["no HIP code"]);
 }

@@ -28,7 +28,7 @@ on!(features_profile_and_archs_are_those_of_the_last_build: hip7);
 fn features_profile_and_archs_are_those_of_the_last_build(hip: Hip) {
     let mut p = Project::new(hip);
     p.app
-        .settings(SETTINGS)
+        .settings(&format!("{SETTINGS}\nsources = ['kernels']"))
         .tables("[features]\ndefault = ['x']\nx = []\nbig = []\n[profile.own]\ninherits = 'dev'")
         .source("a", KERNEL);
     let expect = |build: &str, lds| (format!("app (kernels): profile {build}"), lds);
@@ -44,6 +44,17 @@ fn features_profile_and_archs_are_those_of_the_last_build(hip: Hip) {
         p.cargo(line).ok();
         assert_eq!(inspected(&p), *expected, "{line}");
     }
+    for (line, expected) in [
+        ("check", &usual),
+        ("check --no-default-features -F big", &big),
+    ] {
+        p.app.prints(&[], &[]);
+        p.cargo(line).ok();
+        assert_eq!(inspected(&p), *expected, "{line}");
+    }
+    let mistake = "hip check --no-default-features -F big --offload-arch gfx9999";
+    p.cargo(mistake).fails_with(&["gfx9999"]);
+    assert!(p.cargo("hip inspect").ok().starts_with(&big.0));
     let plan = p.cargo("hip plan --summary --features=").ok();
     assert!(plan.starts_with(&format!("# {}\n", usual.0)), "{plan}");
 
@@ -96,6 +107,31 @@ fn a_dependencys_features_are_repeated_or_said_not_to_be(hip: Hip) {
         .warns(&["not quite the last build", "no features"]);
 }
 
+on!(an_optional_dependency_is_on_as_in_the_last_build: hip7);
+fn an_optional_dependency_is_on_as_in_the_last_build(hip: Hip) {
+    let mut p = Project::new(hip);
+    let mut base = p.library("base");
+    base.settings(SETTINGS)
+        .tables("[features]\nbig = []")
+        .source("a", KERNEL);
+    p.app
+        .plain_rust()
+        .dependency("base = { path = '../base', optional = true }")
+        .tables("[features]\ngpu = ['dep:base', 'base/big']");
+    p.cargo("build -F gpu").ok();
+    assert_eq!(inspected(&p).1, 128);
+    let rlib = p.find("libbase-*.rlib").remove(0);
+    assert!(
+        p.cargo_command("hip inspect")
+            .arg(rlib)
+            .ok()
+            .contains("tiled")
+    );
+
+    p.cargo("build").ok();
+    p.cargo("hip inspect").fails_with(&["no HIP code"]);
+}
+
 on!(a_plan_starts_with_a_summary_and_can_be_narrowed: hip7);
 fn a_plan_starts_with_a_summary_and_can_be_narrowed(hip: Hip) {
     let mut p = Project::new(hip);
@@ -109,7 +145,7 @@ fn a_plan_starts_with_a_summary_and_can_be_narrowed(hip: Hip) {
 
     let one = p.cargo("hip plan --source b.*").ok();
     assert!(
-        one.contains("# compile kernels/b.hip [gfx90a]") && !one.contains("a.hip"),
+        one.contains("# compile kernels/b.hip [gfx90a]") && !one.contains("kernels/a.hip"),
         "{one}"
     );
     let unit = &p.cargo("hip plan --file kernels/b.hip --json").json()["units"][0];

@@ -15,6 +15,8 @@ const PROGRAM: &str = r#"use app as _;
         eprintln!("error: the program's own\r");
         std::process::exit(std::env::args().len() as i32 - 1)
     }
+    #[cfg(not(test))] mod error { pub struct E; }
+    #[cfg(not(test))] fn never(_1: error::E) {}
     #[test] fn passes() {}
     #[test] #[ignore] fn fails() { std::process::exit(3) }"#;
 
@@ -23,6 +25,8 @@ const CONFIGURATION: &str = r#"build.jobs = 1
     br = "build --bins"
     go = ["--offline", "r", "--"]
     again = "go first"
+    with-b = ["run", "--config", "env.B='b'"]
+    quietly = "-q run"
     circle = "circle"
     tree = "build""#;
 
@@ -45,6 +49,9 @@ const LINES: &[&str] = &[
     "run --bin broken -F broken",
     "run --bin broken",
     "again second",
+    "--config env.A='a' with-b",
+    "--config env.A='a' run --config env.B='b'",
+    "-q quietly",
     "test",
     "test --bin app -- --ignored",
     "t -q pass --lib",
@@ -76,7 +83,7 @@ const LINES: &[&str] = &[
     "tree --depth 0",
     "metadata --no-deps --format-version 1",
     "fmt --version",
-    "--explain E0001",
+    "--explain=E0001",
     "circle",
     "no-such-command",
     "clean -p app -q",

@@ -145,8 +145,8 @@ fn init_leaves_any_package_building(hip: Hip) {
         ),
         (String::new(), ("x", ""), false),
         (renamed, ("tests/saxpy.rs", ""), false),
-        (lints("forbid"), ("x", ""), false),
-        (lints("deny") + "\nmissing_docs = 'deny'", ("x", ""), true),
+        (lints("deny") + "\nmissing_docs = 'deny'", ("x", ""), false),
+        (lints("warn"), ("tests/saxpy/gpu.rs", ""), false),
     ];
     let create = |index: usize, rest: &str| {
         let manifest = format!("[package]\nname = 'gpu'\nversion = '0.1.{index}'\n{rest}\n");
@@ -175,8 +175,11 @@ fn init_leaves_any_package_building(hip: Hip) {
         ("archs = ['gfx942']", "other `archs`"),
         ("sources = ['gpu/*.cu']", "gpu/*.cu"),
         ("rdc = 'yes'", "rdc"),
+        ("required-features = ['none']", "no feature `none`"),
+        ("", "a file is in the way"),
     ] {
         let manifest = create(99, &hip_table(keys));
+        p.app.write("../99/kernels", "");
         p.cargo("hip init ../99 --offload-arch gfx90a")
             .fails_with(&[cause]);
         assert!(p.app.read("../99/Cargo.toml") == manifest && !p.root.join("99/build.rs").exists());

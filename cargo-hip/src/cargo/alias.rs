@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
-use super::arguments::CommandLine;
+use super::arguments::{CommandLine, take_option};
 use super::ask;
 use super::configuration::Configuration;
 use super::options::CargoOptions;
@@ -17,7 +17,8 @@ const CARGOS_OWN: [(&str, &str); 5] = [
     ("t", "test"),
 ];
 
-/// `None` for aliases that form a cycle, which cargo reports.
+/// `None` for what is best left to cargo: a cycle, or options before the verb both inside the alias
+/// and outside.
 pub fn expand(mut line: CommandLine) -> Option<CommandLine> {
     // Cargo looks aliases up before it reads `--config`.
     let configuration = Configuration::of(&CargoOptions {
@@ -30,7 +31,16 @@ pub fn expand(mut line: CommandLine) -> Option<CommandLine> {
             return None;
         }
         let meaning: Vec<OsString> = meaning.into_iter().map(Into::into).collect();
-        line = CommandLine::split(&[line.leading, meaning, line.rest].concat());
+        let mut leading = line.leading;
+        line = CommandLine::split(&[meaning, line.rest].concat());
+        if !leading.is_empty() && !line.leading.is_empty() {
+            return None;
+        }
+        // Those before an alias count together with those after it.
+        let settings = take_option(&mut leading, "--config").into_iter();
+        line.rest
+            .splice(..0, settings.flat_map(|it| ["--config".into(), it]));
+        line.leading.extend(leading);
     }
     Some(line)
 }

@@ -71,6 +71,10 @@ impl Invocation {
         let mut leading = line.leading;
         let mut lists = take_option(&mut leading, ARCH_OPTION);
         lists.extend(take_option(&mut arguments, ARCH_OPTION));
+        // If a `--config` follows the verb, cargo ignores those before it.
+        if !CargoOptions::read(&arguments).config.is_empty() {
+            take_option(&mut leading, "--config");
+        }
         Ok(Self {
             leading,
             verb: line.verb,
@@ -92,7 +96,7 @@ impl Invocation {
 
     /// Adds a `--config` that outranks the user's.
     pub fn configure(&mut self, key: &str, value: &str) {
-        // Once one follows the verb, cargo ignores those before it.
+        // Ours would displace those before the verb.
         let earlier = take_option(&mut self.leading, "--config").into_iter();
         let earlier = earlier.flat_map(|setting| ["--config".into(), setting]);
         self.arguments.splice(..0, earlier);
@@ -218,7 +222,7 @@ mod tests {
 
     #[test]
     fn our_setting_comes_last_and_displaces_none() {
-        let mut invocation = parse("--config a=1 -q build --config b=2").unwrap();
+        let mut invocation = parse("--config a=1 -q --config=b=2 build").unwrap();
         invocation.configure("c", "a \"b\"\\");
         assert_eq!(invocation.leading, ["-q"]);
         let settings = invocation.options().config;

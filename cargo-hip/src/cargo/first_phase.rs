@@ -35,11 +35,11 @@ pub fn of(invocation: &Invocation, workspace: Option<&Workspace>) -> Phases {
     Phases::Two(first)
 }
 
-/// `--doc` rules out `--no-run`. With `true` in rustdoc's place, no test runs all the same.
+/// `--doc` rules out `--no-run`. With this flag, rustdoc runs no test all the same.
 pub fn variables(first: &Invocation) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     if first.arguments.iter().any(|word| word == "--doc") {
-        variables.push(("RUSTDOC".into(), "true".into()));
+        variables.push(("CARGO_ENCODED_RUSTDOCFLAGS".into(), "--version".into()));
     }
     // What cargo remembers of rustc is for one wrapper, and the second phase needs it.
     variables.push(("CARGO_CACHE_RUSTC_INFO".into(), "0".into()));

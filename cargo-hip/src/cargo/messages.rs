@@ -1,7 +1,7 @@
 //! Reads cargo's JSON messages, which say where everything is. If the user asked for JSON, they
 //! are passed on, with clang's diagnostics among them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -76,6 +76,12 @@ pub enum Stdout {
     Reserved,
 }
 
+impl Stdout {
+    fn has_messages(self) -> bool {
+        matches!(self, Self::Whole | Self::MessagesHeld)
+    }
+}
+
 pub struct Reader {
     stdout: Stdout,
     /// `None` if the user did not ask for diagnostics as JSON.
@@ -84,34 +90,53 @@ pub struct Reader {
     /// The message for each package's compiled build script, by the package's folder.
     compiled_scripts: HashMap<Utf8PathBuf, Message>,
     held: Vec<u8>,
+    /// What has been passed on, so that a second run of cargo does not repeat it.
+    sent: HashSet<String>,
+    is_second_run: bool,
+    /// The messages for programs that may be linked again.
+    provisional: Vec<u8>,
+    /// Why stdout could not be written.
+    failure: Option<io::Error>,
     last_message: Vec<u8>,
     pub artifacts: Artifacts,
 }
 
 impl Reader {
     pub fn new(stdout: Stdout, options: &CargoOptions, workspace_root: Utf8PathBuf) -> Self {
-        let has_json = matches!(stdout, Stdout::Whole | Stdout::MessagesHeld);
         let rendering = Rendering {
             is_short: options.has_format("json-diagnostic-short"),
             has_color: options.has_format("json-diagnostic-rendered-ansi"),
         };
-        let has_diagnostics = has_json && !options.has_format("json-render-diagnostics");
+        let has_diagnostics =
+            stdout.has_messages() && !options.has_format("json-render-diagnostics");
         Self {
             stdout,
             rendering: has_diagnostics.then_some(rendering),
             workspace_root,
             compiled_scripts: HashMap::new(),
             held: Vec::new(),
+            sent: HashSet::new(),
+            is_second_run: false,
+            provisional: Vec::new(),
+            failure: None,
             last_message: Vec::new(),
             artifacts: Artifacts::default(),
         }
+    }
+
+    pub fn start_second_run(&mut self) {
+        self.is_second_run = true;
+        self.artifacts = Artifacts::default();
+        self.provisional.clear();
+        self.last_message.clear();
     }
 
     /// If our stdout is closed, this stops reading, and cargo finds its own closed.
     pub fn read(&mut self, mut cargos_stdout: impl BufRead) {
         let mut line = Vec::new();
         while cargos_stdout.read_until(b'\n', &mut line).unwrap_or(0) > 0 {
-            if self.take(&std::mem::take(&mut line)).is_err() {
+            if let Err(error) = self.take(&std::mem::take(&mut line)) {
+                self.failure = Some(error);
                 return;
             }
         }
@@ -123,9 +148,12 @@ impl Reader {
         else {
             return match self.stdout {
                 Stdout::Reserved => io::stderr().write_all(line),
+                // It is from the rustdoc that the first phase has made harmless.
+                _ if line.starts_with(b"rustdoc ") && !self.last_message.is_empty() => Ok(()),
                 _ => io::stdout().write_all(line),
             };
         };
+        let programs = self.artifacts.fresh_programs.len();
         match message.reason.as_str() {
             "compiler-artifact" => self.note_artifact(message),
             "build-script-executed" => self.note_script(message)?,
@@ -133,11 +161,22 @@ impl Reader {
             "build-finished" => return self.last_message.write_all(line),
             _ => {}
         }
-        match self.stdout {
-            Stdout::Whole => io::stdout().write_all(line),
-            Stdout::MessagesHeld => self.held.write_all(line),
-            Stdout::WithoutMessages | Stdout::Reserved => Ok(()),
+        if !self.stdout.has_messages() {
+            Ok(())
+        } else if self.artifacts.fresh_programs.len() > programs && !self.is_second_run {
+            self.provisional.write_all(line)
+        } else if self.is_repeated(line) {
+            Ok(())
+        } else if self.stdout == Stdout::Whole {
+            io::stdout().write_all(line)
+        } else {
+            self.held.write_all(line)
         }
+    }
+
+    fn is_repeated(&mut self, line: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(line).replace(r#""fresh":false"#, r#""fresh":true"#);
+        !self.sent.insert(text) && self.is_second_run
     }
 
     fn note_artifact(&mut self, message: Message) {
@@ -172,11 +211,12 @@ impl Reader {
         Ok(())
     }
 
-    fn print_diagnostics(&self, unit: &Unit) -> io::Result<()> {
+    fn print_diagnostics(&mut self, unit: &Unit) -> io::Result<()> {
         let script = self.compiled_scripts.get(&unit.journal.dir);
         let (Some(rendering), Some(script)) = (self.rendering, script) else {
             return Ok(());
         };
+        let mut lines = Vec::new();
         for message in diagnostic::of_unit(&unit.journal, &self.workspace_root, rendering) {
             let rest = json!({
                 "package_id": script.package_id,
@@ -185,21 +225,25 @@ impl Reader {
                 "message": message,
             });
             // Some readers expect the reason first, as cargo has it.
-            let line = format!(
-                "{{\"reason\":\"compiler-message\",{}\n",
-                &rest.to_string()[1..]
-            );
-            io::stdout().write_all(line.as_bytes())?;
+            let rest = &rest.to_string()[1..];
+            lines.push(format!("{{\"reason\":\"compiler-message\",{rest}\n"));
+        }
+        for line in lines {
+            if !self.is_repeated(line.as_bytes()) {
+                io::stdout().write_all(line.as_bytes())?;
+            }
         }
         Ok(())
     }
 
     /// Ends the output of the last run of cargo. `ran` has the units whose scripts ran in it.
-    pub fn finish(&self, succeeded: bool, ran: &[Unit]) -> io::Result<()> {
+    pub fn finish(&mut self, succeeded: bool, ran: &[Unit]) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
         if self.stdout != Stdout::Whole && (self.stdout != Stdout::MessagesHeld || succeeded) {
             return Ok(());
         }
         io::stdout().write_all(&self.held)?;
+        io::stdout().write_all(&self.provisional)?;
         for unit in ran {
             let mut scripts = self.artifacts.scripts.iter();
             if !scripts.any(|script| unit.dir.starts_with(&script.out_dir)) {

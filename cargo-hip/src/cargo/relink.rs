@@ -6,22 +6,22 @@ use std::io;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use hip_build::__private::{RUNTIME_LIBRARY, system_library_dirs};
 use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
 use object::{LittleEndian as LE, ReadCache};
 use walkdir::WalkDir;
 
-use super::messages::{Artifacts, BuildScript, Program};
+use super::messages::{Artifacts, BuildScript};
 use super::workspace::Workspace;
 use super::{build_tree, lock_file};
 
 /// Makes each such program look older than the crates in it. Returns those programs.
-pub fn outdate_programs<'a>(
-    artifacts: &'a Artifacts,
+pub fn outdate_programs(
+    artifacts: &Artifacts,
     workspace: Option<&Workspace>,
-) -> Result<Vec<&'a Program>> {
+) -> Result<Vec<Utf8PathBuf>> {
     let mut scripts: Vec<&BuildScript> = artifacts.scripts.iter().collect();
     scripts.retain(|script| !script.private_dirs().is_empty());
     let mut outdated = Vec::new();
@@ -49,7 +49,7 @@ pub fn outdate_programs<'a>(
                 .with_context(|| format!("cannot mark {} as out of date", program.path))?;
         }
         if !dirs.is_empty() {
-            outdated.push(program);
+            outdated.push(program.path.clone());
         }
     }
     Ok(outdated)

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::arguments::{Invocation, take_option};
 use super::configuration::Configuration;
-use super::messages::{BuildScript, Reader, Stdout};
+use super::messages::{Artifacts, BuildScript, Reader, Stdout};
 use super::options::CargoOptions;
 use super::workspace::Workspace;
 use super::{build_tree, relink, signals, wrapper};
@@ -53,27 +53,49 @@ pub struct Finished {
 struct Pass {
     status: ExitStatus,
     observed: Observed,
-    messages: Reader,
 }
 
 impl Build<'_> {
     pub fn run(mut self) -> Result<Finished> {
         let options = self.invocation.options();
         let is_quiet = self.verbosity(&options) == Verbosity::Quiet;
-        let mut pass = self.run_cargo(&options)?;
-        if pass.status.code().is_some() && self.outdate_what_cargo_missed(&pass, is_quiet)? {
+        let stdout = self.ask_for_messages(&options);
+        let root = self.workspace.map(|it| &it.metadata.workspace_root);
+        let mut messages = Reader::new(stdout, &options, root.cloned().unwrap_or_default());
+        let is_first_phase = self.purpose == Purpose::FirstPhase;
+        let mut pass = self.run_cargo(&options, &mut messages, is_first_phase)?;
+
+        let is_stale = pass.status.code().is_some() && outdate_units(&messages.artifacts, &pass)?;
+        let mut programs = Vec::new();
+        if pass.status.success() {
+            programs = relink::outdate_programs(&messages.artifacts, self.workspace)?;
+        }
+        if is_stale || !programs.is_empty() {
+            if is_stale && !is_quiet {
+                terminal::status("Rebuilding", "HIP code whose change cargo did not notice");
+            }
             if options.is_install && !self.invocation.arguments.iter().any(is_force) {
                 self.invocation.arguments.push("--force".into());
             }
+            messages.start_second_run();
             let first = pass.observed;
-            pass = self.run_cargo(&options)?;
+            // Linking again gives no new warning.
+            pass = self.run_cargo(&options, &mut messages, is_first_phase || !is_stale)?;
             pass.observed.add_earlier(first);
         }
-        let ran = &pass.observed.units.readable;
-        // Cargo itself has reported a closed stdout, if it had anything to write.
-        let _ = pass.messages.finish(pass.status.success(), ran);
+        if pass.status.success() && !is_quiet {
+            for program in programs {
+                let text = format!("{program}, to give it the HIP runtime's rpath");
+                terminal::status("Relinked", &text);
+            }
+        }
+        let written = messages.finish(pass.status.success(), &pass.observed.units.readable);
+        // If cargo failed, it may have been for this reason, and has said so.
+        if pass.status.success() {
+            written?;
+        }
 
-        let scripts = pass.messages.artifacts.scripts;
+        let scripts = messages.artifacts.scripts;
         for script in &scripts {
             for unit in Units::in_out_dir(&script.out_dir).readable {
                 unit.mark_used();
@@ -88,10 +110,14 @@ impl Build<'_> {
         })
     }
 
-    fn run_cargo(&self, options: &CargoOptions) -> Result<Pass> {
+    fn run_cargo(
+        &self,
+        options: &CargoOptions,
+        messages: &mut Reader,
+        holds_warnings: bool,
+    ) -> Result<Pass> {
         let scratch = scratch_dir().context("cannot create a temporary folder")?;
-        let mut invocation = self.invocation.clone();
-        let stdout = self.ask_for_messages(&mut invocation, options);
+        let invocation = self.invocation.clone();
         let mut cargo = wrapper::command(invocation, self.configuration, scratch.path())?;
         cargo.envs(self.variables.iter().cloned());
         if options.keep_going {
@@ -102,7 +128,7 @@ impl Build<'_> {
             may_draw: !self
                 .configuration
                 .is(&["term", "progress", "when"], "never"),
-            holds_warnings: self.purpose == Purpose::FirstPhase,
+            holds_warnings,
         };
         let display = Display::attach(&mut cargo, scratch.path(), style);
         die_with_parent(&mut cargo);
@@ -111,8 +137,6 @@ impl Build<'_> {
         drop(cargo);
         let mut child = spawned.context("cannot run cargo")?;
 
-        let root = self.workspace.map(|it| &it.metadata.workspace_root);
-        let mut messages = Reader::new(stdout, options, root.cloned().unwrap_or_default());
         let pipe = child.stdout.take().context("cargo has no pipe")?;
         let pipe = BufReader::new(display.end.limit(pipe));
         let status = std::thread::scope(|scope| {
@@ -125,50 +149,24 @@ impl Build<'_> {
         Ok(Pass {
             status,
             observed: display.finish(status.success()),
-            messages,
         })
     }
 
     /// With `json-render-diagnostics`, stderr is as it would be with no JSON.
-    fn ask_for_messages(&self, invocation: &mut Invocation, options: &CargoOptions) -> Stdout {
+    fn ask_for_messages(&mut self, options: &CargoOptions) -> Stdout {
         let stdout = match (self.purpose, options.wants_json()) {
             (Purpose::Whole, true) => return Stdout::Whole,
             (Purpose::FirstPhase, true) => return Stdout::MessagesHeld,
             (Purpose::Report, _) => Stdout::Reserved,
             _ => Stdout::WithoutMessages,
         };
-        take_option(&mut invocation.arguments, "--message-format");
+        take_option(&mut self.invocation.arguments, "--message-format");
         let mut option = String::from("--message-format=json-render-diagnostics");
         if options.has_format("short") {
             option += ",json-diagnostic-short";
         }
-        invocation.arguments.push(option.into());
+        self.invocation.arguments.push(option.into());
         stdout
-    }
-
-    /// Looks at what cargo says it found fresh. Returns whether cargo must run again.
-    fn outdate_what_cargo_missed(&self, pass: &Pass, is_quiet: bool) -> Result<bool> {
-        let artifacts = &pass.messages.artifacts;
-        let mut fresh = Units::default();
-        for script in &artifacts.scripts {
-            let is_scripts = |dir: &Utf8Path| dir.starts_with(&script.out_dir);
-            if !pass.observed.units.dirs().any(is_scripts) {
-                fresh.extend(Units::in_out_dir(&script.out_dir));
-            }
-        }
-        let has_stale_units = build_tree::force_stale_scripts(&fresh)?;
-        let mut programs = Vec::new();
-        if pass.status.success() {
-            programs = relink::outdate_programs(artifacts, self.workspace)?;
-        }
-        if has_stale_units && !is_quiet {
-            terminal::status("Rebuilding", "HIP code whose change cargo did not notice");
-        }
-        for program in programs.iter().filter(|_| !is_quiet) {
-            let text = format!("{}, to give it the HIP runtime's rpath", program.path);
-            terminal::status("Relinking", &text);
-        }
-        Ok(has_stale_units || !programs.is_empty())
     }
 
     /// A unit with no steps never read the archs, so it stays fresh when they change.
@@ -195,6 +193,18 @@ impl Build<'_> {
             Verbosity::Normal
         }
     }
+}
+
+/// Looks at the scripts that cargo found fresh. Returns whether one must run all the same.
+fn outdate_units(artifacts: &Artifacts, pass: &Pass) -> Result<bool> {
+    let mut fresh = Units::default();
+    for script in &artifacts.scripts {
+        let is_scripts = |dir: &Utf8Path| dir.starts_with(&script.out_dir);
+        if !pass.observed.units.dirs().any(is_scripts) {
+            fresh.extend(Units::in_out_dir(&script.out_dir));
+        }
+    }
+    build_tree::force_stale_scripts(&fresh)
 }
 
 fn is_force(word: &std::ffi::OsString) -> bool {

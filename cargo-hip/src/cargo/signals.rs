@@ -1,6 +1,6 @@
 //! Ends this process as cargo would have ended.
 //!
-//! While cargo only builds, it handles no signal. So none is forwarded: one that ends this process
+//! While cargo only builds, it acts on no signal. So none is forwarded: one that ends this process
 //! ends cargo too.
 
 use std::io;
@@ -10,7 +10,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::sync::{Mutex, PoisonError};
 
 use libc::c_int;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level;
 
@@ -25,10 +25,11 @@ pub fn remove_on_signal(dir: &Path) -> io::Result<()> {
     if doomed().replace(dir.to_owned()).is_some() {
         return Ok(());
     }
-    let handled = [SIGHUP, SIGINT, SIGTERM].into_iter();
+    let handled = [SIGHUP, SIGINT, SIGTERM, SIGUSR1].into_iter();
     let mut signals = Signals::new(handled.filter(|&signal| !is_ignored(signal)))?;
     std::thread::spawn(move || {
-        for signal in &mut signals {
+        // Cargo survives SIGUSR1, with which its jobserver wakes a thread.
+        for signal in signals.forever().filter(|&signal| signal != SIGUSR1) {
             let _ = doomed().as_ref().map(std::fs::remove_dir_all);
             let _ = low_level::emulate_default_handler(signal);
         }

@@ -71,7 +71,8 @@ impl Workspace {
         let is_among = |package: &Package, specs: &[String]| {
             specs.iter().any(|spec| {
                 let pattern = glob::Pattern::new(package_name(spec));
-                *spec == package.id.repr || pattern.is_ok_and(|it| it.matches(&package.name))
+                package.id.repr.contains(&format!("+{spec}#"))
+                    || pattern.is_ok_and(|it| it.matches(&package.name))
             })
         };
         let mut members = self.metadata.workspace_packages();
@@ -89,8 +90,12 @@ impl Workspace {
 /// A package's ID or spec is `NAME@VERSION` or `URL#NAME@VERSION`. The version may be missing, and
 /// so may the name if the URL's path ends in it.
 pub fn package_name(spec: &str) -> &str {
-    let (url, fragment) = spec.rsplit_once('#').unwrap_or(("", spec));
-    if !fragment.starts_with(|c: char| c.is_ascii_digit()) {
+    let (url, fragment) = match spec.rsplit_once('#') {
+        Some(parts) => parts,
+        None if spec.contains("://") => (spec, ""),
+        None => ("", spec),
+    };
+    if fragment.starts_with(|c: char| !c.is_ascii_digit()) {
         return fragment.split(['@', ':']).next().unwrap_or(fragment);
     }
     let path = url.split('?').next().unwrap_or(url);
@@ -111,6 +116,7 @@ mod tests {
         for id in [
             "app",
             "app@0.1",
+            "file:///code/app",
             "path+file:///code/app#0.1.0",
             "path+file:///code/folder#app@0.1.0",
             "git+ssh://git@example.com/app?branch=a/b#0.1.0",

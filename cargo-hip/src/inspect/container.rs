@@ -27,10 +27,12 @@ pub const FAT_BINARY_SECTION: &str = ".hip_fatbin";
 /// With the new offload driver, the section that holds device code which is not linked yet.
 const OFFLOADING_SECTION: &[u8] = b".llvm.offloading";
 
+/// In an rlib, rustc keeps a native archive in this section of an object.
+const BUNDLED_LIBRARY_SECTION: &[u8] = b".bundled_lib";
 /// Takes the place of the fat binary's contents in a library that ROCm's kpack has split.
 const KPACK_SECTION: &str = ".rocm_kpack_ref";
 
-/// Real files nest four deep: an archive, an object, a compressed bundle and a bundle.
+/// Real files nest six deep: an rlib and its object, an archive, an object, a compressed bundle and a bundle.
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 4096;
 /// Real bundles compress by a factor of 5 to 50.
@@ -268,6 +270,8 @@ impl Found {
             let count_before = self.code_objects.len();
             if name == FAT_BINARY_SECTION.as_bytes() {
                 self.fat_binary(section.data().context(DAMAGED)?, depth)?;
+            } else if name == BUNDLED_LIBRARY_SECTION {
+                self.visit_part(section.data().context(DAMAGED)?, depth)?;
             } else if is_offloading || is_data {
                 self.search(section.data().context(DAMAGED)?, depth)?;
             }

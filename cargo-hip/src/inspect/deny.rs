@@ -49,6 +49,11 @@ pub fn check(contents: &Contents, denied: &[Denied]) -> Result<()> {
         }
     }
     ensure!(lines.is_empty(), "kernels have what --deny forbids{lines}");
+    let mut code_objects = contents.code_objects.iter();
+    ensure!(
+        code_objects.any(|code| !code.kernels.is_empty()),
+        "--deny found no kernel to check\n  help: `cargo hip inspect` lists them"
+    );
     ensure!(
         contents.omissions.is_empty(),
         "--deny could not check everything that it was asked to\n  \

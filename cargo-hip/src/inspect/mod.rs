@@ -13,7 +13,7 @@ mod table;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use hip_build::__private::split_archs;
 use serde::Serialize;
 
@@ -81,6 +81,13 @@ struct Listing<'a> {
 
 pub fn run(options: &Options) -> Result<()> {
     let mut archs = split_archs(&options.selection.offload_arch);
+    ensure!(
+        archs.is_empty() == options.selection.offload_arch.is_empty(),
+        "--offload-arch names no arch\n  help: name one, as in `--offload-arch gfx90a`"
+    );
+    if options.file.is_some() && options.selection.names_a_build() {
+        terminal::warn("a file is named, so the options that choose a build have no effect");
+    }
     let (mut contents, selected) = match &options.file {
         Some(file) => (Contents::of_file(file)?, None),
         None => {

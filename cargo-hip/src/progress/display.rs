@@ -29,7 +29,7 @@ pub struct Style {
     pub verbosity: Verbosity,
     /// If not, or with no terminal, each step gets a plain line.
     pub may_draw: bool,
-    /// For a build after which cargo runs again, and repeats them.
+    /// For when another run of cargo shows the same ones.
     pub holds_warnings: bool,
 }
 

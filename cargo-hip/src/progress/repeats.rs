@@ -24,12 +24,11 @@ impl Repeats {
         let plain = console::strip_ansi_codes(line);
         let verb = terminal::status_verb(&plain);
         // With `--message-format short`, the place comes first.
+        let (place, after_place) = plain.split_once(": ").unwrap_or_default();
+        let has_place = place.ends_with(char::is_numeric) && !place.contains(" | ");
         let starts = |severity: &str| {
-            let is_script_output = plain.starts_with('[');
-            let after_place = plain.split_once(": ").map_or("", |(_, rest)| rest);
-            let has_place = !plain.starts_with(' ') && !plain.starts_with("warning: ");
-            let is_short = has_place && after_place.starts_with(severity);
-            plain.starts_with(severity) || (is_short && !is_script_output)
+            plain.starts_with(severity)
+                || (has_place && !plain.starts_with('[') && after_place.starts_with(severity))
         };
         self.state = match (self.state, verb) {
             (State::Failed, _) => State::Failed,
@@ -64,7 +63,8 @@ mod tests {
 
     #[test]
     fn warnings_wait_for_an_error() {
-        let warning = "warning: a@1.0.0: error: no\n --> a.rs\n1 | x\n\nsrc/a.rs:1:1: warning: b\n";
+        let warning = "warning: a@1.0.0: error: no\n --> a.rs\n1 | fn f(e1: error::E)\n\n\
+            src/a.rs:1:1: warning: b\n";
         let compiling = "   Compiling a v1.0.0\n";
         let built = format!("{warning}{compiling}    Finished `dev`\n   Doc-tests a\n");
         assert_eq!(shown(&built), compiling);

@@ -1,6 +1,6 @@
 //! `cargo hip init`.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
 use cargo_metadata::{DependencyKind, Package, Target};
 use hip_build::__private::check_sources;
@@ -72,13 +72,18 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let new_text = additions.apply(&old_text, &wishes)?;
 
+    for (path, _) in &new_files {
+        let is_taken = dir.join(path).symlink_metadata().is_ok();
+        let mut folders = Utf8Path::new(path).ancestors().skip(1);
+        ensure!(
+            !is_taken && !folders.any(|folder| dir.join(folder).is_file()),
+            "cannot create {path}: a file is in the way\n  help: move it, then run this again"
+        );
+    }
+
     for (path, text) in new_files {
-        if dir.join(path).symlink_metadata().is_ok() {
-            terminal::warn(&format!("{path} exists, and is left as it is"));
-        } else {
-            templates::write(&dir.join(path), &text)?;
-            terminal::status("Created", path);
-        }
+        templates::write(&dir.join(path), &text)?;
+        terminal::status("Created", path);
     }
     if new_text != old_text {
         templates::write(&manifest, &new_text)?;

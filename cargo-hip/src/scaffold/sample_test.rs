@@ -21,6 +21,8 @@ const HARMLESS_KEYS: [&str; 10] = [
     "compress",
 ];
 
+const TEST_DIR: &str = "tests/saxpy";
+
 fn library(package: &Package) -> Option<&Target> {
     package
         .targets
@@ -43,19 +45,21 @@ pub fn obstacle(package: &Package, workspace: &Workspace, manifest: &str) -> Opt
         return Some(format!("`{key}` is set"));
     } else if package.edition == Edition::E2015 {
         "launchers need edition 2018 or later"
-    } else if has_target(|it| it.is_test() && it.name == "saxpy") {
+    } else if has_target(|it| it.is_test() && it.name == "saxpy")
+        || package.manifest_path.with_file_name(TEST_DIR).exists()
+    {
         "there is a test named saxpy"
     } else if has_other_library && library(package).is_none() {
         "a test cannot link this kind of library"
-    } else if forbids_unsafe(manifest, workspace) {
-        "a launch is `unsafe`, which the lints forbid"
+    } else if denies_lints(manifest, workspace) {
+        "it may not pass the lints that the manifest denies"
     } else {
         return None;
     };
     Some(reason.into())
 }
 
-fn forbids_unsafe(manifest: &str, workspace: &Workspace) -> bool {
+fn denies_lints(manifest: &str, workspace: &Workspace) -> bool {
     let lints = |text: &str, table: &[&str]| {
         let document: DocumentMut = text.parse().ok()?;
         let item = table
@@ -63,10 +67,12 @@ fn forbids_unsafe(manifest: &str, workspace: &Workspace) -> bool {
             .try_fold(document.as_item(), |item, key| item.get(key));
         item.cloned()
     };
-    let level = |lints: Item| {
-        let lint = lints.get("rust")?;
-        let lint = lint.get("unsafe_code").or(lint.get("unsafe-code"))?;
-        lint.get("level").unwrap_or(lint).as_str().map(String::from)
+    let denies = |lints: Item| {
+        let mut levels = lints.get("rust")?.as_table_like()?.iter();
+        Some(levels.any(|(_, lint)| {
+            let level = lint.get("level").unwrap_or(lint).as_str();
+            matches!(level, Some("deny" | "forbid"))
+        }))
     };
     let mut own = lints(manifest, &["lints"]);
     if own.iter().any(|it| it.get("workspace").is_some()) {
@@ -74,7 +80,7 @@ fn forbids_unsafe(manifest: &str, workspace: &Workspace) -> bool {
         let text = std::fs::read_to_string(root).unwrap_or_default();
         own = lints(&text, &["workspace", "lints"]);
     }
-    own.and_then(level).is_some_and(|it| it == "forbid")
+    own.and_then(denies) == Some(true)
 }
 
 pub fn files(package: &Package) -> Result<[(&'static str, String); 2]> {

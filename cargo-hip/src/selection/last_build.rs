@@ -2,15 +2,15 @@
 //! build something else.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
 
 use camino::Utf8Path;
-use cargo_metadata::Package;
+use cargo_metadata::{Dependency, Package};
+use hip_build::__private::ARCH_VARIABLES;
 use hip_build::__private::protocol::layout::ARCH_VARIABLE;
 use hip_build::__private::protocol::step::Outcome;
-use hip_build::__private::{ARCH_VARIABLES, children};
 use serde::Serialize;
 
+use super::traces;
 use crate::cargo::options::CargoOptions;
 use crate::cargo::workspace::Workspace;
 use crate::cargo::{build_tree, lock_file};
@@ -117,7 +117,8 @@ pub fn repetition(units: &[Unit], workspace: &Workspace, wanted: &Wanted<'_>) ->
             let features = description.features.map(|it| (package.clone(), it));
             repetition.features.extend(features);
         }
-        repetition.ask_for_features(&workspace.chosen_members(options));
+        let profile_dir = build_tree::profile_dir(&last.dir).unwrap_or(&last.dir);
+        repetition.ask_for_features(&workspace.chosen_members(options), profile_dir);
     }
     repetition
 }
@@ -129,10 +130,10 @@ fn candidates<'a>(
     workspace: &Workspace,
     wanted: &Wanted<'_>,
 ) -> Vec<(&'a Unit, Description)> {
-    // A dry run has steps, but all are skipped.
-    let was_built = |unit: &&Unit| {
-        let mut steps = unit.journal.steps.iter();
-        steps.any(|step| step.outcome != Outcome::Skipped)
+    // A dry run has steps, but all are skipped. A run with no steps keeps the variant of the last.
+    let was_built = |unit: &&Unit| match &unit.journal.steps[..] {
+        [] => unit.journal.variant.is_some(),
+        steps => steps.iter().any(|step| step.outcome != Outcome::Skipped),
     };
     // Other projects may share the build directory.
     let names: Vec<&str> = wanted.packages.iter().map(String::as_str).collect();
@@ -155,25 +156,10 @@ fn candidates<'a>(
             .target
             .iter()
             .any(|it| wanted.options.targets.contains(it));
-        std::cmp::Reverse((has_profile, has_target, last_used(unit, workspace)))
+        let times = (traces::last_used(unit, workspace), unit.last_used());
+        std::cmp::Reverse((has_profile, has_target, times))
     });
     builds
-}
-
-/// When plain cargo goes back to a unit that is still fresh, the only trace is in the list of
-/// inputs that it keeps beside each program and library.
-fn last_used(unit: &Unit, workspace: &Workspace) -> Option<SystemTime> {
-    let profile_dir = build_tree::profile_dir(&unit.dir)?;
-    let profile = profile_dir.strip_prefix(&workspace.build_dir).ok()?;
-    let own_path = unit.dir.strip_prefix(profile_dir).ok()?;
-    let names_unit = |path: &Utf8Path| {
-        let read = || std::fs::read_to_string(path).unwrap_or_default();
-        path.extension() == Some("d") && read().contains(own_path.as_str())
-    };
-    let files = children(&workspace.target_dir.join(profile));
-    let lists = files.iter().filter(|path| names_unit(path));
-    let times = lists.filter_map(|path| path.metadata().ok()?.modified().ok());
-    times.chain(unit.last_used()).max()
 }
 
 fn arch_variables(unit: &Unit) -> Vec<(String, String)> {
@@ -185,25 +171,60 @@ fn arch_variables(unit: &Unit) -> Vec<(String, String)> {
 }
 
 impl Repetition {
+    /// For an error that may come of it, since the user did not type any of this.
+    pub fn note(&self) -> String {
+        let variables = self.variables.iter();
+        let mut words: Vec<String> = variables.map(|(name, it)| format!("{name}={it}")).collect();
+        words.extend(
+            self.arguments
+                .iter()
+                .filter(|it| *it != "--profile=dev")
+                .cloned(),
+        );
+        if words.is_empty() {
+            return String::new();
+        }
+        format!(
+            "\n  note: to repeat the last build, cargo got `{}`\n  \
+             help: name another with --profile, --features or --offload-arch",
+            words.join(" ")
+        )
+    }
+
+    fn features_of(&self, package: &str) -> Option<&Vec<String>> {
+        let entry = self.features.iter().find(|(name, _)| name == package);
+        entry.map(|(_, features)| features)
+    }
+
+    /// A member with no unit may have turned on an optional dependency, or one further down.
+    fn features_of_member(&self, member: &Package, profile_dir: &Utf8Path) -> Option<Vec<String>> {
+        if let Some(own) = self.features_of(&member.name) {
+            return Some(own.clone());
+        }
+        let is_reached = |name: &String| fixed_dependencies(member).any(|it| it.name == *name);
+        if self.features.iter().all(|(name, _)| is_reached(name)) {
+            return None;
+        }
+        let compiles = traces::compiles(&member.name, profile_dir).into_iter();
+        Some(compiles.max_by_key(|compile| compile.time)?.features)
+    }
+
     /// Cargo's command line reaches the features of the chosen members and their direct
     /// dependencies.
-    fn ask_for_features(&mut self, members: &[&Package]) {
-        let recorded = |name: &str| {
-            let entry = self.features.iter().find(|(package, _)| package == name);
-            entry.map(|(_, features)| features)
-        };
+    fn ask_for_features(&mut self, members: &[&Package], profile_dir: &Utf8Path) {
+        let default = String::from("default");
         let mut features = Vec::new();
         let mut lacks_default = false;
         for member in members {
-            let default = vec![String::from("default")];
-            let own = recorded(&member.name).unwrap_or(&default);
-            lacks_default |= member.features.contains_key("default") && !own.contains(&default[0]);
+            let own = self.features_of_member(member, profile_dir);
+            let own = own.unwrap_or(vec![default.clone()]);
+            lacks_default |= member.features.contains_key(&default) && !own.contains(&default);
             // The manifest may have lost some since.
             let own = own.iter().filter(|it| member.features.contains_key(*it));
             features.extend(own.map(|feature| format!("{}/{feature}", member.name)));
-            for dependency in &member.dependencies {
+            for dependency in fixed_dependencies(member) {
                 let name = dependency.rename.as_ref().unwrap_or(&dependency.name);
-                let theirs = recorded(&dependency.name).into_iter().flatten();
+                let theirs = self.features_of(&dependency.name).into_iter().flatten();
                 features.extend(theirs.map(|feature| format!("{name}/{feature}")));
             }
         }
@@ -215,4 +236,9 @@ impl Repetition {
             self.arguments.push(format!("--features={list}"));
         }
     }
+}
+
+/// Naming a feature of an optional dependency would turn that on.
+fn fixed_dependencies(member: &Package) -> impl Iterator<Item = &Dependency> {
+    member.dependencies.iter().filter(|it| !it.optional)
 }

@@ -2,6 +2,7 @@
 
 mod last_build;
 mod selected;
+mod traces;
 mod units;
 
 use std::ffi::OsString;
@@ -15,7 +16,7 @@ use crate::cargo::arguments::{CommandLine, Invocation};
 use crate::cargo::build_tree;
 use crate::cargo::configuration::Configuration;
 use crate::cargo::dry_run::{self, DryRun};
-use crate::cargo::options::Location;
+use crate::cargo::options::{CargoOptions, Location};
 use crate::cargo::run::{Build, Purpose};
 use crate::cargo::workspace::{Workspace, package_name};
 use crate::terminal;
@@ -92,6 +93,7 @@ impl Selection {
     /// those of their dependencies.
     pub fn build(&self) -> Result<Selected> {
         let check = self.prepare()?;
+        let note = check.repetition.note();
         let finished = Build {
             invocation: check.invocation,
             purpose: Purpose::Report,
@@ -106,7 +108,7 @@ impl Selection {
         let (chosen, others) = chosen_units(all, &check.packages)?;
         let (units, unbuilt): (Vec<_>, Vec<_>) = chosen.into_iter().partition(has_steps);
         if let (Some(unit), false) = (unbuilt.iter().find(|it| it.has_failed()), succeeded) {
-            bail!("{} failed before any HIP step", unit.title());
+            bail!("{} failed before any HIP step{note}", unit.title());
         }
         if units.is_empty() {
             ensure!(
@@ -114,8 +116,8 @@ impl Selection {
                 "cannot find the HIP steps of this build: its hip-build is newer than this \
                  cargo-hip\n  help: {UPGRADE_CARGO_HIP}"
             );
-            ensure!(succeeded, "the build failed before any HIP step");
-            bail!("{NO_HIP_CODE}; HIP_BUILD_SKIP must not be set");
+            ensure!(succeeded, "the build failed before any HIP step{note}");
+            bail!("{NO_HIP_CODE}; HIP_BUILD_SKIP must not be set{note}");
         }
         warn_of_other_features(&units, &check.repetition.features);
         Ok(Selected {
@@ -131,9 +133,10 @@ impl Selection {
     /// As [`build`](Self::build), but the units' steps are only planned.
     pub fn dry_run(&self) -> Result<Selected> {
         let check = self.prepare()?;
+        let note = check.repetition.note();
         let DryRun { scripts, succeeded } =
             dry_run::run(check.invocation, check.repetition.variables)?;
-        ensure!(succeeded, "the steps could not be planned");
+        ensure!(succeeded, "the steps could not be planned{note}");
         let all = all_units(&scripts, Units::default());
         let is_too_old = |unit: &Unit| unit.details == Details::NotRecorded;
         if all.readable.iter().any(is_too_old) {
@@ -141,7 +144,7 @@ impl Selection {
         }
         let (chosen, others) = chosen_units(all, &check.packages)?;
         let (units, unbuilt): (Vec<_>, Vec<_>) = chosen.into_iter().partition(has_steps);
-        ensure!(!units.is_empty(), NO_HIP_CODE);
+        ensure!(!units.is_empty(), "{NO_HIP_CODE}{note}");
         Ok(Selected {
             workspace: check.workspace,
             units,
@@ -150,6 +153,16 @@ impl Selection {
             succeeded,
             is_quiet: self.quiet,
         })
+    }
+
+    /// Whether an option is given that means nothing without a build.
+    pub fn names_a_build(&self) -> bool {
+        let options = CargoOptions::read(&self.cargo_arguments());
+        options.names_features
+            || options.profile.is_some()
+            || self.target.is_some()
+            || self.workspace
+            || !self.package.is_empty()
     }
 
     fn prepare(&self) -> Result<Check> {

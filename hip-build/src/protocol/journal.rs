@@ -36,7 +36,7 @@ pub struct Journal {
     /// What cargo watches by modification time alone.
     pub watched: Vec<(Utf8PathBuf, Stamp)>,
     pub slow_paths: Vec<SlowPath>,
-    /// `None` if the unit's hip-build did not record it, or got no further than the settings.
+    /// A run that plans no steps keeps that of the run before, if there is one.
     pub variant: Option<Variant>,
     /// As cargo is told them. Each is a tool's whole message, or a sentence of hip-build's.
     pub warnings: Vec<String>,
