@@ -39,13 +39,23 @@ fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let result = match &arguments[..] {
         [first, rest @ ..] if first == SUBCOMMAND => run(rest),
-        [rustc, rest @ ..] if wrapper::is_called_for(&arguments) => wrapper::run(rustc, rest),
+        [rustc, rest @ ..] if is_compiler(rustc) => wrapper::run(rustc, rest),
         _ => run(&arguments),
     };
     result.unwrap_or_else(|error| {
         terminal::error(&error);
         ask::FAILURE.into()
     })
+}
+
+/// Whether the first argument shows that cargo has called this program as rustc's wrapper. A user
+/// may also start it directly, with no `hip`.
+fn is_compiler(word: &OsString) -> bool {
+    let text = word.to_string_lossy();
+    let is_verb = || cli::is_own_command(word) || ask::verbs().contains(&*text);
+    let is_under_cargo = std::env::var_os("CARGO").is_some();
+    !text.starts_with(['-', '+'])
+        && (text.contains('/') || text.contains("rustc") || (is_under_cargo && !is_verb()))
 }
 
 fn run(arguments: &[OsString]) -> Result<ExitCode> {

@@ -179,7 +179,7 @@ fn column(p: &Project, options: &str, key: &str) -> Vec<String> {
     kernels.map(|it| it[key].as_str().unwrap().into()).collect()
 }
 
-on!(each_kernel_has_its_source: hip5, hip7);
+on!(each_kernel_has_its_source: hip5, hip7, clang23);
 fn each_kernel_has_its_source(hip: Hip) {
     const SAME: &str = "static __global__ void same(int *out) { *out = 1; }";
     let mut p = Project::new(hip);

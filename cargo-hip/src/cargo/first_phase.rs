@@ -10,14 +10,16 @@ pub enum Phases {
     One,
     /// After this command, cargo finds everything fresh.
     Two(Invocation),
-    /// Cargo will refuse before it builds.
+    /// Cargo will refuse before it builds, or only describe the build.
     NothingToBuild,
 }
 
 pub fn of(invocation: &Invocation, workspace: Option<&Workspace>) -> Phases {
     let has = |option: &str| invocation.arguments.iter().any(|word| word == option);
     let mut first = invocation.clone();
-    if invocation.has_verb("run") {
+    if has("--unit-graph") {
+        return Phases::NothingToBuild;
+    } else if invocation.has_verb("run") {
         return of_run(first, workspace);
     } else if invocation.has_verb("test") || invocation.has_verb("bench") {
         // Unless it prints JSON, `--no-run` lists the programs, which it does not for us.

@@ -14,9 +14,7 @@ use hip_build::__private::protocol::layout::{RUNTIME_LINKS_DIR, RUSTC_WRAPPER_VA
 use hip_build::__private::rpath_arguments;
 
 use super::arguments::Invocation;
-use super::ask;
 use super::configuration::Configuration;
-use crate::cli;
 
 const CARGOS_KEY: [&str; 2] = ["build", "rustc-wrapper"];
 const CARGOS_VARIABLE: &str = "RUSTC_WRAPPER";
@@ -76,24 +74,6 @@ pub fn keep(invocation: &mut Invocation, configuration: &Configuration) {
     {
         invocation.configure(&CARGOS_KEY.join("."), &ours.to_string_lossy());
     }
-}
-
-/// Whether cargo has called this program as the wrapper. As a subcommand, it would get `hip` first,
-/// but a user may also start it directly.
-pub fn is_called_for(arguments: &[OsString]) -> bool {
-    let is_compiler = |word: &OsString| {
-        let text = word.to_string_lossy();
-        let is_under_cargo = std::env::var_os("CARGO").is_some();
-        text.contains('/') || text.contains("rustc") || (is_under_cargo && !is_verb(&text))
-    };
-    let first = arguments
-        .first()
-        .filter(|word| !word.to_string_lossy().starts_with(['-', '+']));
-    first.is_some_and(is_compiler)
-}
-
-fn is_verb(word: &str) -> bool {
-    cli::is_own_command(word) || ask::verbs().contains(word)
 }
 
 /// The user's own wrapper.

@@ -32,7 +32,8 @@ const BUNDLED_LIBRARY_SECTION: &[u8] = b".bundled_lib";
 /// Takes the place of the fat binary's contents in a library that ROCm's kpack has split.
 const KPACK_SECTION: &str = ".rocm_kpack_ref";
 
-/// Real files nest six deep: an rlib and its object, an archive, an object, a compressed bundle and a bundle.
+/// Real files nest six deep: an rlib and its object, an archive and its object, and a bundle inside
+/// a compressed one.
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 4096;
 /// Real bundles compress by a factor of 5 to 50.
