@@ -22,6 +22,11 @@ pub fn explanation(slow: &SlowPath) -> [String; 3] {
     ]
 }
 
+pub fn headline(slow_paths: &[SlowPath]) -> String {
+    let sources: BTreeSet<&String> = slow_paths.iter().flat_map(|slow| &slow.sources).collect();
+    format!("{} took the slow path", count(sources.len(), "source"))
+}
+
 /// The text to append to a unit's summary line. The obstacles that cost the most come first.
 pub fn summary(slow_paths: &[SlowPath]) -> String {
     if slow_paths.is_empty() {
@@ -43,8 +48,7 @@ pub fn summary(slow_paths: &[SlowPath]) -> String {
         lines.push("`cargo hip plan` shows the other causes".into());
     }
 
-    let sources: BTreeSet<&String> = slow_paths.iter().flat_map(|slow| &slow.sources).collect();
-    let mut text = format!("; {} took the slow path", count(sources.len(), "source"));
+    let mut text = format!("; {}", headline(slow_paths));
     for line in lines {
         text += &format!("\n{:VERB_WIDTH$} {}", "", terminal::printable(&line));
     }

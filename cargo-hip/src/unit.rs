@@ -184,6 +184,10 @@ impl Units {
                 units.add(Unit::read(&dir));
             }
         }
+        // Most build scripts have nothing to do with HIP.
+        if units.dirs().next().is_none() {
+            return units;
+        }
         // A run that built no unit at all wrote no journal. Cargo keeps what the last run that
         // succeeded has printed, in one of these places.
         let read = |name| std::fs::read(out_dir.with_file_name(name)).ok();

@@ -114,10 +114,10 @@ impl<'a> Unit<'a> {
             let _ = self.public_files.settle(false);
         }
         self.directives = Directives::default();
-        self.journal.warnings = self.warnings.clone();
+        self.journal.warnings = std::mem::take(&mut self.warnings);
         self.journal.error = error.report();
         let mut warnings = String::new();
-        for warning in self.warnings.drain(..) {
+        for warning in &self.journal.warnings {
             warnings += &format!("warning: {warning}\n");
         }
         // When a script fails, cargo prints all of its output, and hundreds of watched headers

@@ -87,15 +87,21 @@ fn features_profile_and_archs_are_those_of_the_last_build(hip: Hip) {
     assert_eq!(p.cargo("hip plan --json").json()["builds"], build);
 }
 
-on!(a_dependencys_features_are_repeated_or_said_not_to_be: hip7);
-fn a_dependencys_features_are_repeated_or_said_not_to_be(hip: Hip) {
+/// `app` is plain Rust, and does not depend on `base` yet.
+fn with_kernel_in_sibling(hip: Hip) -> Project {
     let mut p = Project::new(hip);
-    let mut base = p.library("base");
-    base.settings(SETTINGS)
+    p.library("base")
+        .settings(SETTINGS)
         .tables("[features]\nbig = []")
         .source("a", KERNEL);
+    p.app.plain_rust();
+    p
+}
+
+on!(a_dependencys_features_are_repeated_or_said_not_to_be: hip7);
+fn a_dependencys_features_are_repeated_or_said_not_to_be(hip: Hip) {
+    let mut p = with_kernel_in_sibling(hip);
     p.app
-        .plain_rust()
         .depends_on(&["base"])
         .tables("[features]\nwide = ['base/big']");
     p.cargo("build -F wide").ok();
@@ -109,13 +115,8 @@ fn a_dependencys_features_are_repeated_or_said_not_to_be(hip: Hip) {
 
 on!(an_optional_dependency_is_on_as_in_the_last_build: hip7);
 fn an_optional_dependency_is_on_as_in_the_last_build(hip: Hip) {
-    let mut p = Project::new(hip);
-    let mut base = p.library("base");
-    base.settings(SETTINGS)
-        .tables("[features]\nbig = []")
-        .source("a", KERNEL);
+    let mut p = with_kernel_in_sibling(hip);
     p.app
-        .plain_rust()
         .dependency("base = { path = '../base', optional = true }")
         .tables("[features]\ngpu = ['dep:base', 'base/big']");
     p.cargo("build -F gpu").ok();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
-use super::arguments::{CommandLine, take_option};
+use super::arguments::{CommandLine, move_config};
 use super::ask;
 use super::configuration::Configuration;
 use super::options::CargoOptions;
@@ -37,9 +37,7 @@ pub fn expand(mut line: CommandLine) -> Option<CommandLine> {
             return None;
         }
         // Those before an alias count together with those after it.
-        let settings = take_option(&mut leading, "--config").into_iter();
-        line.rest
-            .splice(..0, settings.flat_map(|it| ["--config".into(), it]));
+        move_config(&mut leading, &mut line.rest);
         line.leading.extend(leading);
     }
     Some(line)

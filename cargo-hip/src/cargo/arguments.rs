@@ -97,9 +97,7 @@ impl Invocation {
     /// Adds a `--config` that outranks the user's.
     pub fn configure(&mut self, key: &str, value: &str) {
         // Ours would displace those before the verb.
-        let earlier = take_option(&mut self.leading, "--config").into_iter();
-        let earlier = earlier.flat_map(|setting| ["--config".into(), setting]);
-        self.arguments.splice(..0, earlier);
+        move_config(&mut self.leading, &mut self.arguments);
         let setting = format!("--config={key}={}", configuration::quoted(value));
         self.arguments.push(setting.into());
     }
@@ -153,6 +151,12 @@ pub fn take_option(words: &mut Vec<OsString>, name: &str) -> Vec<OsString> {
         }
     }
     values
+}
+
+/// Takes each `--config` from before the verb, and puts it first after the verb.
+pub fn move_config(leading: &mut Vec<OsString>, rest: &mut Vec<OsString>) {
+    let settings = take_option(leading, "--config").into_iter();
+    rest.splice(..0, settings.flat_map(|it| ["--config".into(), it]));
 }
 
 fn arch_list(value: &OsString) -> Result<String> {

@@ -12,7 +12,6 @@ use hip_build::__private::protocol::layout::{DRY_RUN_VARIABLE, SKIP_VARIABLE};
 
 use super::arguments::{Invocation, take_option};
 use super::messages::BuildScript;
-use super::workspace::package_name;
 
 /// With a profile setting of its own, hip-build gives each script that uses it another `OUT_DIR`.
 /// So the real build stays fresh, and every other dependency is shared with it.
@@ -51,10 +50,9 @@ pub fn run(mut invocation: Invocation, variables: Vec<(String, String)>) -> Resu
                 Message::CompilerMessage(it) if it.target.is_custom_build() => {
                     eprint!("{}", it.message.rendered.unwrap_or_default());
                 }
-                Message::BuildScriptExecuted(it) => scripts.push(BuildScript {
-                    package: package_name(&it.package_id.repr).to_owned(),
-                    out_dir: it.out_dir,
-                }),
+                Message::BuildScriptExecuted(it) => {
+                    scripts.push(BuildScript::read(&it.package_id.repr, it.out_dir));
+                }
                 _ => {}
             }
         }

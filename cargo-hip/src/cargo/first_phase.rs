@@ -53,19 +53,18 @@ fn of_run(mut first: Invocation, workspace: Option<&Workspace>) -> Phases {
     let Some(workspace) = workspace else {
         return Phases::NothingToBuild;
     };
-    let options = first.options();
-    let packages = workspace.chosen_members(&options);
-    let targets = || packages.iter().flat_map(|package| &package.targets);
+    let packages = workspace.chosen_members(&first.options());
+    let targets = packages.iter().flat_map(|package| &package.targets);
     let mut named = first.arguments.clone();
     let mut bins = take_option(&mut named, "--bin");
     let examples = take_option(&mut named, "--example");
     let defaults: Vec<_> = packages.iter().flat_map(|it| &it.default_run).collect();
-    if let ([default], false) = (&defaults[..], options.names_program) {
+    if let ([default], [], []) = (&defaults[..], &bins[..], &examples[..]) {
         first.arguments.push(format!("--bin={default}").into());
         bins.push(default.into());
     }
     let is_unnamed = bins.is_empty() && examples.is_empty();
-    let chosen: Vec<_> = targets()
+    let chosen: Vec<_> = targets
         .filter(|target| {
             let is_among = |names: &[OsString]| names.iter().any(|it| *it == *target.name);
             (target.is_bin() && (is_unnamed || is_among(&bins)))

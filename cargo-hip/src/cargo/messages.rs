@@ -29,9 +29,24 @@ pub struct Artifacts {
 pub struct BuildScript {
     pub package: String,
     pub out_dir: Utf8PathBuf,
+    pub units: Units,
 }
 
 impl BuildScript {
+    /// For a script that cargo says has run, or was fresh.
+    pub fn read(package_id: &str, out_dir: Utf8PathBuf) -> Self {
+        let package = package_name(package_id).to_owned();
+        let mut units = Units::in_out_dir(&out_dir);
+        for unit in &mut units.unreadable {
+            unit.package = Some(package.clone());
+        }
+        Self {
+            package,
+            out_dir,
+            units,
+        }
+    }
+
     /// A link to each folder of its libraries that the loader does not search.
     pub fn private_dirs(&self) -> Vec<Utf8PathBuf> {
         children(&self.out_dir.join(WORK_DIR).join(RUNTIME_LINKS_DIR))
@@ -196,18 +211,20 @@ impl Reader {
     }
 
     fn note_script(&mut self, message: Message) -> io::Result<()> {
+        let script = BuildScript::read(&message.package_id, message.out_dir);
         // As with rustc's warnings, only those of the user's own packages are shown.
         if self.rendering.is_some() && message.package_id.starts_with("path+") {
             // If a unit failed and its script did not, the script has dealt with that.
-            let units = Units::in_out_dir(&message.out_dir).readable;
-            for unit in units.iter().filter(|unit| !unit.has_failed()) {
+            for unit in script
+                .units
+                .readable
+                .iter()
+                .filter(|unit| !unit.has_failed())
+            {
                 self.print_diagnostics(unit)?;
             }
         }
-        self.artifacts.scripts.push(BuildScript {
-            package: package_name(&message.package_id).to_owned(),
-            out_dir: message.out_dir,
-        });
+        self.artifacts.scripts.push(script);
         Ok(())
     }
 

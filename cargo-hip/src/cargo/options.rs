@@ -67,8 +67,6 @@ pub struct CargoOptions {
     pub packages: Vec<String>,
     pub whole_workspace: bool,
     pub excluded: Vec<String>,
-    /// `--bin` or `--example`.
-    pub names_program: bool,
     pub names_features: bool,
     pub profile: Option<String>,
     pub targets: Vec<String>,
@@ -108,7 +106,6 @@ impl CargoOptions {
                 Short('p') | Long("package") => options.packages.extend(text(parser)),
                 Long("workspace" | "all") => options.whole_workspace = true,
                 Long("exclude") => options.excluded.extend(text(parser)),
-                Long("bin" | "example") => options.names_program = true,
                 Short('F') | Long("features" | "all-features" | "no-default-features") => {
                     options.names_features = true;
                     parser.optional_value();

@@ -20,7 +20,6 @@ use crate::progress::display::{Display, Style};
 use crate::progress::follow::Observed;
 use crate::progress::screen::Verbosity;
 use crate::terminal;
-use crate::unit::Units;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -96,11 +95,9 @@ impl Build<'_> {
         }
 
         let scripts = messages.artifacts.scripts;
-        for script in &scripts {
-            for unit in Units::in_out_dir(&script.out_dir).readable {
-                unit.mark_used();
-                self.check_archs(&unit.journal)?;
-            }
+        for unit in scripts.iter().flat_map(|script| &script.units.readable) {
+            unit.mark_used();
+            self.check_archs(&unit.journal)?;
         }
         Ok(Finished {
             status: pass.status,
@@ -197,14 +194,14 @@ impl Build<'_> {
 
 /// Looks at the scripts that cargo found fresh. Returns whether one must run all the same.
 fn outdate_units(artifacts: &Artifacts, pass: &Pass) -> Result<bool> {
-    let mut fresh = Units::default();
+    let mut is_stale = false;
     for script in &artifacts.scripts {
         let is_scripts = |dir: &Utf8Path| dir.starts_with(&script.out_dir);
         if !pass.observed.units.dirs().any(is_scripts) {
-            fresh.extend(Units::in_out_dir(&script.out_dir));
+            is_stale |= build_tree::force_stale_scripts(&script.units)?;
         }
     }
-    build_tree::force_stale_scripts(&fresh)
+    Ok(is_stale)
 }
 
 fn is_force(word: &std::ffi::OsString) -> bool {

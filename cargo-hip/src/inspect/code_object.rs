@@ -217,6 +217,10 @@ fn symbol_contents<'a>(file: &ElfFile64<'a, LE>) -> HashMap<&'a str, Placed<'a>>
 }
 
 impl Kernel {
+    pub fn spills(&self) -> u32 {
+        self.vgpr_spills.saturating_add(self.sgpr_spills)
+    }
+
     pub fn is_named_by(&self, text: &str) -> bool {
         self.name.contains(text) || self.symbol == text
     }
@@ -236,8 +240,6 @@ impl Kernel {
             wavefront_size: entry.wavefront_size,
             workgroup_size: entry.max_workgroup_size,
         };
-        let mut hasher = DefaultHasher::new();
-        code.hash(&mut hasher);
         Some(Self {
             name: demangle(&entry.symbol),
             symbol: entry.symbol.clone(),
@@ -263,9 +265,15 @@ impl Kernel {
             occupancy: occupancy::waves_per_simd(arch, &demand),
             source: None,
             address: *address,
-            code_hash: hasher.finish(),
+            code_hash: hash(code),
         })
     }
+}
+
+pub fn hash(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    bytes.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Each arch's kernels are sorted by name.

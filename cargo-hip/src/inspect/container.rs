@@ -45,6 +45,7 @@ const MAX_BUDGET: usize = 4 << 30;
 const ZLIB: usize = 0;
 const ZSTD: usize = 1;
 
+pub const DAMAGED_ARCHIVE: &str = "it is a truncated or corrupt archive";
 const TRUNCATED: &str = "it is truncated or corrupt: a part lies beyond its end";
 
 /// Device code that is there, or should be, but has no kernels to list.
@@ -242,10 +243,12 @@ impl Found {
     }
 
     fn archive(&mut self, bytes: &[u8], depth: usize) -> Result<usize> {
-        const DAMAGED: &str = "it is a truncated or corrupt archive";
-        for member in ArchiveFile::parse(bytes).context(DAMAGED)?.members() {
+        for member in ArchiveFile::parse(bytes)
+            .context(DAMAGED_ARCHIVE)?
+            .members()
+        {
             let data = member.and_then(|member| member.data(bytes));
-            self.visit_part(data.context(DAMAGED)?, depth)?;
+            self.visit_part(data.context(DAMAGED_ARCHIVE)?, depth)?;
         }
         Ok(bytes.len())
     }

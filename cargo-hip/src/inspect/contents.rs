@@ -10,7 +10,7 @@ use object::archive::THIN_MAGIC;
 use object::read::archive::ArchiveFile;
 
 use super::code_object::{CodeObject, kernels_by_arch};
-use super::container::{self, Unread};
+use super::container::{self, DAMAGED_ARCHIVE, Unread};
 use super::sources::Sources;
 use crate::selection::Selected;
 
@@ -71,9 +71,11 @@ impl Contents {
         ensure!(path.metadata()?.is_file(), "it is not a file");
         let bytes = std::fs::read(path)?;
         if may_be_thin && bytes.starts_with(&THIN_MAGIC) {
-            const DAMAGED: &str = "it is a truncated or corrupt archive";
-            for member in ArchiveFile::parse(&*bytes).context(DAMAGED)?.members() {
-                let name = OsStr::from_bytes(member.context(DAMAGED)?.name());
+            for member in ArchiveFile::parse(&*bytes)
+                .context(DAMAGED_ARCHIVE)?
+                .members()
+            {
+                let name = OsStr::from_bytes(member.context(DAMAGED_ARCHIVE)?.name());
                 self.add_file(&path.parent().unwrap_or(path).join(name), false)?;
             }
             return Ok(());
@@ -89,7 +91,6 @@ impl Contents {
 
     /// Keeps everything if `wanted` is empty.
     pub fn keep_archs(&mut self, wanted: &[String]) -> Result<()> {
-        let present = Vec::from_iter(kernels_by_arch(&self.code_objects).into_keys()).join(", ");
         let mut absent = wanted.to_vec();
         absent.retain(|arch| {
             !self
@@ -98,6 +99,8 @@ impl Contents {
                 .any(|it| arch_matches(&it.arch, arch))
         });
         if !absent.is_empty() {
+            let present =
+                Vec::from_iter(kernels_by_arch(&self.code_objects).into_keys()).join(", ");
             let text = format!(
                 "there is no code for {}, only for {present}",
                 absent.join(", ")

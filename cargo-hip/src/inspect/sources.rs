@@ -1,12 +1,11 @@
 //! Finds the source of each kernel, from what the build's steps wrote.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hip_build::__private::bitcode_definitions;
 use hip_build::__private::protocol::step::{Pass, Role};
 
-use super::code_object::CodeObject;
+use super::code_object::{CodeObject, hash};
 use super::container;
 use crate::unit::Unit;
 
@@ -70,10 +69,4 @@ impl Sources {
             kernel.source = whole.as_ref().or(self.defining.get(&key)).cloned();
         }
     }
-}
-
-fn hash(bytes: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    bytes.hash(&mut hasher);
-    hasher.finish()
 }

@@ -19,7 +19,7 @@ const COLUMNS: [Column; 13] = [
     ("SGPR", |kernel| kernel.sgprs.to_string()),
     ("LDS", |kernel| kernel.lds_bytes.to_string()),
     ("scratch", scratch),
-    ("spills", spills),
+    ("spills", |kernel| kernel.spills().to_string()),
     ("kernarg", |kernel| kernel.kernarg_bytes.to_string()),
     ("preload", |kernel| kernel.kernarg_preload.to_string()),
     ("wave", |kernel| kernel.wavefront_size.to_string()),
@@ -67,7 +67,7 @@ impl Order {
             Self::Sgpr => kernel.sgprs,
             Self::Lds => kernel.lds_bytes,
             Self::Scratch => kernel.scratch_bytes,
-            Self::Spills => kernel.vgpr_spills.saturating_add(kernel.sgpr_spills),
+            Self::Spills => kernel.spills(),
             Self::Kernarg => kernel.kernarg_bytes,
             Self::Preload => kernel.kernarg_preload,
             Self::Wave => kernel.wavefront_size,
@@ -84,11 +84,6 @@ impl Order {
 fn scratch(kernel: &Kernel) -> String {
     let mark = if kernel.dynamic_stack { "+" } else { "" };
     format!("{}{mark}", kernel.scratch_bytes)
-}
-
-fn spills(kernel: &Kernel) -> String {
-    let total = kernel.vgpr_spills.saturating_add(kernel.sgpr_spills);
-    total.to_string()
 }
 
 fn uniform(kernel: &Kernel) -> String {

@@ -1,11 +1,12 @@
 //! The lines at the start of a plan: which build it is, and where the time went.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use hip_build::__private::protocol::journal::{Journal, SavedStep};
 use hip_build::__private::protocol::step::Outcome;
 
+use crate::slow_paths;
 use crate::terminal::{count, seconds};
 
 const SLOWEST_STEPS: usize = 3;
@@ -33,14 +34,8 @@ pub fn lines(journal: &Journal) -> Vec<String> {
     for step in ran.iter().take(SLOWEST_STEPS) {
         lines.push(format!("  {:.1}s {}", seconds(step.millis), step.title()));
     }
-    let slow: BTreeSet<_> = journal
-        .slow_paths
-        .iter()
-        .flat_map(|it| &it.sources)
-        .collect();
-    if !slow.is_empty() {
-        let sources = count(slow.len(), "source");
-        lines.push(format!("{sources} took the slow path"));
+    if !journal.slow_paths.is_empty() {
+        lines.push(slow_paths::headline(&journal.slow_paths));
     }
     lines
 }

@@ -11,7 +11,7 @@ use anyhow::{Result, bail, ensure};
 
 use self::last_build::{Repetition, Wanted};
 pub use self::selected::{Selected, UnitBuild};
-use self::units::{all_units, chosen_units, has_steps};
+use self::units::all_units;
 use crate::cargo::arguments::{CommandLine, Invocation};
 use crate::cargo::build_tree;
 use crate::cargo::configuration::Configuration;
@@ -104,13 +104,21 @@ impl Selection {
         .run()?;
         let succeeded = finished.status.success();
         let has_unread_events = finished.observed.has_unread_events;
-        let all = all_units(&finished.scripts, finished.observed.units);
-        let (chosen, others) = chosen_units(all, &check.packages)?;
-        let (units, unbuilt): (Vec<_>, Vec<_>) = chosen.into_iter().partition(has_steps);
-        if let (Some(unit), false) = (unbuilt.iter().find(|it| it.has_failed()), succeeded) {
+        let all = all_units(finished.scripts, finished.observed.units);
+        let selected = Selected::choose(
+            all,
+            &check.packages,
+            check.workspace,
+            succeeded,
+            finished.is_quiet,
+        )?;
+        if let (Some(unit), false) = (
+            selected.unbuilt.iter().find(|it| it.has_failed()),
+            succeeded,
+        ) {
             bail!("{} failed before any HIP step{note}", unit.title());
         }
-        if units.is_empty() {
+        if selected.units.is_empty() {
             ensure!(
                 !has_unread_events,
                 "cannot find the HIP steps of this build: its hip-build is newer than this \
@@ -119,15 +127,8 @@ impl Selection {
             ensure!(succeeded, "the build failed before any HIP step{note}");
             bail!("{NO_HIP_CODE}; HIP_BUILD_SKIP must not be set{note}");
         }
-        warn_of_other_features(&units, &check.repetition.features);
-        Ok(Selected {
-            workspace: check.workspace,
-            units,
-            unbuilt,
-            others,
-            succeeded,
-            is_quiet: finished.is_quiet,
-        })
+        warn_of_other_features(&selected.units, &check.repetition.features);
+        Ok(selected)
     }
 
     /// As [`build`](Self::build), but the units' steps are only planned.
@@ -137,22 +138,15 @@ impl Selection {
         let DryRun { scripts, succeeded } =
             dry_run::run(check.invocation, check.repetition.variables)?;
         ensure!(succeeded, "the steps could not be planned{note}");
-        let all = all_units(&scripts, Units::default());
+        let all = all_units(scripts, Units::default());
         let is_too_old = |unit: &Unit| unit.details == Details::NotRecorded;
         if all.readable.iter().any(is_too_old) {
             bail!("this project's hip-build has no dry run\n  help: {UPGRADE_HIP_BUILD}");
         }
-        let (chosen, others) = chosen_units(all, &check.packages)?;
-        let (units, unbuilt): (Vec<_>, Vec<_>) = chosen.into_iter().partition(has_steps);
-        ensure!(!units.is_empty(), "{NO_HIP_CODE}{note}");
-        Ok(Selected {
-            workspace: check.workspace,
-            units,
-            unbuilt,
-            others,
-            succeeded,
-            is_quiet: self.quiet,
-        })
+        let selected =
+            Selected::choose(all, &check.packages, check.workspace, succeeded, self.quiet)?;
+        ensure!(!selected.units.is_empty(), "{NO_HIP_CODE}{note}");
+        Ok(selected)
     }
 
     /// Whether an option is given that means nothing without a build.

@@ -1,10 +1,12 @@
 //! The build that a command looks at.
 
+use anyhow::Result;
 use serde::Serialize;
 
 use super::last_build::Description;
+use super::units::chosen_units;
 use crate::cargo::workspace::Workspace;
-use crate::unit::Unit;
+use crate::unit::{Unit, Units};
 
 pub struct Selected {
     pub workspace: Workspace,
@@ -30,6 +32,26 @@ pub struct UnitBuild<'a> {
 }
 
 impl Selected {
+    pub(super) fn choose(
+        all: Units,
+        packages: &[String],
+        workspace: Workspace,
+        succeeded: bool,
+        is_quiet: bool,
+    ) -> Result<Self> {
+        let (chosen, others) = chosen_units(all, packages)?;
+        let has_steps = |unit: &Unit| !unit.journal.steps.is_empty();
+        let (units, unbuilt) = chosen.into_iter().partition(has_steps);
+        Ok(Self {
+            workspace,
+            units,
+            unbuilt,
+            others,
+            succeeded,
+            is_quiet,
+        })
+    }
+
     fn describe(&self, unit: &Unit) -> Option<Description> {
         Description::of(unit, &self.workspace)
     }

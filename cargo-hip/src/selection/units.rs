@@ -6,14 +6,10 @@ use crate::cargo::messages::BuildScript;
 use crate::unit::{Unit, Units};
 
 /// Cargo reports the build scripts that succeeded, and the progress socket also those that failed.
-pub fn all_units(scripts: &[BuildScript], mut observed: Units) -> Units {
+pub fn all_units(scripts: Vec<BuildScript>, mut observed: Units) -> Units {
     let mut all = Units::default();
     for script in scripts {
-        let mut units = Units::in_out_dir(&script.out_dir);
-        for unit in &mut units.unreadable {
-            unit.package = Some(script.package.clone());
-        }
-        all.extend(units);
+        all.extend(script.units);
     }
     let is_listed = |dir: &_| all.unreadable.iter().any(|unit| unit.dir == *dir);
     observed.unreadable.retain(|unit| !is_listed(&unit.dir));
@@ -21,10 +17,6 @@ pub fn all_units(scripts: &[BuildScript], mut observed: Units) -> Units {
     all.readable.sort_by_key(|it| (it.title(), it.dir.clone()));
     all.readable.dedup_by(|a, b| a.dir == b.dir);
     all
-}
-
-pub fn has_steps(unit: &Unit) -> bool {
-    !unit.journal.steps.is_empty()
 }
 
 /// Returns the chosen units, and the others. Fails if a chosen one cannot be read, since a report

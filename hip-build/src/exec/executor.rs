@@ -40,9 +40,10 @@ impl Executor<'_> {
             self.disk,
             &mut freshness,
             self.jobserver,
+            self.keeps_going,
             observer,
         )
-        .run(self.keeps_going);
+        .run();
 
         let dependencies = freshness.dependencies();
         let must_run_again = freshness.must_run_again;

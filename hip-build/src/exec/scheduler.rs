@@ -78,6 +78,7 @@ impl<'a, 'r> Scheduler<'a, 'r> {
         disk: &'a dyn Disk,
         freshness: &'r mut Freshness<'a>,
         jobserver: Client,
+        keeps_going: bool,
         observer: &'r mut dyn FnMut(Event<'_>),
     ) -> Self {
         let count = graph.steps.len();
@@ -110,12 +111,11 @@ impl<'a, 'r> Scheduler<'a, 'r> {
             demand: Demand::new(graph),
             slots: Slots::new(jobserver),
             failed_subjects: BTreeSet::new(),
-            keeps_going: false,
+            keeps_going,
         }
     }
 
-    pub fn run(mut self, keeps_going: bool) -> Result<Vec<Report>> {
-        self.keeps_going = keeps_going;
+    pub fn run(mut self) -> Result<Vec<Report>> {
         let build_failed = AtomicBool::new(false);
         let shared = Shared {
             roots: &self.graph.roots,
