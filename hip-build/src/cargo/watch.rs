@@ -171,6 +171,7 @@ impl Watch {
             let is_renewed = old.remove(OsStr::new(&name)) && os::touch_link(&link);
             if !is_renewed {
                 fsutil::link(path.as_ref(), &link)?;
+                os::touch_link(&link);
             }
         }
         for name in old {
