@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
-use hip_build::__private::protocol::journal::{Journal, SavedStep};
+use hip_build::__private::protocol::journal::{Journal, RUST_LANGUAGE, SavedStep};
 use hip_build::__private::protocol::step::{Pass, Role};
 use serde::Serialize;
 
@@ -75,6 +75,10 @@ pub fn run(options: &Options) -> Result<()> {
 fn one_compile_per_source<'a>(journal: &'a Journal, wanted: &Pass) -> Vec<&'a SavedStep> {
     let steps = journal.tool_steps().iter();
     let mut compiles: Vec<_> = steps.filter(|step| step.role == Role::Compile).collect();
+    if journal.sources.iter().any(|(_, it)| it == RUST_LANGUAGE) {
+        let for_clangd = journal.sources.iter().filter(|(_, it)| it != RUST_LANGUAGE);
+        compiles.retain(|step| for_clangd.clone().any(|(label, _)| *label == step.subject));
+    }
     compiles.sort_by_key(|step| (&step.subject, step.pass != *wanted));
     compiles.dedup_by_key(|step| &step.subject);
     compiles

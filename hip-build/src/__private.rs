@@ -36,7 +36,8 @@ pub use crate::toolchain::runtime::{
     LIBRARY as RUNTIME_LIBRARY, real_file as runtime_file, rpath_arguments,
     version as runtime_version,
 };
-use crate::toolchain::{gpus, tools};
+use crate::toolchain::rust::needs;
+use crate::toolchain::{Toolchain, gpus, tools};
 pub use crate::trial::Trial;
 
 pub mod protocol {
@@ -58,6 +59,16 @@ pub fn run_tool(
     command.environment = environment.to_vec();
     let finished = tools::run(&command, dir, scratch)?;
     Ok((finished.status, finished.log))
+}
+
+/// What device crates need, each by name, with what meets it.
+pub fn rust_needs(
+    rustc: &str,
+    toolchain: &Toolchain,
+    env: &Env,
+) -> Result<[(&'static str, Result<String>); 3]> {
+    let linker = needs::default_linker(&toolchain.compiler);
+    Ok(needs::Rustc::ask(rustc, env)?.needs(&linker, env))
 }
 
 /// The cache that a build in `build_dir` uses, unless caching is off.

@@ -215,6 +215,9 @@ impl Build {
         /// Adds a prebuilt RDC object, an archive of them or a file of bitcode, or a pattern. Its
         /// device code joins each architecture's link, and its host code joins the library.
         device_lib => device_libs;
+        /// Experimental: adds a `no_std` Rust crate, by its folder or its name as a dependency.
+        /// Kernels call its `#[no_mangle] extern "C"` functions through a header of its name.
+        device_crate => device_crates;
         /// Adds a cargo feature without which the unit compiles nothing, and needs no toolchain.
         required_feature => required_features;
         /// Joins the device code of the dependency with this `links` name to the unit's RDC link.
@@ -516,6 +519,7 @@ mod tests {
             "required-features = ['x']" => required_feature("x"),
             "link-search = ['x']" => link_search("x"),
             "device-libs = ['x']" => device_lib("x"),
+            "device-crates = ['x']" => device_crate("x"),
             "c-std = 'x'" => c_std("x"),
             "profile = { dev = { std = 'x' } }" => profile("dev", |it| it.std("x")),
             "openmp-sources = ['x']" => openmp_source("x"),

@@ -14,11 +14,13 @@ use crate::cargo::offer::Offer;
 use crate::cargo::watch::Watch;
 use crate::config::package::Package;
 use crate::config::settings::{Given, Output, Settings};
-use crate::config::{self, Config, manifest};
+use crate::config::{self, Config, device_crates, manifest};
 use crate::exec::cache::Cache;
 use crate::exec::disk::RealDisk;
 use crate::exec::runner::ProcessRunner;
-use crate::exec::{Executor, Report, slots};
+use crate::exec::{self, Executor, Report, slots};
+use crate::graph::Graph;
+use crate::plan::rust::RustPlan;
 use crate::plan::{self, Plan, Product};
 use crate::product::public_files::PublicFiles;
 use crate::product::ties::Ties;
@@ -26,12 +28,14 @@ use crate::product::{prebuilt, skipped};
 use crate::protocol::journal::Journal;
 use crate::protocol::layout;
 use crate::protocol::progress::{self, Progress};
-use crate::report::{diagnostics, journal, reference};
+use crate::protocol::step::Outcome;
+use crate::report::{self, diagnostics, journal, reference};
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::find::Finder;
 use crate::toolchain::link_libs::LinkLibs;
 use crate::toolchain::probe::CompilerProbe;
 use crate::toolchain::resolved::ResolvedPasses;
+use crate::toolchain::rust::RustCapabilities;
 use crate::toolchain::{Toolchain, gpus, identity, known_archs, llvm_lists};
 
 /// In a unit's folder: what the executor remembers.
@@ -54,6 +58,15 @@ static SCRIPT: Mutex<Script> = Mutex::new(Script {
     offer: Offer::new(),
     ties: Ties::new(),
 });
+
+/// One graph for the executor.
+struct Run<'a> {
+    graph: &'a Graph,
+    state_path: Utf8PathBuf,
+    planned_at: i64,
+    /// The folders that hold only the steps' files, and those that are no longer used.
+    outdated_in: (&'a [Utf8PathBuf], &'a [Utf8PathBuf]),
+}
 
 pub struct Unit<'a> {
     env: &'a Env,
@@ -158,18 +171,25 @@ impl<'a> Unit<'a> {
             config.map_err(|it| known_archs::complete_advice(it, || self.find_toolchain()))?;
         let toolchain = self.find_toolchain()?;
         config.llvm_lists = llvm_lists::among(&config, &toolchain)?;
-        let capabilities = self.ask_toolchain(&config, toolchain)?;
+        let cache = config.cache.as_ref();
+        let cache = cache.map(|it| Cache::new(it.root.clone(), it.limit, Arc::new(RealDisk)));
+        let mut capabilities = self.ask_toolchain(&config, toolchain)?;
         let archs = &capabilities.compiler.archs;
         journal::add_variant(&mut self.journal, &config, archs, self.env)?;
         self.watch.files(prebuilt::files(&config));
-        let prebuilt = prebuilt::unpack(&config, &capabilities.compiler, &mut self.warnings)?;
+        let mut prebuilt = prebuilt::unpack(&config, &capabilities.compiler, &mut self.warnings)?;
 
         if config.output == Output::Static {
             self.warnings.extend(gpus::partly_covered(self.env, archs));
         }
 
-        let cache = config.cache.as_ref();
-        let cache = cache.map(|it| Cache::new(it.root.clone(), it.limit, Arc::new(RealDisk)));
+        journal::add_sources(&mut self.journal, &config);
+        let rust = self.build_rust(&config, &capabilities, cache.as_ref(), is_skipped)?;
+        for (arch, bitcode) in rust.bitcode {
+            prebuilt.bitcode.entry(arch).or_default().push(bitcode);
+        }
+        capabilities.read_sources(&config)?;
+
         let pch_dir = cache.as_ref().and_then(Cache::writable_in_place_dir);
         let warnings = &mut self.warnings;
         let plan = plan::plan(
@@ -179,7 +199,6 @@ impl<'a> Unit<'a> {
             pch_dir.as_deref(),
             warnings,
         )?;
-        journal::add_sources(&mut self.journal, &config);
         if is_skipped {
             self.record_dry_run(settings, &plan)?;
             let (product, directives) = (&plan.product, &mut self.directives);
@@ -189,7 +208,13 @@ impl<'a> Unit<'a> {
         }
 
         self.public_files.plan(&plan.public_files);
-        let reports = self.execute(&plan, capabilities.sources_read_at, cache.as_ref())?;
+        let run = Run {
+            graph: &plan.graph,
+            state_path: self.dir.join(STATE_FILE),
+            planned_at: capabilities.sources_read_at,
+            outdated_in: (&plan.step_dirs, &plan.unused_dirs),
+        };
+        let reports = self.execute(run, cache.as_ref())?;
         journal::add_steps(&mut self.journal, &plan, &reports);
         diagnostics::conclude(&config, &plan.graph, &reports, &mut self.warnings).inspect_err(
             |_| {
@@ -197,7 +222,8 @@ impl<'a> Unit<'a> {
                     .files(capabilities.resolved.possible_inputs(&config))
             },
         )?;
-        let reference = reference::describe(&config, &capabilities, &plan, &reports).encode();
+        let reference = reference::describe(&config, &capabilities, &plan, &reports, rust.rebuilds);
+        let reference = reference.encode();
         fsutil::write_if_changed(&self.dir.join(layout::REFERENCE_FILE), reference.as_bytes())?;
         self.journal.product = plan.product.path().clone();
         self.journal.modules = plan.product.modules().to_vec();
@@ -231,7 +257,7 @@ impl<'a> Unit<'a> {
 
     fn record_dry_run(&mut self, settings: &Settings, plan: &Plan) -> Result<()> {
         self.watch.run_every_time();
-        journal::add_planned_steps(&mut self.journal, plan);
+        journal::add_steps(&mut self.journal, plan, &journal::not_run(&plan.graph));
         let written = skipped::write(settings, None, &self.name, &self.package)?;
         self.public_files.plan(&written);
         match &plan.product {
@@ -274,6 +300,10 @@ impl<'a> Unit<'a> {
     /// Each stage is watched before the next can fail, so that a repaired toolchain is noticed.
     fn ask_toolchain(&mut self, config: &Config, toolchain: Toolchain) -> Result<Capabilities> {
         identity::read_variables(self.env)?;
+        if let Some(crates) = &config.device_crates {
+            // A compiler leaves a missing folder out of the search that it reports.
+            fsutil::create_dir(&crates.include_dir().value)?;
+        }
         let (warnings, mut resolved) = (&mut self.warnings, ResolvedPasses::default());
         let compiler = CompilerProbe::run(config, &toolchain, &mut resolved.config_files, warnings);
         let compiler = compiler.and_then(|compiler| {
@@ -303,13 +333,50 @@ impl<'a> Unit<'a> {
         )
     }
 
-    fn execute(
+    /// Makes the device crates into headers and bitcode. The plan is empty if there are none.
+    fn build_rust(
         &mut self,
-        plan: &Plan,
-        planned_at: i64,
+        config: &Config,
+        capabilities: &Capabilities,
         cache: Option<&Cache>,
-    ) -> Result<Vec<Report>> {
-        let graph = &plan.graph;
+        is_dry_run: bool,
+    ) -> Result<RustPlan> {
+        let dir = device_crates::dir_of(&self.package, &self.name);
+        let Some(crates) = &config.device_crates else {
+            let _ = std::fs::remove_dir_all(dir);
+            return Ok(RustPlan::default());
+        };
+        let rust = RustCapabilities::ask(crates, &capabilities.compiler, self.env);
+        // The cure may be a new component of Rust.
+        let rust = rust.inspect_err(|_| self.watch.run_every_time())?;
+        let plan = plan::rust::plan(config, crates, capabilities, &rust);
+        let mut unused_dirs = fsutil::children(&dir);
+        unused_dirs.retain(|it| it.is_dir() && !plan.dirs.contains(it));
+        let run = Run {
+            graph: &plan.graph,
+            state_path: dir.join(STATE_FILE),
+            planned_at: os::now(),
+            outdated_in: (&[], &unused_dirs),
+        };
+        let mut reports = journal::not_run(&plan.graph);
+        if !is_dry_run {
+            // A connection is for one graph.
+            let of_unit =
+                std::mem::replace(&mut self.progress, progress::Sender::connect(self.env));
+            let executed = self.execute(run, cache);
+            self.progress = of_unit;
+            reports = executed?;
+        }
+        journal::add_graph(&mut self.journal, &plan.graph, &reports);
+        report::rust::conclude(crates, &plan.graph, &reports, &mut self.warnings)?;
+        if reports.iter().any(|it| it.outcome != Outcome::Fresh) {
+            exec::let_files_settle();
+        }
+        Ok(plan)
+    }
+
+    fn execute(&mut self, run: Run<'_>, cache: Option<&Cache>) -> Result<Vec<Report>> {
+        let graph = run.graph;
         self.progress.send(|| Progress::Planned {
             unit: format!("{} ({})", self.package.name, self.name),
             steps: journal::progress_total(graph),
@@ -319,16 +386,20 @@ impl<'a> Unit<'a> {
             runner: &ProcessRunner::start()?,
             disk: &RealDisk,
             cache,
-            state_path: &self.dir.join(STATE_FILE),
+            state_path: &run.state_path,
             jobserver: slots::client(self.env)?,
-            planned_at,
+            planned_at: run.planned_at,
             keeps_going: self.env.has(layout::KEEP_GOING_VARIABLE),
         };
-        executor.remove_outdated(&plan.step_dirs, &plan.unused_dirs);
+        let (step_dirs, unused_dirs) = run.outdated_in;
+        executor.remove_outdated(step_dirs, unused_dirs);
         let progress = &mut self.progress;
         let mut execution =
             executor.run(&mut |event| journal::send_progress(progress, graph, event))?;
         self.watch.steps(&mut execution, &self.package);
+        for name in &execution.variables {
+            self.env.declare(name);
+        }
         if let Some(problem) = execution.cache_problem {
             let warning = format!("not all results could be cached: {problem}");
             self.warnings.push(warning);

@@ -20,6 +20,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 use cargo_metadata::Package;
 use hip_build::__private::{Finder, detect_gpus};
+use serde_json::Value;
 
 use self::check::{Check, Status};
 use self::description::Description;
@@ -124,7 +125,20 @@ fn try_packages(setup: &Setup<'_>, checks: &mut Vec<Check>) -> Result<()> {
         checks.push(Check::ok("project", detail));
         checks.extend(setup.run(Some(package))?);
     }
+    if packages
+        .iter()
+        .any(|it| has_device_crates(&it.metadata["hip"]))
+    {
+        checks.extend(setup.rust.check_for_device(setup.toolchain));
+    }
     Ok(())
+}
+
+/// In the main table, or in that of any feature or profile.
+fn has_device_crates(table: &Value) -> bool {
+    let conditional = ["features", "profile"].map(|key| table[key].as_object());
+    let mut tables = conditional.into_iter().flatten().flat_map(|it| it.values());
+    table["device-crates"].get(0).is_some() || tables.any(has_device_crates)
 }
 
 /// The current package if it has HIP settings, and otherwise all in the workspace that do.

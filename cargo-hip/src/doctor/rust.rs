@@ -3,6 +3,11 @@
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use hip_build::__private::rust_needs;
+use hip_build::Toolchain;
+
+use super::check::Check;
+use crate::cargo::configuration::script_environment;
 
 pub struct Rust {
     config: cargo_config2::Config,
@@ -24,6 +29,20 @@ impl Rust {
             command.arg(format!("-Clinker={}", linker.display()));
         }
         Ok(command)
+    }
+
+    /// A line for each thing that device crates need.
+    pub fn check_for_device(&self, toolchain: &Toolchain) -> Vec<Check> {
+        let rustc = self.config.build.rustc.as_deref();
+        let rustc = rustc.unwrap_or("rustc".as_ref()).to_string_lossy();
+        let check = |(name, outcome): (&'static str, Result<String, _>)| match outcome {
+            Ok(detail) => Check::ok(name, detail),
+            Err(error) => Check::from_error(name, &error),
+        };
+        match rust_needs(&rustc, toolchain, &script_environment()) {
+            Ok(needs) => needs.map(check).into(),
+            Err(error) => vec![Check::from_error("rustc", &error)],
+        }
     }
 
     fn flags(&self) -> Result<Vec<String>> {

@@ -35,6 +35,8 @@ enum Template {
     Sys,
     /// A program that loads its device code at run time
     Module,
+    /// A program whose kernel calls a Rust function (experimental)
+    RustDevice,
 }
 
 impl Template {
@@ -45,6 +47,7 @@ impl Template {
             Self::Rdc => "rdc",
             Self::Sys => "sys",
             Self::Module => "module",
+            Self::RustDevice => "rust-device",
         }
     }
 
@@ -65,7 +68,7 @@ pub fn run(options: &Options) -> Result<()> {
     files.extend(templates::files_in(folder));
 
     let name = options.path.file_name().unwrap_or_default();
-    // The prefix of the C functions.
+    // The prefix of the C functions, and of a device crate.
     let stem = name
         .trim_end_matches("-sys")
         .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -87,6 +90,12 @@ pub fn run(options: &Options) -> Result<()> {
         "Created",
         &format!("`{name}` from the {folder} template: try `cargo hip test` in it"),
     );
+    if options.template == Template::RustDevice {
+        terminal::status(
+            "Note",
+            "it needs a nightly Rust or RUSTC_BOOTSTRAP=1, and rust-src: `cargo hip doctor` checks",
+        );
+    }
     Ok(())
 }
 

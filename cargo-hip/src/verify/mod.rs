@@ -9,6 +9,7 @@ mod metadata;
 mod padding;
 mod parallel;
 mod product;
+mod rebuild;
 mod report;
 mod sample;
 mod unit;

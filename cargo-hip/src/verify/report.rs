@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use console::style;
 use hip_build::__private::protocol::reference::Job;
+use hip_build::__private::protocol::step::Pass;
 use serde::Serialize;
 
 use super::contents::{Contents, DESCRIPTOR_SUFFIX};
@@ -23,6 +24,7 @@ pub enum Kind {
     HostSymbol,
     HostData,
     Diagnostic,
+    RustCode,
 }
 
 impl Kind {
@@ -38,6 +40,7 @@ impl Kind {
             Self::HostSymbol => "host symbol",
             Self::HostData => "host data",
             Self::Diagnostic => "diagnostic",
+            Self::RustCode => "Rust code",
         }
     }
 }
@@ -72,10 +75,13 @@ impl Finding {
     }
 
     pub fn of(self, job: &Job) -> Difference {
-        let source = job.inputs.is_empty().then(|| job.subject.clone());
+        self.in_pass(job.inputs.is_empty().then_some(&job.subject), &job.pass)
+    }
+
+    pub fn in_pass(self, source: Option<&String>, pass: &Pass) -> Difference {
         Difference {
-            source,
-            pass: job.pass.to_string(),
+            source: source.cloned(),
+            pass: pass.to_string(),
             finding: self,
         }
     }
@@ -104,6 +110,8 @@ pub struct Compared {
     pub host_objects: usize,
     pub registered_names: usize,
     pub diagnostics: usize,
+    /// The device crates count once for each arch.
+    pub rust_builds: usize,
 }
 
 impl Compared {
@@ -149,8 +157,15 @@ impl Compared {
         if !archs.is_empty() {
             archs.insert_str(0, " for ");
         }
+        let rust = match self.rust_builds {
+            0 => String::new(),
+            builds => format!(
+                "  compared {} of the device crates\n",
+                count(builds, "build")
+            ),
+        };
         format!(
-            "  compared {} and {} in {}{archs}\n  compared {} in {}, and {}\n",
+            "  compared {} and {} in {}{archs}\n  compared {} in {}, and {}\n{rust}",
             count(self.kernels, "kernel"),
             count(self.variables, "variable"),
             count(self.code_objects, "code object"),

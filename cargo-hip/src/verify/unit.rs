@@ -11,7 +11,7 @@ use super::contents::Contents;
 use super::driver::{Driver, Outcome};
 use super::parallel::in_parallel;
 use super::report::{Compared, Difference, Finding, Kind, UnitReport};
-use super::{compare, diagnostics, elf, product};
+use super::{compare, diagnostics, elf, product, rebuild};
 use crate::inspect::container;
 use crate::terminal;
 
@@ -75,6 +75,19 @@ pub fn verify(
     for comparison in devices.into_iter().chain(hosts) {
         report.compared.add(comparison.compared);
         report.differences.extend(comparison.differences);
+    }
+    if left_out == 0 {
+        let rebuilds: Vec<_> = reference.rebuilds.iter().enumerate().collect();
+        let found = in_parallel(&rebuilds, threads, |(index, it)| {
+            let new_dir = scratch_dir.join(format!("rust-{index}"));
+            let finding = rebuild::compare(it, &journal.dir, &new_dir)?;
+            Ok(finding.map(|finding| finding.in_pass(Some(&it.subject), &it.pass)))
+        })?;
+        report.compared.rust_builds = found.len();
+        report.differences.extend(found.into_iter().flatten());
+    } else if let Some(it) = reference.rebuilds.first() {
+        let omission = format!("{}, which `--source` leaves out", it.subject);
+        report.not_compared.push(omission);
     }
     let (count, differences) = diagnostics::compare(&reference.jobs, &outcomes, &journal.dir);
     report.compared.diagnostics = count;

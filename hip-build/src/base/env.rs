@@ -39,7 +39,7 @@ impl Env {
 
     /// Reads a variable whose change must rerun the build script. A blank one counts as unset.
     pub(crate) fn get(&self, name: &str) -> Result<Option<String>> {
-        self.declared.borrow_mut().insert(name.to_owned());
+        self.declare(name);
         self.undeclared(name)
     }
 
@@ -101,6 +101,21 @@ impl Env {
             .collect()
     }
 
+    pub(crate) fn names_matching(&self, pattern: &str) -> Vec<&String> {
+        let names = self.variables.keys();
+        names.filter(|name| matches(pattern, name)).collect()
+    }
+
+    /// The bytes of any value, for a tool that reads it on its own. It is not declared.
+    pub(crate) fn bytes(&self, name: &str) -> Option<&[u8]> {
+        Some(self.variables.get(name)?.as_encoded_bytes())
+    }
+
+    /// Has cargo rerun the build script when the variable changes.
+    pub(crate) fn declare(&self, name: &str) {
+        self.declared.borrow_mut().insert(name.to_owned());
+    }
+
     /// Finds a program as a shell would. `PATH` is not declared: it often differs between an editor
     /// and a shell, and each switch would rerun the script.
     pub(crate) fn find_program(&self, program: &str) -> Option<Utf8PathBuf> {
@@ -118,6 +133,14 @@ impl Env {
     /// The names that cargo must watch, sorted.
     pub(crate) fn declared(&self) -> Vec<String> {
         self.declared.borrow().iter().cloned().collect()
+    }
+}
+
+/// A pattern is a variable's name, or the start of one and a `*`.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => name == pattern,
     }
 }
 

@@ -41,6 +41,17 @@ impl Error {
         self
     }
 
+    /// One error for two causes, with the cures of both.
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.message += &format!("\n  and {}", other.message);
+        for cure in other.cures {
+            if !self.cures.contains(&cure) {
+                self.cures.push(cure);
+            }
+        }
+        other.places.iter().fold(self, Self::at)
+    }
+
     /// Puts a tool's own text above the message.
     pub(crate) fn after(mut self, tool_output: &str) -> Self {
         if !tool_output.trim().is_empty() {

@@ -6,10 +6,11 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use camino::Utf8PathBuf;
 
+use crate::base::env::{self, Env};
 use crate::base::error::{IoContext, Result};
 use crate::base::{fsutil, os, response_file};
 
-/// The child runs on a job token of ours, so it must not take more from the jobserver.
+/// The child runs on a job token of ours, and most must not take more from the jobserver.
 const JOBSERVER_VARIABLES: [&str; 3] = ["CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"];
 /// Longer command lines go through a response file. This is far below any kernel's limit.
 const LONGEST_COMMAND_LINE: usize = 64 << 10;
@@ -22,8 +23,10 @@ pub struct Invocation {
     /// Arguments that may move to a response file.
     pub args: Vec<String>,
     pub environment: Vec<(String, String)>,
-    /// Variables that the program must not inherit.
+    /// Patterns for the variables that the program must not inherit.
     pub unset: &'static [&'static str],
+    /// It may take job tokens for its own jobs after the first.
+    pub joins_jobserver: bool,
     pub dir: Utf8PathBuf,
     /// Written only if the command line is long, and removed afterwards.
     pub response_file: Utf8PathBuf,
@@ -85,8 +88,17 @@ pub fn run(invocation: &Invocation, group: Option<&os::Group>, until: Until) -> 
     } else {
         command.args(&invocation.args);
     }
-    for name in JOBSERVER_VARIABLES.iter().chain(invocation.unset) {
-        command.env_remove(name);
+    for pattern in JOBSERVER_VARIABLES.iter().chain(invocation.unset) {
+        if !pattern.ends_with('*') {
+            command.env_remove(pattern);
+            continue;
+        }
+        for name in Env::of_process().names_matching(pattern) {
+            command.env_remove(name);
+        }
+    }
+    if let Some(client) = invocation.joins_jobserver.then(env::jobserver).flatten() {
+        client.configure(&mut command);
     }
     for (name, value) in &invocation.environment {
         command.env(name, value);

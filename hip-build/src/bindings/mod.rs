@@ -17,6 +17,7 @@ mod derives;
 mod described;
 mod docs;
 mod equality;
+pub mod header;
 mod input;
 pub mod ir;
 mod items;

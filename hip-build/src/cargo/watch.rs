@@ -103,6 +103,7 @@ impl Watch {
         for file in &config.response_files {
             self.file(file);
         }
+        self.files(config.device_crates.iter().flat_map(|it| &it.files_read));
         if let Some(dir) = self.unwatchable.first() {
             warnings.push(format!(
                 "a pattern starts in {dir}, which holds cargo's own output, so plain cargo will \

@@ -42,7 +42,7 @@ pub fn check(config: &Config, settings: &Settings) -> Result<()> {
             "write one such as \"c11\", or give it as `std`",
         )?;
     }
-    if config.hip_sources().next().is_none() && config.device_libs.is_empty() {
+    if config.hip_sources().next().is_none() && !config.has_other_device_code() {
         refuse(
             export.or(first_origin(&settings.import)),
             "this unit has no HIP source to link",
@@ -89,6 +89,11 @@ fn check_without_rdc(config: &Config, settings: &Settings) -> Result<()> {
     refuse(
         first_origin(&settings.device_libs),
         "`device-libs` needs a device link to join",
+        cure,
+    )?;
+    refuse(
+        first_origin(&settings.device_crates),
+        "`device-crates` needs a device link to join",
         cure,
     )?;
     refuse(

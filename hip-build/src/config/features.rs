@@ -50,6 +50,19 @@ impl Features {
         )))
     }
 
+    /// The features that those of this build turn on in a dependency.
+    pub fn passed_to(&self, dependency: &str, env: &Env) -> Result<Vec<String>> {
+        let mut passed = Vec::new();
+        for (feature, list) in &self.0 {
+            for (owner, name) in list.iter().filter_map(|item| item.split_once('/')) {
+                if owner.trim_end_matches('?') == dependency && is_on(feature, env)? {
+                    passed.push(name.to_owned());
+                }
+            }
+        }
+        Ok(passed)
+    }
+
     /// The features that are on whenever this one is, with itself.
     pub fn enabled_by<'a>(&'a self, feature: &'a str) -> BTreeSet<&'a str> {
         let mut enabled = BTreeSet::new();
@@ -78,7 +91,7 @@ pub fn dependencies<'a, 'i>(manifest: &'a DeTable<'i>) -> Vec<(&'a str, &'a DeVa
     all
 }
 
-fn entries<'a, 'i>(parent: &'a DeTable<'i>, key: &str) -> Vec<(&'a str, &'a DeValue<'i>)> {
+pub fn entries<'a, 'i>(parent: &'a DeTable<'i>, key: &str) -> Vec<(&'a str, &'a DeValue<'i>)> {
     let table = parent.get(key).and_then(|it| it.get_ref().as_table());
     let pairs = table.into_iter().flatten();
     pairs

@@ -58,6 +58,7 @@ const UNIT_KEYS: &[Key<Settings>] = &[
     ("link-libs", List(|s| &mut s.link_libs)),
     ("link-search", List(|s| &mut s.link_search)),
     ("device-libs", List(|s| &mut s.device_libs)),
+    ("device-crates", List(|s| &mut s.device_crates)),
     ("std", Text(|s| &mut s.std)),
     ("c-std", Text(|s| &mut s.c_std)),
     ("debug", Switch(|s| &mut s.debug)),

@@ -10,8 +10,10 @@ mod arch_patterns;
 pub mod archs;
 pub mod binding_options;
 pub mod cache;
+pub mod cargo_toml;
 mod combinations;
 pub mod conditional;
+pub mod device_crates;
 pub mod export;
 pub mod features;
 mod file_lists;
@@ -40,6 +42,7 @@ pub mod target_id;
 #[cfg(test)]
 pub mod testing;
 mod variables;
+pub mod workspace;
 
 pub use include::offered_when_skipped;
 pub use read_back::Preprocessing;

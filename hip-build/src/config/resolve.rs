@@ -11,6 +11,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::archs::{self, Arch, ArchFlags, FindGpus};
 use super::binding_options::BindingOptions;
 use super::cache::CacheSettings;
+use super::device_crates::DeviceCrates;
 use super::flag_parser::Sorted;
 use super::flags::{Flag, Scope};
 use super::overrides::Override;
@@ -45,7 +46,9 @@ impl Config {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let imports = imports::find(&settings.import, &package.name, env)?;
-        let include = include::search_path(settings, &imports, package, env, warnings)?;
+        let mut include = include::search_path(settings, &imports, package, env, warnings)?;
+        let device_crates = DeviceCrates::find(&settings.device_crates, name, package, env)?;
+        include.extend(device_crates.as_ref().map(DeviceCrates::include_dir));
         let environment_flags = variables::flags(env)?;
         let (mut sorted, arch_flags) = sort_flags(settings, &environment_flags, &package.dir)?;
         let flags = unit_flags(settings, &include, &mut sorted, package, warnings)?;
@@ -105,6 +108,7 @@ impl Config {
             link_libs: settings.link_libs.clone(),
             link_search: file_lists::link_search(&settings.link_search, package)?,
             device_libs,
+            device_crates,
             cxx_library,
             arch_specific: settings.arch_specific.clone(),
             expected_names: sources::meant_for_this_unit(&settings.arch_specific, settings),
@@ -183,7 +187,7 @@ fn uses_rdc(requested: &Option<Given<bool>>, settings: &Settings, sources: &[Sou
     }
     match requested {
         Some(rdc) => rdc.value,
-        None => is_on(&settings.export) || !settings.device_libs.is_empty(),
+        None => is_on(&settings.export) || settings.has_other_device_code(),
     }
 }
 

@@ -7,6 +7,7 @@ use camino::Utf8PathBuf;
 use super::archs::Arch;
 use super::binding_options::BindingOptions;
 use super::cache::CacheSettings;
+use super::device_crates::DeviceCrates;
 use super::export::Export;
 use super::flags::Flag;
 use super::overrides::Override;
@@ -52,6 +53,7 @@ pub struct Config {
     pub link_libs: Vec<Given>,
     pub link_search: Vec<Utf8PathBuf>,
     pub device_libs: Vec<Given<Utf8PathBuf>>,
+    pub device_crates: Option<DeviceCrates>,
     /// The C++ library that `CXXSTDLIB` names, perhaps after a kind. Empty means none.
     pub cxx_library: Option<String>,
     pub arch_specific: Vec<Given>,
@@ -81,6 +83,11 @@ impl Config {
     /// Whether all of its HIP sources are linked into one code object for each arch.
     pub fn is_one_image(&self) -> bool {
         self.rdc && self.output != Output::Modules
+    }
+
+    /// Whether device code from elsewhere than its sources and imports joins its link.
+    pub fn has_other_device_code(&self) -> bool {
+        !self.device_libs.is_empty() || self.device_crates.is_some()
     }
 
     pub fn host_sources(&self) -> impl Iterator<Item = &Source> {

@@ -206,6 +206,7 @@ pub struct Settings {
     pub link_libs: Vec<Given>,
     pub link_search: Vec<Given>,
     pub device_libs: Vec<Given>,
+    pub device_crates: Vec<Given>,
     pub std: Option<Given>,
     pub c_std: Option<Given>,
     pub debug: Option<Given<bool>>,
@@ -232,6 +233,11 @@ impl Settings {
     pub fn empty_sources(&self) -> Option<&Origin> {
         let list = self.empty_lists.iter().find(|key| key.value == "sources")?;
         Some(&list.origin)
+    }
+
+    /// Whether device code from elsewhere than its sources and imports joins the unit's link.
+    pub fn has_other_device_code(&self) -> bool {
+        !self.device_libs.is_empty() || !self.device_crates.is_empty()
     }
 
     pub fn output(&self) -> Output {

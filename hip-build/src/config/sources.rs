@@ -71,7 +71,7 @@ pub fn discover(
 
     // Host sources or libraries alone make a unit, unless HIP sources were expected too.
     let has_device_code = search.sources.iter().any(|it| !it.language.is_host());
-    let is_empty = search.sources.is_empty() && settings.device_libs.is_empty();
+    let is_empty = search.sources.is_empty() && !settings.has_other_device_code();
     if is_empty || (!has_device_code && search.unmatched.len() > unmatched_before_hip) {
         warnings.append(&mut search.warnings);
         return Err(no_sources(settings, package, &search.unmatched));

@@ -28,7 +28,7 @@ const SERVED_BY_GENERIC: [(&str, &[&str]); 6] = [
 pub struct TargetId {
     pub processor: String,
     /// Whether each feature that the ID names is on. Code runs with either setting of the others.
-    features: BTreeMap<String, bool>,
+    pub features: BTreeMap<String, bool>,
 }
 
 impl TargetId {

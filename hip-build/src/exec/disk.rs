@@ -1,4 +1,4 @@
-//! The executor's way to files, and to the clock that their times come from.
+//! The executor's way to files, to the clock that their times come from, and to variables.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::digest::Digest;
+use crate::base::env::Env;
 use crate::base::error::{IoContext, Result};
 use crate::base::fsutil;
 use crate::base::os::{self, Stamp};
@@ -35,6 +36,9 @@ pub trait Disk: Send + Sync {
     fn is_rerouted_since(&self, paths: Vec<Utf8PathBuf>, roots: &Roots, time: i64) -> bool;
 
     fn digest(&self, path: &Utf8Path) -> Option<Digest>;
+
+    /// A hash of the variable's value, if it is set.
+    fn variable(&self, name: &str) -> Option<Digest>;
 
     fn read(&self, path: &Utf8Path) -> Result<Vec<u8>>;
 
@@ -77,6 +81,10 @@ impl Disk for RealDisk {
             stamp: os::stamp(&metadata),
             is_file: metadata.is_file(),
         })
+    }
+
+    fn variable(&self, name: &str) -> Option<Digest> {
+        Env::of_process().bytes(name).map(Digest::of)
     }
 
     fn is_link(&self, path: &Utf8Path) -> bool {

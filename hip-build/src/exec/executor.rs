@@ -45,7 +45,7 @@ impl Executor<'_> {
         )
         .run();
 
-        let dependencies = freshness.dependencies();
+        let (dependencies, variables) = freshness.dependencies();
         let must_run_again = freshness.must_run_again;
         let cache_problem = freshness.cache_problem.take();
         let saved = match freshness.into_state() {
@@ -64,6 +64,7 @@ impl Executor<'_> {
         Ok(Execution {
             reports,
             dependencies,
+            variables,
             must_run_again,
             cache_problem,
         })

@@ -51,6 +51,10 @@ impl Disk for FakeDisk {
         self.lock().now
     }
 
+    fn variable(&self, name: &str) -> Option<Digest> {
+        self.digest(&Utf8Path::new("/variables").join(name))
+    }
+
     fn stat(&self, path: &Utf8Path) -> Option<FileInfo> {
         let contents = self.lock();
         let mut files = contents.files.iter();

@@ -1,6 +1,7 @@
 //! The contents of files, as hashes. A file is read again only when its stamp has changed.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -14,6 +15,10 @@ const SECOND_NANOS: i64 = 1_000_000_000;
 const TICK_NANOS: i64 = 12_000_000;
 /// The same, for a file system that keeps whole seconds only.
 const COARSE_TICK_NANOS: i64 = 2 * SECOND_NANOS;
+
+/// These start the names of the inputs that are no files: a variable, and a folder's entries.
+pub const VARIABLE: &str = "$ variable ";
+pub const LISTING: &str = "$ listing of ";
 
 /// `None` is a path where nothing is.
 pub type Content = Option<Digest>;
@@ -32,6 +37,11 @@ fn predates(stamp: Stamp, time: i64) -> bool {
         TICK_NANOS
     };
     stamp.changed < time - tick
+}
+
+/// Waits until a file that was just written no longer seems to change under a step that starts.
+pub fn let_files_settle() {
+    std::thread::sleep(Duration::from_nanos(2 * TICK_NANOS as u64));
 }
 
 /// Files are known by their portable names.
@@ -75,10 +85,18 @@ impl<'a> Files<'a> {
     }
 
     pub fn content(&mut self, name: &str) -> Content {
-        match self.seen.get(name) {
-            Some(seen) => seen.map(|(_, digest)| digest),
-            None => self.look_again(name),
+        if let Some(seen) = self.seen.get(name) {
+            return seen.map(|(_, digest)| digest);
         }
+        if let Some(variable) = name.strip_prefix(VARIABLE) {
+            return self.disk.variable(variable);
+        }
+        if let Some(dir) = name.strip_prefix(LISTING) {
+            let entries = self.disk.children(&self.path(dir));
+            let names = entries.iter().filter_map(|path| path.file_name());
+            return Some(Digest::of_list(names));
+        }
+        self.look_again(name)
     }
 
     /// Like `content`, for a file that this run has written.

@@ -3,6 +3,7 @@
 use super::files::Files;
 use super::record::Record;
 use crate::base::digest::Digest;
+use crate::base::paths::OUT_DIR_LABEL;
 use crate::graph::{Graph, Reuse, Step};
 
 /// Goes up whenever an older hip-build could have recorded a wrong result for the same command.
@@ -59,7 +60,8 @@ fn command_digest(step: &Step, graph: &Graph) -> Digest {
         text.push_str(part);
     };
     if let Some(command) = &step.command {
-        add(&format!("{:?}", command.environment));
+        let environment = format!("{:?}", command.environment);
+        add(&environment.replace(graph.roots.out_dir.as_str(), OUT_DIR_LABEL));
         add(&command.tool.program);
         command.tool.fixed_args.iter().for_each(|word| add(word));
         let output = step.output.as_str();

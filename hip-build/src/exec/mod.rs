@@ -27,4 +27,5 @@ mod tests;
 mod worker;
 
 pub use executor::Executor;
+pub use files::let_files_settle;
 pub use results::{Event, Execution, Found, Report};

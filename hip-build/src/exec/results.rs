@@ -47,6 +47,8 @@ pub struct Execution {
     pub reports: Vec<Report>,
     /// The paths that the outputs or the failure depend on, and what is at each.
     pub dependencies: Vec<(Utf8PathBuf, Found)>,
+    /// The variables that they depend on.
+    pub variables: Vec<String>,
     /// A step's result could change although none of those does.
     pub must_run_again: bool,
     /// The first thing that went wrong in writing to the cache.

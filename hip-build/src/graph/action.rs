@@ -145,6 +145,10 @@ pub struct Work {
     /// The other files that it opened, or tried to. A step that reads a command's output may open
     /// them in its turn, so they join that step's key.
     pub files_opened: Vec<Utf8PathBuf>,
+    /// The folders in which a new file could change its result.
+    pub folders_listed: Vec<Utf8PathBuf>,
+    /// The variables that it read from the build script's environment.
+    pub variables_read: Vec<String>,
     /// Why those lists may be incomplete. Such a step runs in every build, and is never cached.
     pub untracked: Option<Obstacle>,
     /// The files that it wrote beside its output. The step is stale if one changes, and is not

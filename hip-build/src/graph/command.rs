@@ -19,7 +19,7 @@ pub struct Tool {
     pub program: String,
     /// Arguments that select what the program is, and that it reads before any response file.
     pub fixed_args: Vec<String>,
-    /// Variables that it must not inherit.
+    /// Variables that it must not inherit. A `*` at the end stands for any text.
     pub unset: &'static [&'static str],
 }
 
@@ -167,11 +167,14 @@ impl Arg {
 pub struct Command {
     pub tool: Tool,
     pub args: Vec<Arg>,
+    /// A value may name `OUT_DIR` only as a place to work or search in.
     pub environment: Vec<(String, String)>,
     /// A program and its arguments that wrap the tool, such as ccache. It is in no key.
     pub launcher: Vec<String>,
     /// The suffix of a side file that gets the tool's standard output.
     pub stdout: Option<&'static str>,
+    /// The tool may take job tokens for its own jobs after the first.
+    pub joins_jobserver: bool,
 }
 
 impl Command {
@@ -182,6 +185,7 @@ impl Command {
             environment: Vec::new(),
             launcher: Vec::new(),
             stdout: None,
+            joins_jobserver: false,
         }
     }
 
@@ -247,6 +251,7 @@ impl Command {
             args,
             environment: self.environment.clone(),
             unset: self.tool.unset,
+            joins_jobserver: self.joins_jobserver,
             dir: dir.to_owned(),
             response_file: format!("{output}.rsp").into(),
             stdout: self.stdout.map(|suffix| format!("{output}{suffix}").into()),

@@ -3,6 +3,7 @@
 
 pub mod archive;
 pub mod bitcode;
+mod bitstream;
 pub mod bundle;
 pub mod code_object;
 pub mod device_parts;
@@ -16,5 +17,6 @@ pub mod metadata;
 pub mod pc_relative;
 mod references;
 mod registration;
+pub mod signatures;
 pub mod symbol_name;
 pub mod tie;

@@ -35,7 +35,7 @@ pub fn plan_all<'a>(
     sources: Vec<Compiled<'a>>,
 ) -> Result<Vec<PlannedImage<'a>>> {
     let config = planner.config;
-    if config.is_one_image() && !(sources.is_empty() && config.device_libs.is_empty()) {
+    if config.is_one_image() && (!sources.is_empty() || config.has_other_device_code()) {
         return Ok(vec![linked(planner, sources)?]);
     }
     let mut images = Vec::new();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
-use super::planner::{Planner, THIN_LTO_DIR, as_file_name, unique_stem};
+use super::planner::{Planner, THIN_LTO_DIR, as_file_name, built_in, unique_stem};
 use super::{side_files, tracking};
 use crate::base::error::Result;
 use crate::config::flags::{Flag, Kind, Scope, WavefrontSize};
@@ -15,6 +15,7 @@ use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::graph::command::{Command, Value};
 use crate::graph::{Step, StepId};
+use crate::product::signatures::{self, CompareSignatures};
 use crate::protocol::step::{Pass, Role};
 use crate::toolchain::actions::link_inputs::LinkInputs;
 use crate::toolchain::actions::thin_lto::ThinLink;
@@ -88,6 +89,7 @@ pub fn plan(
     planner.route(id, link.flags.clone());
     let shared = planner.flags(None, Some(arch))?;
     planner.route(id, shared.into_iter().filter(shapes_the_link_line));
+    compare_signatures(planner, id, &link);
     if planner.config.export {
         for &bitcode in &link.bitcode {
             let compile = &planner.graph.steps[bitcode];
@@ -108,6 +110,44 @@ pub fn plan(
         }
     }
     Ok((id, link))
+}
+
+/// Adds that check to a link that has Rust code.
+fn compare_signatures(planner: &mut Planner<'_>, link_step: StepId, link: &DeviceLink) {
+    if !link
+        .imported_bitcode
+        .iter()
+        .any(|it| signatures::is_rust(it))
+    {
+        return;
+    }
+    let (mut inputs, mut labelled) = (Vec::new(), Vec::new());
+    for &id in &link.bitcode {
+        let step = &planner.graph.steps[id];
+        inputs.push(planner.graph.output_of(id));
+        labelled.push((step.subject.to_string(), step.output.clone()));
+    }
+    for path in &link.imported_bitcode {
+        inputs.push(Value::Input(path.clone()));
+        let label = match signatures::is_rust(path) {
+            true => "Rust".to_owned(),
+            false => planner.config.package.label(path),
+        };
+        labelled.push((label, path.clone()));
+    }
+    let of_link = &planner.graph.steps[link_step];
+    let action = Arc::new(CompareSignatures {
+        arch: of_link.pass.to_string(),
+        inputs: labelled,
+    });
+    let output = planner.beside_steps(of_link, "signatures.txt");
+    let step = Step {
+        role: Role::Verify,
+        subject: of_link.subject.clone(),
+        pass: of_link.pass.clone(),
+        ..built_in(planner.capabilities.script_identity, action, inputs, output)
+    };
+    planner.graph.add(step);
 }
 
 /// Whether the driver turns this compiler flag into an option of lld.
@@ -210,14 +250,7 @@ fn command(planner: &Planner<'_>, line: &LinkLine, link: &DeviceLink) -> Command
 
 /// The step lacks its subject and its output.
 fn disassemble(planner: &Planner<'_>, bitcode: Value, arch: &TargetId) -> Step {
-    let mut command = tools::command(&planner.capabilities.toolchain.compiler);
-    command
-        .arg(format!("--target={}", tools::DEVICE_TRIPLE))
-        .args(["-nogpulib", "-w", "-S", "-emit-llvm"])
-        .args(tools::for_frontend(["-disable-llvm-passes"]))
-        .args(["-x", "ir"])
-        .arg(bitcode)
-        .args(tools::output());
+    let command = tools::disassemble(&planner.capabilities.toolchain.compiler, bitcode);
     Step {
         role: Role::Examine,
         pass: Pass::Device(arch.to_string()),

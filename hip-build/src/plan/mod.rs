@@ -20,6 +20,7 @@ mod precompile;
 mod products;
 mod reference;
 mod result;
+pub mod rust;
 mod side_files;
 #[cfg(test)]
 mod tests;
@@ -27,5 +28,5 @@ mod toolchain_layers;
 mod tracking;
 mod unit;
 
-pub use result::{Plan, Product};
+pub use result::{Notes, Plan, Product};
 pub use unit::plan;

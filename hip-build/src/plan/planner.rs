@@ -12,8 +12,9 @@ use crate::config::Config;
 use crate::config::flags::{Flag, Kind};
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
-use crate::graph::command::Command;
-use crate::graph::{Graph, Step, StepId, Subject};
+use crate::graph::action::{Action, BuiltIn};
+use crate::graph::command::{Command, Value};
+use crate::graph::{Graph, Reuse, Step, StepId, Subject};
 use crate::product::parts::Artifact;
 use crate::product::prebuilt::Prebuilt;
 use crate::protocol::layout;
@@ -133,6 +134,22 @@ impl<'a> Planner<'a> {
     pub fn route(&mut self, step: StepId, flags: impl IntoIterator<Item = Flag>) {
         let routes = flags.into_iter().map(|flag| (step, flag));
         self.notes.routes.extend(routes);
+    }
+}
+
+/// A step that hip-build does itself. `program` identifies the build script.
+pub fn built_in(
+    program: Digest,
+    action: Arc<dyn Action>,
+    inputs: Vec<Value>,
+    output: Utf8PathBuf,
+) -> Step {
+    Step {
+        action: Some(Arc::new(BuiltIn { action, program })),
+        implicit_inputs: inputs,
+        output,
+        reuse: Reuse::ThisOutDir,
+        ..Step::default()
     }
 }
 

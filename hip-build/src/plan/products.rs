@@ -5,14 +5,14 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 
 use super::image::PlannedImage;
-use super::planner::Planner;
+use super::planner::{Planner, built_in};
 use super::result::Product;
 use crate::base::digest::Digest;
 use crate::config::export::{ArchCode, Export};
 use crate::config::flags::Flag;
-use crate::graph::action::{Action, BuiltIn};
+use crate::graph::action::Action;
 use crate::graph::command::Value;
-use crate::graph::{Reuse, Step, StepId};
+use crate::graph::{Step, StepId};
 use crate::product::builtins::Builtins;
 use crate::product::export::Exporter;
 use crate::product::launchers::{Destination, GenerateBindings, Snapshot};
@@ -67,11 +67,7 @@ pub fn add_step(
         role,
         subject: planner.subject(source),
         pass: Pass::AllArchs,
-        action: Some(Arc::new(BuiltIn { action, program })),
-        implicit_inputs: inputs,
-        output,
-        reuse: Reuse::ThisOutDir,
-        ..Step::default()
+        ..built_in(program, action, inputs, output)
     });
     planner.artifact(id)
 }

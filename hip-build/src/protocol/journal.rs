@@ -99,6 +99,9 @@ pub struct LoadedJournal {
     pub has_damaged_details: bool,
 }
 
+/// The language of a device crate among the sources.
+pub const RUST_LANGUAGE: &str = "Rust";
+
 impl Journal {
     /// The steps that are not built in. They keep their indices, since they come first.
     pub fn tool_steps(&self) -> &[SavedStep] {

@@ -25,6 +25,22 @@ pub struct Reference {
     pub images: Vec<Image>,
     /// A description of each part of the unit that cannot be compared.
     pub omissions: Vec<String>,
+    pub rebuilds: Vec<Rebuild>,
+}
+
+/// A command that must write the same file again in a folder that has none of its earlier work.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rebuild {
+    pub subject: String,
+    pub pass: Pass,
+    /// Where the build had it work. The new folder takes its place in the words and the variables.
+    pub dir: Utf8PathBuf,
+    /// The names of the files that it needs there.
+    pub files: Vec<String>,
+    /// The name of the one that it writes there.
+    pub output: String,
+    pub command: Vec<String>,
+    pub environment: Vec<(String, String)>,
 }
 
 /// One run of the driver: `command`, `-o` and a path, the inputs, then `last_words`.
@@ -100,6 +116,14 @@ impl Reference {
         for text in &self.omissions {
             writer.row("omission", &[text]);
         }
+        for it in &self.rebuilds {
+            writer.row("rebuild", &[&it.subject, &it.pass, &it.dir, &it.output]);
+            writer.list("rebuild-files", &it.files);
+            writer.list("rebuild-command", &it.command);
+            for (name, value) in &it.environment {
+                writer.row("rebuild-variable", &[name, value]);
+            }
+        }
         FORMAT.text(writer)
     }
 
@@ -121,6 +145,7 @@ impl Reference {
             host_objects,
             images,
             omissions,
+            rebuilds,
         } = &mut reference;
         for row in rows {
             match table::fields(row)[..] {
@@ -154,12 +179,25 @@ impl Reference {
                 ["image-symbol", symbol, ..] => images.last_mut()?.symbol = Some(symbol.into()),
                 ["image-job", job, ..] => images.last_mut()?.jobs.push(index(job, jobs.len())?),
                 ["omission", text, ..] => omissions.push(text.into()),
+                ["rebuild", subject, pass, dir, output, ..] => rebuilds.push(Rebuild {
+                    subject: subject.into(),
+                    pass: pass.into(),
+                    dir: dir.into(),
+                    output: output.into(),
+                    ..Rebuild::default()
+                }),
+                ["rebuild-files", ref names @ ..] => rebuilds.last_mut()?.files = owned(names),
+                ["rebuild-command", ref words @ ..] => rebuilds.last_mut()?.command = owned(words),
+                ["rebuild-variable", name, value, ..] => {
+                    let environment = &mut rebuilds.last_mut()?.environment;
+                    environment.push((name.into(), value.into()));
+                }
                 _ => {}
             }
         }
-        jobs.iter()
-            .all(|job| !job.command.is_empty())
-            .then_some(reference)
+        let commands = jobs.iter().map(|job| &job.command);
+        let mut commands = commands.chain(rebuilds.iter().map(|it| &it.command));
+        commands.all(|it| !it.is_empty()).then_some(reference)
     }
 }
 
@@ -193,6 +231,12 @@ mod tests {
                 jobs: vec![1],
             }],
             omissions: vec!["OpenMP".into()],
+            rebuilds: vec![Rebuild {
+                files: vec!["Cargo.toml".into()],
+                command: vec!["cargo".into()],
+                environment: vec![("A".into(), String::new()), ("B".into(), "a\x1fb".into())],
+                ..Rebuild::default()
+            }],
         }
     }
 

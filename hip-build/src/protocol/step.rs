@@ -12,6 +12,8 @@ pub enum Role {
     Precompile,
     #[default]
     Compile,
+    /// Turns the IR of Rust code into bitcode for the link.
+    Assemble,
     Link,
     Bundle,
     /// Gives the types for bindings.
@@ -31,6 +33,7 @@ impl Display for Role {
             Self::Check => "check",
             Self::Precompile => "precompile",
             Self::Compile => "compile",
+            Self::Assemble => "assemble",
             Self::Link => "link",
             Self::Bundle => "bundle",
             Self::Describe => "describe",
@@ -49,6 +52,7 @@ impl From<&str> for Role {
             "check" => Self::Check,
             "precompile" => Self::Precompile,
             "compile" => Self::Compile,
+            "assemble" => Self::Assemble,
             "link" => Self::Link,
             "bundle" => Self::Bundle,
             "describe" => Self::Describe,

@@ -11,8 +11,8 @@ use crate::config::{Config, archs};
 use crate::exec::{Event, Report};
 use crate::graph::command::Arg;
 use crate::graph::{Graph, Step, StepId};
-use crate::plan::Plan;
-use crate::protocol::journal::{Journal, SavedStep, Variant};
+use crate::plan::{Notes, Plan};
+use crate::protocol::journal::{Journal, RUST_LANGUAGE, SavedStep, Variant};
 use crate::protocol::progress::{self, Progress};
 use crate::protocol::step::Role;
 use crate::toolchain::flags;
@@ -49,6 +49,10 @@ pub fn add_sources(journal: &mut Journal, config: &Config) {
         let language = source.language.name().to_owned();
         journal.sources.push((source.label.clone(), language));
     }
+    for device_crate in config.device_crates.iter().flat_map(|it| &it.crates) {
+        let label = device_crate.label.clone();
+        journal.sources.push((label, RUST_LANGUAGE.to_owned()));
+    }
 }
 
 pub fn add_variant(
@@ -78,29 +82,22 @@ pub fn add_variant(
     Ok(())
 }
 
-/// For a dry run.
-pub fn add_planned_steps(journal: &mut Journal, plan: &Plan) {
+/// The reports of a dry run.
+pub fn not_run(graph: &Graph) -> Vec<Report> {
     let report = Report {
         reason: "this is a dry run".into(),
         ..Report::default()
     };
-    add_steps(journal, plan, &vec![report; plan.graph.steps.len()]);
+    vec![report; graph.steps.len()]
+}
+
+/// For the steps that come before the plan's.
+pub fn add_graph(journal: &mut Journal, graph: &Graph, reports: &[Report]) {
+    insert_steps(journal, graph, reports, &Notes::default());
 }
 
 pub fn add_steps(journal: &mut Journal, plan: &Plan, reports: &[Report]) {
-    let steps = &plan.graph.steps;
-    // The journal has the built-in steps last, so its indices differ from the graph's.
-    let mut order: Vec<StepId> = (0..steps.len()).collect();
-    order.sort_by_key(|&id| is_built_in(&steps[id]));
-    let mut index_of = vec![0; steps.len()];
-    for (index, &id) in order.iter().enumerate() {
-        index_of[id] = index;
-    }
-
-    for id in order {
-        let saved = saved_step(plan, id, &reports[id], &index_of);
-        journal.steps.push(saved);
-    }
+    let index_of = insert_steps(journal, &plan.graph, reports, &plan.notes);
     for (id, flag) in &plan.notes.routes {
         let key = (flag.origin.to_string(), words::join(flags::words(flag)));
         journal.routes.entry(key).or_default().push(index_of[*id]);
@@ -108,8 +105,38 @@ pub fn add_steps(journal: &mut Journal, plan: &Plan, reports: &[Report]) {
     journal.slow_paths = slow_paths::collect(plan, reports);
 }
 
-fn saved_step(plan: &Plan, id: StepId, report: &Report, index_of: &[usize]) -> SavedStep {
-    let step = &plan.graph.steps[id];
+/// The journal has the built-in steps last, so its indices differ from the graph's. Returns them.
+fn insert_steps(
+    journal: &mut Journal,
+    graph: &Graph,
+    reports: &[Report],
+    notes: &Notes,
+) -> Vec<usize> {
+    let first = journal.tool_steps().len();
+    let mut built_in = journal.steps.split_off(first);
+    let (own_built_in, tools): (Vec<StepId>, Vec<StepId>) =
+        (0..graph.steps.len()).partition(|&id| is_built_in(&graph.steps[id]));
+    let earlier = journal.steps.iter_mut().chain(&mut built_in);
+    for index in earlier.flat_map(|step| &mut step.after) {
+        if *index >= first {
+            *index += tools.len();
+        }
+    }
+    let mut index_of = vec![0; graph.steps.len()];
+    let first_built_in = first + tools.len() + built_in.len();
+    for (ids, first) in [(&tools, first), (&own_built_in, first_built_in)] {
+        for (index, &id) in ids.iter().enumerate() {
+            index_of[id] = first + index;
+        }
+    }
+    let saved = |id: StepId| saved_step(&graph.steps[id], &reports[id], notes, &index_of);
+    journal.steps.extend(tools.into_iter().map(saved));
+    journal.steps.append(&mut built_in);
+    journal.steps.extend(own_built_in.into_iter().map(saved));
+    index_of
+}
+
+fn saved_step(step: &Step, report: &Report, notes: &Notes, index_of: &[usize]) -> SavedStep {
     let mut saved = SavedStep {
         role: step.role.clone(),
         subject: step.subject.to_string(),
@@ -135,7 +162,7 @@ fn saved_step(plan: &Plan, id: StepId, report: &Report, index_of: &[usize]) -> S
     }
     if let Some(pch) = report.speedup {
         saved.pch = Some(index_of[pch]);
-        let args = plan.notes.pch_args.get(&pch).into_iter().flatten();
+        let args = notes.pch_args.get(&pch).into_iter().flatten();
         saved.pch_arguments = args.map(Arg::word_without_output).collect();
     }
     saved

@@ -3,4 +3,5 @@
 pub mod diagnostics;
 pub mod journal;
 pub mod reference;
+pub mod rust;
 mod slow_paths;

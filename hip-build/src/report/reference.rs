@@ -3,7 +3,7 @@
 use crate::config::Config;
 use crate::exec::Report;
 use crate::plan::{Plan, Product};
-use crate::protocol::reference::{HostObject, Image, Job, Reference};
+use crate::protocol::reference::{HostObject, Image, Job, Rebuild, Reference};
 use crate::toolchain::capabilities::Capabilities;
 use crate::toolchain::host;
 
@@ -12,12 +12,14 @@ pub fn describe(
     capabilities: &Capabilities,
     plan: &Plan,
     reports: &[Report],
+    rebuilds: Vec<Rebuild>,
 ) -> Reference {
     let (graph, driver) = (&plan.graph, &plan.reference);
     let mut reference = Reference {
         // Cargo's `[env]` table gives these to a build script, and not to `cargo hip`.
         environment: capabilities.variables.clone(),
         omissions: omissions(config),
+        rebuilds,
         ..Reference::default()
     };
     for (step, job) in &driver.jobs {

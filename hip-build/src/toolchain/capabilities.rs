@@ -83,8 +83,8 @@ impl Capabilities {
             script_identity: identity::of_build_script(),
             runtime_version: runtime::version(&toolchain),
             libraries: libraries::find(config, &toolchain, openmp, host, link_libs, warnings),
-            sources_read_at: os::now(),
-            source_starts: read_source_starts(config, &compiler, &resolved)?,
+            sources_read_at: 0,
+            source_starts: Vec::new(),
             llvm_files: named_files::existing(&llvm_options, &package.dir),
             linker_files: named_files::existing(&linker_options, &package.dir),
             resolved,
@@ -92,6 +92,13 @@ impl Capabilities {
             toolchain,
             compiler,
         })
+    }
+
+    /// Fills in `source_starts`, once the generated headers exist.
+    pub fn read_sources(&mut self, config: &Config) -> Result<()> {
+        self.sources_read_at = os::now();
+        self.source_starts = read_source_starts(config, &self.compiler, &self.resolved)?;
+        Ok(())
     }
 }
 

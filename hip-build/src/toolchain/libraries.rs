@@ -60,7 +60,7 @@ pub fn find(
 fn needs_runtime(config: &Config) -> bool {
     match config.output {
         Output::Static => {
-            config.openmp_sources().count() < config.sources.len() || !config.device_libs.is_empty()
+            config.openmp_sources().count() < config.sources.len() || config.has_other_device_code()
         }
         Output::Module | Output::Modules => config.bindings,
     }

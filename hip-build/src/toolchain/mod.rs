@@ -29,6 +29,7 @@ pub mod probe;
 mod quirks;
 pub mod resolved;
 pub mod runtime;
+pub mod rust;
 #[cfg(test)]
 pub mod testing;
 mod tool_identity;

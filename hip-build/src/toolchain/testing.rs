@@ -58,8 +58,10 @@ pub fn capabilities(config: &Config, llvm: u32) -> Capabilities {
     let resolved = ResolvedPasses::verbatim(config, &compiler);
     let env = Env::from_pairs([("", ""); 0]);
     let (link_libs, warnings) = (Vec::new(), &mut Vec::new());
-    Capabilities::gather(
+    let mut capabilities = Capabilities::gather(
         config, toolchain, compiler, resolved, link_libs, &env, warnings,
     )
-    .unwrap()
+    .unwrap();
+    capabilities.read_sources(config).unwrap();
+    capabilities
 }

@@ -83,6 +83,27 @@ pub fn output() -> [Arg; 2] {
     ["-o".into(), Value::Output.into()]
 }
 
+/// Has clang write a module of IR for the GPU in the form that `options` choose.
+pub fn convert_ir<'a>(
+    compiler: &Utf8Path,
+    options: impl IntoIterator<Item = &'a str>,
+    input: Value,
+) -> Command {
+    let mut command = command(compiler);
+    command
+        .arg(format!("--target={DEVICE_TRIPLE}"))
+        .args(["-nogpulib", "-w", "-emit-llvm"])
+        .args(options)
+        .args(["-x", "ir"])
+        .arg(input)
+        .args(output());
+    command
+}
+
+pub fn disassemble(compiler: &Utf8Path, bitcode: Value) -> Command {
+    convert_ir(compiler, ["-S", "-Xclang", "-disable-llvm-passes"], bitcode)
+}
+
 /// Has the front end list the headers that it reads. Some drivers ignore `-MF` on a device compile
 /// that links.
 pub fn depfile() -> Vec<Arg> {

@@ -18,7 +18,7 @@ const MOST_SCOPES: usize = 64;
 pub struct Ir<'a> {
     /// The text of each named node. It is parsed when asked for, since most nodes never are.
     pub(super) nodes: HashMap<&'a str, &'a str>,
-    /// For each kernel's node, the references to those of its parameters.
+    /// For each function's node, the references to those of its parameters.
     pub(super) parameters: HashMap<&'a str, Vec<&'a str>>,
     /// Each group's whole line, by its name, such as `#0`.
     pub(super) attributes: HashMap<&'a str, &'a str>,
@@ -26,6 +26,8 @@ pub struct Ir<'a> {
     pub(super) records: HashMap<u64, Vec<Record<'a>>>,
     code: HashMap<String, Code>,
     pub kernels: Vec<Declared<'a>>,
+    /// The other functions that it shares, if they were asked for.
+    pub functions: Vec<Declared<'a>>,
     /// Those that host code can reach.
     pub variables: Vec<Declared<'a>>,
 }
@@ -67,6 +69,16 @@ impl<'a> Declared<'a> {
         self.node.is_empty() && !self.line.contains(" = external ")
     }
 
+    /// Whether a function widens its result, as C's convention has it for a small integer.
+    pub fn extends_result(&self) -> bool {
+        let (before_name, _) = self.line.split_once('@').unwrap_or_default();
+        before_name.contains(" signext ") || before_name.contains(" zeroext ")
+    }
+
+    pub fn is_variadic(&self) -> bool {
+        self.line.contains("...)")
+    }
+
     /// The initial value of a variable that is one integer.
     pub fn integer(&self) -> Option<i128> {
         let (definition, _) = self.line.split_once(',')?;
@@ -74,9 +86,24 @@ impl<'a> Declared<'a> {
     }
 }
 
+/// Whether a line starts a function that other modules can call.
+pub fn defines_shared_function(line: &str) -> bool {
+    const NOT_SHARED: [&str; 4] = ["internal ", "private ", "linkonce", "available_externally "];
+    let rest = line.strip_prefix("define ");
+    rest.is_some_and(|rest| !NOT_SHARED.iter().any(|it| rest.starts_with(it)))
+}
+
 impl<'a> Ir<'a> {
     /// Takes the compiler's IR, or a summary of it.
     pub fn parse(text: &'a str) -> Self {
+        Self::read(text, false)
+    }
+
+    pub fn parse_with_functions(text: &'a str) -> Self {
+        Self::read(text, true)
+    }
+
+    fn read(text: &'a str, with_functions: bool) -> Self {
         let mut ir = Self::default();
         for line in text.split('\n') {
             match line.as_bytes().first() {
@@ -85,6 +112,12 @@ impl<'a> Ir<'a> {
                     if let Some(kernel) = Declared::parse(line) {
                         ir.parameters.insert(kernel.node, Vec::new());
                         ir.kernels.push(kernel);
+                    }
+                }
+                Some(b'd') if with_functions && defines_shared_function(line) => {
+                    if let Some(function) = Declared::parse(line) {
+                        ir.parameters.insert(function.node, Vec::new());
+                        ir.functions.push(function);
                     }
                 }
                 Some(b'@') => {

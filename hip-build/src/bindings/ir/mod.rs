@@ -12,7 +12,7 @@ mod syntax;
 
 pub use self::alignment::alignment_of;
 pub use self::code::Code;
-pub use self::debug_info::{Ir, LaunchBounds};
+pub use self::debug_info::{Declared, Ir, LaunchBounds, defines_shared_function};
 pub use self::globals::has_variables;
 pub use self::node::{Flag, Kind, Node, Tag};
 pub use self::summary::summarise;

@@ -9,7 +9,7 @@ use camino::Utf8PathBuf;
 
 use super::cache::Cache;
 use super::disk::Disk;
-use super::files::{Files, NOT_A_FILE};
+use super::files::{Files, LISTING, NOT_A_FILE, VARIABLE};
 use super::inputs::Collector;
 use super::keys::Keys;
 use super::record::{InputSet, InputSets, Record};
@@ -180,11 +180,12 @@ impl<'a> Freshness<'a> {
             self.sets.0.insert(set, cached);
         }
         let mut recorded = self.sets.0[&set].0.iter();
-        let change = match recorded.find(|(name, content)| self.files.content(name) != *content) {
-            Some((name, Some(_))) => Some(format!("{name} changed")),
-            Some((name, None)) => Some(format!("{name} appeared")),
-            None => None,
-        };
+        let changed = recorded.find(|(name, content)| self.files.content(name) != *content);
+        let change = changed.map(|(name, content)| match name.strip_prefix("$ ") {
+            Some(other_input) => format!("the {other_input} changed"),
+            None if content.is_some() => format!("{name} changed"),
+            None => format!("{name} appeared"),
+        });
         self.changes.insert(set, change.clone());
         change
     }
@@ -266,8 +267,9 @@ impl<'a> Freshness<'a> {
         self.entries[id].as_prerequisite.clone()
     }
 
-    /// The paths that the outputs or the failure depend on, and what is at each.
-    pub fn dependencies(&mut self) -> Vec<(Utf8PathBuf, Found)> {
+    /// The paths that the outputs or the failure depend on with what is at each, and the variables.
+    pub fn dependencies(&mut self) -> (Vec<(Utf8PathBuf, Found)>, Vec<String>) {
+        let mut variables = Vec::new();
         let mut used_sets = HashSet::new();
         let mut known = HashSet::new();
         for (step, entry) in self.graph.steps.iter().zip(&self.entries) {
@@ -278,6 +280,14 @@ impl<'a> Freshness<'a> {
         let mut names: HashMap<&str, Found> = HashMap::new();
         names.extend(known.iter().map(|name| (name.as_str(), Found::File)));
         for (name, content) in used_sets.into_iter().flat_map(|set| &self.sets.0[set].0) {
+            if let Some(variable) = name.strip_prefix(VARIABLE) {
+                variables.push(variable.to_owned());
+                continue;
+            }
+            if let Some(dir) = name.strip_prefix(LISTING) {
+                names.insert(dir, Found::Folder);
+                continue;
+            }
             let found = match content {
                 None => Found::Nothing,
                 Some(NOT_A_FILE) => Found::Folder,
@@ -292,7 +302,7 @@ impl<'a> Freshness<'a> {
         let has_changed = |name: &&str| self.files.has_changed_since_seen(name);
         self.must_run_again |= self.dirty && names.keys().any(has_changed);
         let dependency = |(name, found)| (self.files.path(name), found);
-        names.into_iter().map(dependency).collect()
+        (names.into_iter().map(dependency).collect(), variables)
     }
 
     /// What the next run starts from. `None` if the saved state is still right.

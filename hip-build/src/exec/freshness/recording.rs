@@ -7,6 +7,7 @@ use camino::Utf8PathBuf;
 use super::Freshness;
 use crate::base::digest::Digest;
 use crate::base::error::Result;
+use crate::exec::files::{LISTING, VARIABLE};
 use crate::exec::inputs::{Searched, SystemSets};
 use crate::exec::record::{InputSet, Record};
 use crate::exec::worker::Completed;
@@ -120,6 +121,12 @@ impl<'a> Freshness<'a> {
         inputs.sets.extend(inputs.opened);
         reached.extend(self.sets.present(&inputs.sets));
         inputs.sets.extend(self.add_set(&written));
+        let listed = self.names_of(&work.folders_listed);
+        let listings = listed.iter().map(|name| format!("{LISTING}{name}"));
+        let variables = work.variables_read.iter();
+        let variables = variables.map(|name| format!("{VARIABLE}{name}"));
+        let others: Vec<String> = listings.chain(variables).collect();
+        inputs.sets.extend(self.add_set(&others));
 
         let on_demand = self.files.prefix(&self.graph.on_demand_dir);
         reached.retain(|name| !name.starts_with(&on_demand));

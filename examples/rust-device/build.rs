@@ -1,0 +1,3 @@
+fn main() {
+    hip_build::build();
+}

@@ -1,0 +1,1 @@
+../../../templates/common/src/gpu.rs
