@@ -67,6 +67,16 @@ conda_install() {
     echo "$*" >"$dir/.packages"
 }
 
+# For device crates: the sources of this Rust's `core`, and the first Rust with a target for the GPU.
+install_rust_for_gpu() {
+    local version library=lib/rustlib/src/rust/library/core
+    version=$(rustc -V | cut -d ' ' -f 2)
+    [ -d "$(rustc --print sysroot)/$library" ] ||
+        conda_install "$HIP_TEST_TOOLCHAINS/conda-rust-src" "rust-src=$version" ||
+        rustup component add rust-src || return
+    conda_install "$HIP_TEST_TOOLCHAINS/conda-oldest-rust" rust=1.86.0 rust-src=1.86.0
+}
+
 install_conda_tools() {
     conda_install "$HIP_TEST_TOOLCHAINS/conda-tools" 'cmake>=4' sccache
 }

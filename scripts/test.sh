@@ -30,6 +30,7 @@ optional clang23 clang23 scripts/setup-toolchain.sh clang23
 case ${HIP_TEST_WITH:-} in *hip64*) scripts/setup-toolchain.sh hip64 ;; esac
 optional "clangd and OpenMP" hip6 apt_install clangd-19 libomp-19-dev
 optional sccache sccache install_conda_tools
+optional "Rust for the GPU" rust_ install_rust_for_gpu
 wait "$compiling"
 
 shellcheck scripts/*.sh .ci/run

@@ -35,7 +35,7 @@
 //! and variable that host code registers is checked to exist for every architecture.
 //!
 //! With `bindings = true`, `$OUT_DIR/kernels.rs` has a typed Rust function that launches each
-//! kernel.
+//! kernel. With the experimental `device-crates`, kernels call functions of `no_std` Rust crates.
 //!
 //! | variable | effect |
 //! | --- | --- |

@@ -5,7 +5,7 @@ use hip_tests::*;
 const COUNTING: &str =
     "echo + >>$root/log; sleep 0.2; $clang \"$@\"; status=$?; echo - >>$root/log; exit $status";
 
-fn most_at_once(p: &Project) -> i32 {
+pub fn most_at_once(p: &Project) -> i32 {
     let log = std::fs::read_to_string(p.root.join("log")).unwrap();
     std::fs::remove_file(p.root.join("log")).unwrap();
     let count = |running: &mut i32, line: &str| {

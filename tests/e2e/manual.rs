@@ -32,6 +32,18 @@ fn its_programs_run(hip: Hip) {
     }
 }
 
+on!(its_rust_function_is_called: hip7);
+fn its_rust_function_is_called(hip: Hip) {
+    let (mut p, text) = (Project::new(hip).with_rust(), page("docs/device-crates.md"));
+    p.math("", "")
+        .app
+        .settings(settings(&blocks(&text, "toml")[0]))
+        .write("math/src/lib.rs", &blocks(&text, "rust")[0])
+        .write("kernels/a.hip", &blocks(&text, "cpp")[0]);
+    p.run_script().ok();
+    assert!(p.code_objects()[0].metadata(hip).contains("blend"));
+}
+
 on!(its_keys_are_those_that_are_read: hip5);
 fn its_keys_are_those_that_are_read(hip: Hip) {
     let mut p = Project::new(hip);

@@ -6,7 +6,7 @@ use hip_tests::*;
 
 /// The package must build, pass its test if and only if the kernel runs, and pass clippy and
 /// rustfmt.
-fn check(p: &Project, dir: &Path) {
+pub fn check(p: &Project, dir: &Path) {
     std::fs::copy(repository().join("Cargo.lock"), dir.join("Cargo.lock")).unwrap();
     let test = || {
         let mut command = p.cargo_on_stand_in("hip test");

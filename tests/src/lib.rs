@@ -8,6 +8,7 @@ mod machine;
 mod package;
 mod project;
 mod run;
+mod rust;
 mod toolchain;
 pub mod versions;
 

@@ -244,6 +244,11 @@ impl Project {
             ("CARGO_PKG_VERSION", "0.1.0"),
         ]);
         command.envs([("DEBUG", "true"), ("NUM_JOBS", "2")]);
+        for (variable, program) in [("CARGO", "cargo"), ("RUSTC", "rustc")] {
+            if !self.environment.contains_key(variable) {
+                command.env(variable, Path::new(env!("CARGO")).with_file_name(program));
+            }
+        }
         command
             .env("CARGO_MANIFEST_DIR", &self.app.dir)
             .env("OUT_DIR", self.root.join(out_dir));

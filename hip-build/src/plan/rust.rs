@@ -147,6 +147,8 @@ impl RustPlanner<'_> {
         let mut step = self.step(arch, command, output);
         let generated = files.map(|(name, text)| Value::Generated(package_dir.join(name), text));
         step.implicit_inputs.extend(generated);
+        let extra_inputs = self.config.extra_inputs.iter().cloned();
+        step.implicit_inputs.extend(extra_inputs.map(Value::Input));
         step.implicit_inputs
             .extend(libraries.map(|id| plan.graph.output_of(id)));
         step.action = Some(Arc::new(BuildCrates {

@@ -129,12 +129,12 @@ impl SavedStep {
         if self.command.is_empty() {
             return None;
         }
-        let parts = [
-            &self.environment,
-            &self.launcher,
-            &self.command,
-            &self.pch_arguments,
-        ];
-        Some(words::join(parts.into_iter().flatten()))
+        let mut line = String::new();
+        // A shell takes a word for a program if the name in it is quoted.
+        for (name, value) in self.environment.iter().filter_map(|it| it.split_once('=')) {
+            line += &format!("{name}={} ", words::join([value]));
+        }
+        let parts = [&self.launcher, &self.command, &self.pch_arguments];
+        Some(line + &words::join(parts.into_iter().flatten()))
     }
 }

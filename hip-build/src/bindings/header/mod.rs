@@ -52,7 +52,7 @@ fn header(ir: &Ir<'_>, crate_name: &str, names: &mut TypeNames) -> Result<Header
     let mut refusals = Vec::new();
     for function in ir.functions.iter().filter(is_own) {
         match declare(function, &mut converter) {
-            Ok(declaration) => declarations.push(declaration),
+            Ok(declaration) => declarations.push((&function.symbol, declaration)),
             Err(error) => refusals.push(error.at(place(ir, &ir.node(function.node)))),
         }
     }
@@ -62,9 +62,14 @@ fn header(ir: &Ir<'_>, crate_name: &str, names: &mut TypeNames) -> Result<Header
         ));
     }
     let mut text = START.replace("CRATE", crate_name) + &definitions::render(&mut converter)?;
-    text += "\n#ifdef __HIP__\n";
-    for declaration in &declarations {
+    // At the top level, one of HIP's own `static` functions would take a declaration of its name.
+    text += "\n#ifdef __HIP__\nnamespace hip_rust {\n";
+    for (_, declaration) in &declarations {
         text += &format!("extern \"C\" __device__ {declaration};\n");
+    }
+    text += "}\n";
+    for (symbol, _) in &declarations {
+        text += &format!("using hip_rust::{symbol}; // If the name is taken, rename it in Rust.\n");
     }
     let kernels = ir.kernels.iter().filter(is_own);
     Ok(Header {

@@ -122,6 +122,7 @@ fn float(name: &str, inputs: [u64; 3], old: u64, sources: &[Operand]) -> Option<
     Some(match name {
         "add_f32" => bits(x + y),
         "sub_f32" => bits(x - y),
+        "subrev_f32" => bits(y - x),
         "mul_f32" => bits(x * y),
         "fma_f32" => bits(x.mul_add(y, z)),
         "fmac_f32" => bits(x.mul_add(y, single(old))),

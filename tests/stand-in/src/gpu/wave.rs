@@ -79,6 +79,7 @@ impl Wave {
                 "s_waitcnt" | "s_nop" | "buffer_wbl2" | "buffer_inv" => {}
                 "s_barrier" => return,
                 "s_endpgm" => return self.has_ended = true,
+                "s_trap" => panic!("the kernel trapped"),
                 name if name.starts_with("s_load_") => transfer::scalar_load(self, instruction),
                 name if name.starts_with("s_") => scalar::execute(self, instruction),
                 name if name.starts_with("v_") => vector::execute(self, instruction),
