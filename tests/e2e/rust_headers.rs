@@ -114,3 +114,48 @@ fn two_crates_share_a_type(hip: Hip) {
     p.cargo("build")
         .fails_with(&["'more_math.h' file not found"]);
 }
+
+/// A `#[repr(C)]` type named `T{index}`, whose fields may have any earlier type.
+fn random_type(rng: &mut fastrand::Rng, index: usize, aligned: &mut Vec<bool>) -> String {
+    let scalars = "u8|i16|u32|f32|i64|f64|bool|char|usize|()|*const u8|Option<&'static u16>|\
+        Option<u16>|(u8, u32)|&'static [u8]|core::num::NonZeroU16|Option<extern \"C\" fn()>";
+    let scalars: Vec<&str> = scalars.split('|').collect();
+    let form = ["", "", ", packed", ", packed(2)", ", align(8)", ", align(64)"][rng.usize(..6)];
+    // Rust refuses an aligned type in a packed one.
+    let mut is_aligned = form.contains("align");
+    let mut fields = String::new();
+    for field in 0..rng.usize(1..6) {
+        let earlier = rng.usize(..=index);
+        let mut of_type = match rng.u8(..4) {
+            0 => format!("*mut T{earlier}"),
+            1 if earlier < index && !(aligned[earlier] && form.contains("packed")) => {
+                is_aligned |= aligned[earlier];
+                format!("T{earlier}")
+            }
+            _ => scalars[rng.usize(..scalars.len())].to_owned(),
+        };
+        while rng.u8(..4) == 0 {
+            of_type = format!("[{of_type}; {}]", rng.u8(..4));
+        }
+        fields += &format!("f{field}: {of_type}, ");
+    }
+    aligned.push(is_aligned);
+    let keyword = if rng.u8(..5) == 0 { "union" } else { "struct" };
+    format!(
+        "#[repr(C{form})] #[derive(Clone, Copy)] pub {keyword} T{index} {{ {fields} last: u8 }}
+        export fn f{index}(_: &T{index}) {{}}\n"
+    )
+}
+
+// The header's assertions have rustc's layout, and clang checks them against its own.
+on!(random_types_have_rusts_layout: hip7);
+fn random_types_have_rusts_layout(hip: Hip) {
+    const TYPES: usize = 300;
+    let (mut rng, mut aligned) = (fastrand::Rng::with_seed(1), Vec::new());
+    let types = (0..TYPES).map(|index| random_type(&mut rng, index, &mut aligned));
+    let uses = (0..TYPES).map(|index| format!("static_assert(sizeof(T{index}::last) == 1);\n"));
+    let mut p = Project::new(hip).with_rust();
+    p.math("", &types.collect::<String>())
+        .prints_from_math(&uses.collect::<String>(), &["1"]);
+    p.run_script().ok();
+}
