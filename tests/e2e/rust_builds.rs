@@ -67,7 +67,8 @@ fn every_input_is_tracked(hip: Hip) {
     let of_macro = |value: u32| {
         format!(
             "extern crate proc_macro; use proc_macro::TokenStream;
-            #[proc_macro] pub fn value(_: TokenStream) -> TokenStream {{ \"{value}\".parse().unwrap() }}"
+            #[proc_macro]
+            pub fn value(_: TokenStream) -> TokenStream {{ \"{value}\".parse().unwrap() }}"
         )
     };
     let sum = "inner::VALUE + macros::value!() + include!(\"table.in\") \
@@ -92,7 +93,8 @@ fn every_input_is_tracked(hip: Hip) {
             "math/build.rs",
             r#"use std::{env, fs};
             fn main() {
-                println!("cargo:rerun-if-changed=../../data\ncargo::rerun-if-env-changed=IN_SCRIPT");
+                println!("cargo:rerun-if-changed=../../data");
+                println!("cargo::rerun-if-env-changed=IN_SCRIPT");
                 let count = fs::read_dir("../../data").unwrap().count()
                     + env::var("IN_SCRIPT").iter().count()
                     + fs::metadata("unnamed").iter().count();
@@ -246,7 +248,8 @@ fn its_rustcs_share_the_job_tokens(hip: Hip) {
         let script = format!(
             "use std::io::Write;
             fn main() {{
-                let mut log = std::fs::File::options().append(true).create(true).open({:?}).unwrap();
+                let log = std::fs::File::options().append(true).create(true).open({:?});
+                let mut log = log.unwrap();
                 log.write_all(b\"+\\n\").unwrap();
                 std::thread::sleep(std::time::Duration::from_millis(900));
                 log.write_all(b\"-\\n\").unwrap();

@@ -235,7 +235,8 @@ fn a_rust_kernel_is_launched_from_a_module(hip: Hip) {
     p.math(
         "",
         "#![feature(abi_gpu_kernel)]
-        #[no_mangle] pub unsafe extern \"gpu-kernel\" fn store(out: *mut i32, x: i32) { *out = 3 * x }",
+        #[no_mangle]
+        pub unsafe extern \"gpu-kernel\" fn store(out: *mut i32, x: i32) { *out = 3 * x }",
     );
     p.run_script()
         .warns(&["nothing can launch the Rust kernel `store`", "module"]);

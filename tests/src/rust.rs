@@ -42,7 +42,7 @@ impl Project {
         self.app.write("math/src/lib.rs", &code);
     }
 
-    /// Writes a kernel that includes `my-math`'s header, and a program that prints each of `values`.
+    /// Writes a source that includes `my-math`'s header, and a program that prints `values`.
     pub fn prints_from_math(&self, prelude: &str, values: &[&str]) {
         let names: Vec<String> = (0..values.len()).map(|it| format!("value_{it}")).collect();
         let mut code = format!("#include <my_math.h>\n{prelude}\n");

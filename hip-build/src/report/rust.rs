@@ -15,7 +15,8 @@ const CURES: [(&str, &str); 7] = [
     ),
     (
         "can't find crate for `std`",
-        "give the host its features under [target.'cfg(not(target_arch = \"amdgpu\"))'.dependencies]",
+        "give the host its features under \
+         [target.'cfg(not(target_arch = \"amdgpu\"))'.dependencies]",
     ),
     (
         "can't find crate for `alloc`",
