@@ -367,7 +367,7 @@ impl<'a> Unit<'a> {
             self.progress = of_unit;
             reports = executed?;
         }
-        journal::add_graph(&mut self.journal, &plan.graph, &reports);
+        journal::add_rust_steps(&mut self.journal, &plan, &reports);
         report::rust::conclude(crates, &plan.graph, &reports, &mut self.warnings)?;
         if reports.iter().any(|it| it.outcome != Outcome::Fresh) {
             exec::let_files_settle();

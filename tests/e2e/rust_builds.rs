@@ -84,8 +84,14 @@ fn every_input_is_tracked(hip: Hip) {
     p.prints_from_math("", &["value()"]);
     let app = p.app.clone();
     app.write("../in ner/Cargo.toml", &manifest("inner", ""))
-        .write("../in ner/src/lib.rs", "#![no_std] pub const VALUE: u32 = 0;")
-        .write("../macros/Cargo.toml", &manifest("macros", "[lib]\nproc-macro = true"))
+        .write(
+            "../in ner/src/lib.rs",
+            "#![no_std] pub const VALUE: u32 = 0;",
+        )
+        .write(
+            "../macros/Cargo.toml",
+            &manifest("macros", "[lib]\nproc-macro = true"),
+        )
         .write("../macros/src/lib.rs", &of_macro(0))
         .write("math/src/table.in", "0")
         .write("../data/first", "")
@@ -180,6 +186,45 @@ fn the_device_gets_the_hosts_features_patches_and_versions(hip: Hip) {
     p.prints_from_math("", &["bits()", "patched()"]);
     assert_eq!(p.results(), [0b0110, 7]);
     assert_eq!(p.results_of("build --features more"), [0b1110, 7]);
+
+    // No build script is told of this one.
+    p.cargo("hip build --features more").quietly();
+    p.cargo("hip build --features more,renamed/default")
+        .warns(&["`my-math` has features on the host that it lacks on the GPU: default"]);
+}
+
+on!(a_dependency_builds_its_device_crate_with_the_apps_patches: hip7);
+fn a_dependency_builds_its_device_crate_with_the_apps_patches(hip: Hip) {
+    let mut p = Project::new(hip).with_rust();
+    let mut base = p.library("base");
+    base.settings("device-crates = ['libm']")
+        .dependency("libm = '0.2'")
+        .write(
+            "Cargo.lock",
+            "[[package]]\nname = \"base\"\nversion = \"0.1.0\"\n",
+        )
+        .source("a", "#include <libm.h>\nPROBE(a, patched())");
+    p.app
+        .plain_rust()
+        .depends_on(&["base"])
+        .tables("[patch.crates-io]\nlibm.path = '../libm'")
+        .prints(&["base"], &["a"])
+        .write(
+            "../libm/Cargo.toml",
+            "[package]\nname = 'libm'\nversion = '0.2.99'\n[lib]\nname = 'other'",
+        )
+        .write(
+            "../libm/src/lib.rs",
+            "#![no_std] #[no_mangle] extern \"C\" fn patched() -> i32 { 7 }",
+        );
+    let lock = p
+        .app
+        .read("Cargo.lock")
+        .replace("name = \"libm\"", "name = \"unused\"");
+    p.app.write("Cargo.lock", &lock);
+    let mut build = p.cargo_command("hip build --manifest-path app/Cargo.toml");
+    build.current_dir(&p.root).ok();
+    assert_eq!(p.printed_on("gfx90a"), [7]);
 }
 
 on!(a_dependency_that_is_not_locked_is_named: hip7);
@@ -191,7 +236,7 @@ fn a_dependency_that_is_not_locked_is_named(hip: Hip) {
     );
     p.prints_from_math("", &["value()"]);
     p.run_script()
-        .warns(&["libm 0.2.", "Cargo.lock lacks", "[dependencies]"]);
+        .warns(&["libm 0.2.", "Cargo.lock lacks", "a member of the workspace"]);
     assert_eq!(value(&p), 3);
     assert!(!p.app.dir.join("math/Cargo.lock").exists());
 }

@@ -138,6 +138,41 @@ fn a_panic_traps(hip: Hip) {
     );
 }
 
+/// A compiler that does not know of the barrier puts a copy of the call on each side of the branch.
+fn assert_keeps_a_barrier_in_place(p: &Project) {
+    p.math_code(
+        "extern \"C\" { fn vote() -> u32; }
+        #[inline(never)] unsafe fn nested() -> u32 { vote() }
+        export fn take_part(is_first: bool, at: *mut u32) {
+            if is_first { *at = 1 }
+            let votes = nested();
+            if is_first { *at += votes - 1 } else { *at = votes ^ *at.add(4) }
+        }",
+    );
+    p.app.source(
+        "a",
+        "#include <my_math.h>
+        extern \"C\" __device__ unsigned vote() { __builtin_amdgcn_s_barrier(); return __ballot(1); }
+        __global__ void all(unsigned *at) { take_part(threadIdx.x < 2, at + threadIdx.x); }",
+    );
+    for attribute in ["#[inline(never)]", "#[inline]"] {
+        let code = p
+            .app
+            .read("math/src/lib.rs")
+            .replace("#[inline(never)]", attribute);
+        p.app.write("math/src/lib.rs", &code);
+        p.run_script().ok();
+        let text = disassembly(p, &p.code_objects()[0]);
+        assert_eq!(text.matches("s_barrier").count(), 1, "{text}");
+        assert!(text.matches("s_swappc").count() <= 1, "{text}");
+    }
+}
+
+on!(a_barrier_stays_where_all_threads_reach_it: hip7);
+fn a_barrier_stays_where_all_threads_reach_it(hip: Hip) {
+    assert_keeps_a_barrier_in_place(Project::new(hip).with_rust().math("", ""));
+}
+
 on!(the_oldest_rust_works_with_llvm_19: hip6);
 fn the_oldest_rust_works_with_llvm_19(hip: Hip) {
     let mut p = Project::new(hip);
@@ -150,6 +185,10 @@ fn the_oldest_rust_works_with_llvm_19(hip: Hip) {
     p.run_script().ok();
     assert_inlined(&p, "pick");
     assert!(disassembly(&p, &p.code_objects()[0]).contains("s_trap"));
+    assert_keeps_a_barrier_in_place(&p);
+    p.math_code("export fn take_part(_: bool, at: *mut u32) { *at = (*at as f32 % 0.1) as u32 }");
+    p.run_script()
+        .warns(&["`%` of floats is not exact", "fmodf"]);
 
     // clang 22 knows this one.
     p.set("ROCM_PATH", Hip::named("hip7").root())
@@ -221,7 +260,12 @@ fn an_importer_calls_exported_rust(hip: Hip) {
     p.prints_from_math("", &["twice(21)"]);
     assert_eq!(p.results(), [42]);
 
-    p.app.source(
+    p.app
+        .settings("import = ['base']\ndevice-crates = ['math']");
+    p.cargo("build")
+        .fails_with(&["duplicate symbol: twice", "one unit with `export = true`"]);
+
+    p.app.settings("rdc = true\nimport = ['base']").source(
         "b",
         "extern \"C\" __device__ float twice(float); PROBE(b, twice(1))",
     );

@@ -10,6 +10,10 @@ use core::{ffi::c_void, marker::PhantomData, ptr::NonNull, sync::atomic::*};
 #[repr(C, packed)] pub struct Packed { tag: u8, value: u32 }
 #[repr(C)] pub union Either { whole: u32, bytes: [u8; 4] }
 #[repr(C, align(16))] pub struct Wide(u128);
+#[repr(C)] pub struct State(u128, [u128; 2]);
+#[repr(C, packed)] pub struct Odd(u8, u128);
+pub enum Class { NAN, EOF }
+export fn unusual(_: &State, _: &Odd, _: Class, _: &[core::cell::Cell<u8>; 2]) {}
 pub struct Reordered { a: u8, b: u32, c: u8 }
 pub mod other { #[repr(C)] pub struct Packed(pub i32); }
 #[repr(C, align(32))] pub struct Node {
@@ -77,6 +81,7 @@ fn each_type_passes_and_has_rusts_layout(hip: Hip) {
     p.run_script().fails_with(&["Reordered"]);
     let header = std::fs::read_to_string(&p.find("my_math.h")[0]).unwrap();
     assert!(header.contains("struct Reordered; // Opaque: mark it #[repr(C)]"));
+    assert!(header.contains("Class, uint8_t (*)[2])"), "{header}");
 }
 
 on!(two_crates_share_a_type: hip7);
@@ -120,7 +125,14 @@ fn random_type(rng: &mut fastrand::Rng, index: usize, aligned: &mut Vec<bool>) -
     let scalars = "u8|i16|u32|f32|i64|f64|bool|char|usize|()|*const u8|Option<&'static u16>|\
         Option<u16>|(u8, u32)|&'static [u8]|core::num::NonZeroU16|Option<extern \"C\" fn()>";
     let scalars: Vec<&str> = scalars.split('|').collect();
-    let form = ["", "", ", packed", ", packed(2)", ", align(8)", ", align(64)"][rng.usize(..6)];
+    let form = [
+        "",
+        "",
+        ", packed",
+        ", packed(2)",
+        ", align(8)",
+        ", align(64)",
+    ][rng.usize(..6)];
     // Rust refuses an aligned type in a packed one.
     let mut is_aligned = form.contains("align");
     let mut fields = String::new();

@@ -98,6 +98,14 @@ fn only_scalars_and_pointers_pass(hip: Hip) {
             "export fn f(_: &Long) {}",
             ["another layout on the GPU", "align(16)"],
         ),
+        (
+            "export fn f(_: &(u32, Option<u128>)) {}",
+            ["another layout on the GPU", "c_void"],
+        ),
+        (
+            "export fn f(_: extern \"C\" fn(i32, ...)) {}",
+            ["by value", "scalars and pointers"],
+        ),
     ] {
         p.math_code(&format!(
             "#[repr(C)] pub struct Big([u64; 5]); #[repr(C)] pub struct Two(f32, f32);
@@ -134,6 +142,19 @@ fn both_sides_must_agree_on_a_signature(hip: Hip) {
         "a pointer",
     ]);
 
+    p.math_code("export fn widen(x: u8) -> u32 { x.into() }");
+    p.app.source(
+        "a",
+        "extern \"C\" __device__ unsigned widen(int8_t); PROBE(a, widen(-1))",
+    );
+    p.run_script()
+        .fails_with(&["`i32 (i8 signext)` in kernels/a.hip, but `i32 (i8 zeroext)`"]);
+
+    // A call with other types would reach HIP's overloads.
+    p.math_code("export fn max(a: u16, b: u16) -> u16 { a }");
+    p.prints_from_math("", &["max(1, 2)"]);
+    p.run_script().fails_with(&["rename it in Rust"]);
+
     // HIP has a `static` function of this name and type.
     p.math_code("export fn rsqrt(x: f64) -> f64 { x }");
     p.prints_from_math("", &["rsqrt(4.0)"]);
@@ -161,7 +182,27 @@ fn a_crate_that_cannot_be_built_is_explained(hip: Hip) {
         p.math_code(code);
         p.run_script().fails_with(&phrases);
     }
-    p.math_code("pub fn forgotten() {}");
+    p.prints_from_math("__device__ float x;", &["f(x)"]);
+    p.math_code("export fn f(x: f32) -> u64 { (x as u128 >> 64) as u64 }");
+    p.run_script()
+        .fails_with(&["a cast from a float to a 128-bit integer"]);
+    p.math_code("extern \"C\" { fn nope() -> u8; } export fn f(_: f32) -> u8 { nope() }");
+    let error = p
+        .run_script()
+        .fails_with(&["nope", "`extern \"C\" __device__`"]);
+    assert!(!error.contains("bug in clang"), "{error}");
+
+    p.prints_from_math("", &["1"]);
+    p.app
+        .write(
+            "both/Cargo.toml",
+            "[package]\nname = 'both'\n[lib]\ncrate-type = ['rlib', 'cdylib']",
+        )
+        .write("both/src/lib.rs", "#![no_std]");
+    p.math("[dependencies]\nboth.path = '../both'", "");
+    p.run_script().fails_with(&["remove `crate-type`"]);
+
+    p.math("", "pub fn forgotten() {}");
     p.run_script()
         .warns(&["`math`", "has no function for kernels", "no_mangle"]);
 
@@ -178,6 +219,7 @@ fn a_crate_that_cannot_be_built_is_explained(hip: Hip) {
         ),
         ("device-crates = ['.']", "its own device crate"),
         ("device-crates = ['tool']", "has no library"),
+        ("device-crates = ['both']", "remove `crate-type`"),
         ("device-crates = ['virtual']", "has no package"),
         ("device-crates = ['broken']", "cannot parse"),
         ("device-crates = ['math', 'twin']", "have the same name"),

@@ -1,7 +1,7 @@
 //! Reads cargo's JSON messages, which say where everything is. If the user asked for JSON, they
 //! are passed on, with clang's diagnostics among them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, BufRead, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -24,6 +24,8 @@ pub struct Artifacts {
     pub scripts: Vec<BuildScript>,
     /// The programs and shared libraries that cargo did not link again.
     pub fresh_programs: Vec<Program>,
+    /// By the package's name.
+    pub features: HashMap<String, BTreeSet<String>>,
 }
 
 pub struct BuildScript {
@@ -69,6 +71,7 @@ struct Message {
     out_dir: Utf8PathBuf,
     executable: Option<Utf8PathBuf>,
     filenames: Vec<Utf8PathBuf>,
+    features: Vec<String>,
     fresh: bool,
 }
 
@@ -194,7 +197,10 @@ impl Reader {
         !self.sent.insert(text) && self.is_second_run
     }
 
-    fn note_artifact(&mut self, message: Message) {
+    fn note_artifact(&mut self, mut message: Message) {
+        let package = package_name(&message.package_id).to_owned();
+        let features = self.artifacts.features.entry(package).or_default();
+        features.extend(message.features.drain(..));
         if message.is_of_kind("custom-build") {
             let dir = message.manifest_path.parent().unwrap_or(Utf8Path::new(""));
             self.compiled_scripts.insert(dir.to_owned(), message);

@@ -5,6 +5,7 @@ pub mod arguments;
 pub mod ask;
 pub mod build_tree;
 pub mod configuration;
+mod device_features;
 pub mod dry_run;
 mod first_phase;
 pub mod lock_file;

@@ -15,7 +15,7 @@ use super::configuration::Configuration;
 use super::messages::{Artifacts, BuildScript, Reader, Stdout};
 use super::options::CargoOptions;
 use super::workspace::Workspace;
-use super::{build_tree, relink, signals, wrapper};
+use super::{build_tree, device_features, relink, signals, wrapper};
 use crate::progress::display::{Display, Style};
 use crate::progress::follow::Observed;
 use crate::progress::screen::Verbosity;
@@ -98,6 +98,7 @@ impl Build<'_> {
         for unit in scripts.iter().flat_map(|script| &script.units.readable) {
             unit.mark_used();
             self.check_archs(&unit.journal)?;
+            device_features::warn(&unit.journal, &messages.artifacts.features);
         }
         Ok(Finished {
             status: pass.status,

@@ -1,7 +1,7 @@
 //! Finds the crates that `device-crates` names, and how the package depends on each.
 //!
-//! Device code gets the versions, patches and features that host code gets, so that both compute
-//! the same.
+//! Device code gets the versions and patches that host code gets, and the features that the package
+//! asks for, so that both compute the same.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use toml::de::{DeTable, DeValue};
@@ -20,15 +20,22 @@ use crate::protocol::layout;
 /// The keys of a dependency that say where it comes from.
 const SOURCE_KEYS: &str = "path version registry registry-index git branch tag rev";
 
+pub const CRATE_TYPE_CURE: &str = "remove `crate-type` from the crate, and make the host's `cdylib` \
+    or `staticlib` with `cargo rustc --crate-type`, or in a package that depends on it";
+
 #[derive(Clone, Debug)]
 pub struct DeviceCrate {
     /// Its entry in the list.
     pub label: String,
     pub origin: Origin,
-    /// That of its library, as Rust code writes it.
-    pub crate_name: String,
+    pub package: String,
+}
+
+impl DeviceCrate {
     /// Such as `my_math.h`.
-    pub header: String,
+    pub fn header(&self) -> String {
+        format!("{}.h", self.package.replace('-', "_"))
+    }
 }
 
 pub struct DeviceCrates {
@@ -107,12 +114,9 @@ impl DeviceCrates {
         let new = DeviceCrate {
             label: given.value.clone(),
             origin: given.origin.clone(),
-            crate_name: named.crate_name.clone(),
-            header: format!("{}.h", named.package.replace('-', "_")),
+            package: named.package.clone(),
         };
-        let clashes =
-            |it: &&DeviceCrate| it.header == new.header || it.crate_name == new.crate_name;
-        if let Some(other) = self.crates.iter().find(clashes) {
+        if let Some(other) = self.crates.iter().find(|it| it.header() == new.header()) {
             let message = format!("`{}` and `{}` have the same name", other.label, new.label);
             let error = Error::new(message).at(&other.origin).at(&new.origin);
             return Err(error.help("rename one of the two crates, or give each its own unit"));
@@ -150,7 +154,6 @@ impl DeviceCrates {
 /// The package that an entry names.
 struct Named {
     package: String,
-    crate_name: String,
     source: Vec<(String, String)>,
     manifest: Option<Utf8PathBuf>,
 }
@@ -170,7 +173,6 @@ impl Named {
             Some(Dependency { dir: Some(dir), .. }) => Self::in_folder(dir, package),
             Some(dependency) => Ok(Self {
                 package: dependency.package.clone(),
-                crate_name: dependency.package.replace('-', "_"),
                 source: dependency.source.clone(),
                 manifest: None,
             }),
@@ -203,10 +205,14 @@ impl Named {
             return Err(Error::new(format!("`{name}` has no library for the GPU"))
                 .help("put the functions in src/lib.rs of a package that is no `proc-macro`"));
         }
-        let crate_name = text_at(&table, &["lib", "name"]).unwrap_or(name);
+        let crate_types = at(&table, &["lib", "crate-type"]).and_then(DeValue::as_array);
+        let mut crate_types = crate_types.into_iter().flatten();
+        if crate_types.any(|it| !matches!(it.get_ref().as_str(), Some("lib" | "rlib"))) {
+            let message = format!("`{name}` has a `crate-type` that the GPU cannot have");
+            return Err(Error::new(message).help(CRATE_TYPE_CURE));
+        }
         Ok(Self {
             package: name.to_owned(),
-            crate_name: crate_name.replace('-', "_"),
             source: vec![("path".into(), quote(dir.as_str()))],
             manifest: Some(manifest.path()),
         })

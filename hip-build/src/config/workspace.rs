@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::cargo_toml::{self, CargoToml, at, text_at};
 use super::package::Package;
 use crate::base::error::Result;
-use crate::base::fsutil;
+use crate::base::{fsutil, os};
 
 pub const LOCK_FILE: &str = "Cargo.lock";
 
@@ -28,13 +28,26 @@ pub fn root_of(own: &CargoToml) -> Result<CargoToml> {
 /// The folder and the text of the lock file that this build has its versions from, as far as can
 /// be told. The package may be a dependency of the workspace that is being built.
 pub fn find_lock(package: &Package, own_root: &Utf8Path) -> Option<(Utf8PathBuf, String)> {
-    let around_target = package.target_dir().and_then(Utf8Path::parent);
-    let mut dirs = around_target.into_iter().chain([own_root, &package.dir]);
+    let start = os::parent_command().map(|(dir, words)| where_cargo_starts(dir, &words));
+    let above_start = start.iter().flat_map(|dir| dir.ancestors());
+    let mut dirs = above_start.chain([own_root, &package.dir]);
     dirs.find_map(|dir| {
         let lock = fsutil::read_text(&dir.join(LOCK_FILE)).ok()?;
         let is_root = dir.join(cargo_toml::FILE).is_file();
         (is_root && locks(&lock, &package.name, &package.version)).then(|| (dir.to_owned(), lock))
     })
+}
+
+/// The folder from which cargo looks for its workspace. `dir` is where it runs.
+fn where_cargo_starts(dir: Utf8PathBuf, words: &[String]) -> Utf8PathBuf {
+    let words = words.iter().take_while(|word| *word != "--");
+    let mut words = words.flat_map(|word| word.splitn(2, '='));
+    // The second is that of `cargo install`.
+    words.find(|word| ["--manifest-path", "--path"].contains(word));
+    match words.next() {
+        Some(path) => fsutil::canonical(&dir.join(path)),
+        None => dir,
+    }
 }
 
 /// Whether the text of a lock file has this package. Cargo writes the version after the name.

@@ -5,10 +5,11 @@
 use std::collections::BTreeSet;
 
 pub use super::bitstream::MAGIC;
-use super::bitstream::{self, IDENTIFICATION_BLOCK, MODULE_BLOCK, STRING_TABLE_BLOCK, blob};
+use super::bitstream::{
+    self, ATTRIBUTE_GROUPS_BLOCK, IDENTIFICATION_BLOCK, MODULE_BLOCK, STRING_TABLE_BLOCK, blob,
+};
 use crate::config::target_id::FEATURES;
 
-const ATTRIBUTE_GROUPS_BLOCK: u64 = 10;
 const SYMBOL_TABLE_BLOCK: u64 = 25;
 const PRODUCER_RECORD: u64 = 1;
 const TRIPLE_RECORD: u64 = 2;
@@ -28,16 +29,20 @@ impl Summary {
     /// The module is read only up to its triple, which follows the attributes.
     pub fn read(bytes: &[u8]) -> Option<Self> {
         let mut summary = Self::default();
-        bitstream::visit(bytes, ATTRIBUTE_GROUPS_BLOCK, &mut |block, code, values| {
-            let text = || -> String { values.iter().map(|&it| char::from(it as u8)).collect() };
-            match (block, code) {
-                (IDENTIFICATION_BLOCK, PRODUCER_RECORD) => summary.producer = text(),
-                (ATTRIBUTE_GROUPS_BLOCK, _) => summary.read_attributes(&text()),
-                (MODULE_BLOCK, TRIPLE_RECORD) => summary.triple = text(),
-                _ => {}
-            }
-            (block, code) != (MODULE_BLOCK, TRIPLE_RECORD)
-        })?;
+        bitstream::visit(
+            bytes,
+            &[ATTRIBUTE_GROUPS_BLOCK],
+            &mut |block, code, values| {
+                let text = || -> String { values.iter().map(|&it| char::from(it as u8)).collect() };
+                match (block, code) {
+                    (IDENTIFICATION_BLOCK, PRODUCER_RECORD) => summary.producer = text(),
+                    (ATTRIBUTE_GROUPS_BLOCK, _) => summary.read_attributes(&text()),
+                    (MODULE_BLOCK, TRIPLE_RECORD) => summary.triple = text(),
+                    _ => {}
+                }
+                (block, code) != (MODULE_BLOCK, TRIPLE_RECORD)
+            },
+        )?;
         Some(summary)
     }
 

@@ -8,6 +8,7 @@ const DEFINE_ABBREVIATION: u64 = 2;
 const PLAIN_RECORD: u64 = 3;
 
 pub const MODULE_BLOCK: u64 = 8;
+pub const ATTRIBUTE_GROUPS_BLOCK: u64 = 10;
 pub const IDENTIFICATION_BLOCK: u64 = 13;
 pub const STRING_TABLE_BLOCK: u64 = 23;
 
@@ -17,8 +18,8 @@ const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0
 pub type Visitor<'a> = dyn FnMut(u64, u64, &[u64]) -> bool + 'a;
 
 /// Visits the records of the file's identification, of its module, and of the module's blocks
-/// whose ID is `inner`.
-pub fn visit(bytes: &[u8], inner: u64, visitor: &mut Visitor<'_>) -> Option<()> {
+/// whose IDs are in `inner`.
+pub fn visit(bytes: &[u8], inner: &[u64], visitor: &mut Visitor<'_>) -> Option<()> {
     let mut bits = Bits {
         bytes: bytes.strip_prefix(MAGIC)?,
         at: 0,
@@ -37,7 +38,7 @@ pub fn visit(bytes: &[u8], inner: u64, visitor: &mut Visitor<'_>) -> Option<()> 
 fn visit_block(
     bits: &mut Bits<'_>,
     block: &BlockHeader,
-    inner: u64,
+    inner: &[u64],
     visitor: &mut Visitor<'_>,
 ) -> Option<()> {
     let mut abbreviations = Vec::new();
@@ -46,7 +47,7 @@ fn visit_block(
             END_BLOCK => return Some(()),
             ENTER_BLOCK => {
                 let header = bits.block_header()?;
-                if (block.id, header.id) == (MODULE_BLOCK, inner) {
+                if block.id == MODULE_BLOCK && inner.contains(&header.id) {
                     visit_block(bits, &header, inner, visitor)?;
                 }
                 bits.at = header.end;

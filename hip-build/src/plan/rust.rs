@@ -38,6 +38,8 @@ pub struct RustPlan {
     /// The folders in the graph's own that it uses.
     pub dirs: Vec<Utf8PathBuf>,
     pub rebuilds: Vec<Rebuild>,
+    /// One of the steps that run cargo.
+    pub cargo_step: StepId,
 }
 
 pub fn plan(
@@ -78,12 +80,15 @@ impl RustPlanner<'_> {
         for arch in &self.capabilities.compiler.archs {
             let dir = crates.dir.join(as_file_name(&arch.to_string()));
             let compiled = self.compile(arch, &dir, &mut plan);
+            plan.cargo_step = compiled;
             let ir = self.convert(arch, &dir, compiled, &mut plan);
             irs.push((arch.to_string(), plan.graph.steps[ir].output.clone()));
             inputs.push(plan.graph.output_of(ir));
             plan.dirs.push(dir);
         }
+        inputs.push(plan.graph.output_of(plan.cargo_step));
         let action = WriteHeaders {
+            built_by: plan.cargo_step,
             irs,
             crates: crates.crates.clone(),
             dir: include_dir,
@@ -154,8 +159,9 @@ impl RustPlanner<'_> {
         step.action = Some(Arc::new(BuildCrates {
             package_dir: package_dir.clone(),
             lock: crates.lock.clone(),
-            tree: commands.cargo("tree"),
-            clean: commands.cargo("clean"),
+            tree: commands.tree(tools::DEVICE_TRIPLE),
+            host_tree: commands.tree(&self.config.package.target),
+            clean: commands.clean(),
             libraries,
             config_files: self.rust.config_files.clone(),
             cargo: self.rust.cargo_identity,
@@ -220,13 +226,14 @@ impl RustPlanner<'_> {
         let action = Arc::new(FitToUnit {
             ir: graph.steps[ir].output.clone(),
             target: self.rust.targets[arch].clone(),
+            has_exact_remainder: self.capabilities.quirks.has_exact_remainder,
         });
         let fitted = graph.add(Step {
             role: Role::Examine,
             pass: Pass::Device(arch.to_string()),
             ..self.built_in(action, vec![graph.output_of(ir)], dir.join("fitted.ll"))
         });
-        let mut command = tools::convert_ir(clang, ["-c"], graph.output_of(fitted));
+        let mut command = tools::convert_ir(clang, ["-c", "-O3"], graph.output_of(fitted));
         if self.capabilities.compiler.links[arch].is_thin_lto {
             command.arg("-flto=thin");
         }

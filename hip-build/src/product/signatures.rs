@@ -73,7 +73,9 @@ impl CompareSignatures {
         Some(
             Error::new(message)
                 .help("in C++, include the crate's header instead of declaring its functions")
-                .help("in Rust, declare the types that C++ has, and pass a struct by a pointer"),
+                .help(
+                    "in Rust, write `extern \"C\"` and C++'s types, and pass a struct by a pointer",
+                ),
         )
     }
 }

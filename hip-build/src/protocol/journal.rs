@@ -22,6 +22,8 @@ pub struct Journal {
     pub modules: Vec<Utf8PathBuf>,
     /// The label and the language of each source.
     pub sources: Vec<(String, String)>,
+    /// For each device crate's package, the features that this one gives it on either side.
+    pub crate_features: BTreeMap<String, Vec<String>>,
     /// In nanoseconds since the epoch.
     pub started: i64,
     /// The same for all units of one run of the script. A unit that the script no longer builds

@@ -147,6 +147,9 @@ fn details_text(journal: &Journal) -> String {
     for (label, language) in &journal.sources {
         writer.row("source", &[label, language]);
     }
+    for (package, features) in &journal.crate_features {
+        writer.list("crate-features", [package].into_iter().chain(features));
+    }
     writer.list("inodes", journal.watched.iter().map(|(_, it)| it.inode));
     for slow in &journal.slow_paths {
         writer.row(
@@ -246,6 +249,11 @@ fn read_details(mut journal: Journal, rows: &[Row<'_>]) -> Option<LoadedJournal>
             ["modules", ref files @ ..] => journal.modules = files.iter().map(Into::into).collect(),
             ["source", label, language, ..] => {
                 journal.sources.push((label.into(), language.into()))
+            }
+            ["crate-features", package, ref features @ ..] => {
+                journal
+                    .crate_features
+                    .insert(package.into(), owned(features));
             }
             ["inodes", ref inodes @ ..] => {
                 for ((_, stamp), inode) in journal.watched.iter_mut().zip(inodes) {
@@ -441,6 +449,7 @@ mod tests {
         Journal {
             modules: vec![word(rng).into()],
             sources: vec![(word(rng), word(rng))],
+            crate_features: [(word(rng), word_list(rng))].into(),
             package: word(rng),
             unit: word(rng),
             dir: word(rng).into(),

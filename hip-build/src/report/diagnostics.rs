@@ -7,6 +7,7 @@ use crate::config::Config;
 use crate::exec::Report;
 use crate::graph::action::Failure;
 use crate::graph::{Graph, Need, Step};
+use crate::product::signatures;
 use crate::toolchain::{cures, log};
 
 struct Message {
@@ -102,6 +103,10 @@ fn tool_error(config: &Config, first: &Failed<'_>, failed: &[Failed<'_>]) -> Err
     }
     let complaints = cures::complaints_about_options(&text);
     let mut error = cures::point_at_flags(Error::new(message), &complaints, config.all_flags());
+    let has_rust = first.step.inputs().into_iter().any(signatures::is_rust);
+    if let Some(cure) = cures::for_link_with_rust(&text).filter(|_| has_rust) {
+        error = error.help(cure);
+    }
     for cure in cures::for_failure(&text, config.rdc) {
         error = error.help(cure);
     }

@@ -11,11 +11,13 @@ use crate::config::{Config, archs};
 use crate::exec::{Event, Report};
 use crate::graph::command::Arg;
 use crate::graph::{Graph, Step, StepId};
+use crate::plan::rust::RustPlan;
 use crate::plan::{Notes, Plan};
 use crate::protocol::journal::{Journal, RUST_LANGUAGE, SavedStep, Variant};
 use crate::protocol::progress::{self, Progress};
 use crate::protocol::step::Role;
 use crate::toolchain::flags;
+use crate::toolchain::rust::tree;
 
 /// How many steps the live progress counts. Like the summary after it, it leaves out built-in ones.
 pub fn progress_total(graph: &Graph) -> usize {
@@ -91,9 +93,16 @@ pub fn not_run(graph: &Graph) -> Vec<Report> {
     vec![report; graph.steps.len()]
 }
 
-/// For the steps that come before the plan's.
-pub fn add_graph(journal: &mut Journal, graph: &Graph, reports: &[Report]) {
-    insert_steps(journal, graph, reports, &Notes::default());
+/// These come before the others.
+pub fn add_rust_steps(journal: &mut Journal, plan: &RustPlan, reports: &[Report]) {
+    insert_steps(journal, &plan.graph, reports, &Notes::default());
+    let report = &reports[plan.cargo_step];
+    if report.outcome.succeeded() {
+        for package in tree::packages(&report.log) {
+            let features = journal.crate_features.entry(package.name).or_default();
+            features.extend(package.features);
+        }
+    }
 }
 
 pub fn add_steps(journal: &mut Journal, plan: &Plan, reports: &[Report]) {

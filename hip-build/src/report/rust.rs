@@ -1,13 +1,13 @@
 //! Turns a failure among the steps of the device crates into an error with its cure.
 
 use crate::base::error::{Error, Result};
-use crate::config::device_crates::DeviceCrates;
+use crate::config::device_crates::{CRATE_TYPE_CURE, DeviceCrates};
 use crate::exec::Report;
 use crate::graph::action::Failure;
 use crate::graph::{Graph, Step};
 
 /// What rustc, cargo or clang says, and the cure.
-const CURES: [(&str, &str); 7] = [
+const CURES: [(&str, &str); 8] = [
     (
         "can't find crate for `std`",
         "the GPU has only `core`: mark the crate `#![no_std]`, and depend on it and on others with \
@@ -31,6 +31,7 @@ const CURES: [(&str, &str); 7] = [
         "Producer: 'LLVM",
         "this clang cannot read what rustc wrote: use a newer ROCm, or an older Rust",
     ),
+    ("lto can only be run for", CRATE_TYPE_CURE),
     ("failed to download", FETCH),
     ("failed to get `", FETCH),
 ];

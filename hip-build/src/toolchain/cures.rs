@@ -76,6 +76,28 @@ pub fn for_failure(text: &str, uses_rdc: bool) -> Vec<&'static str> {
     cures
 }
 
+/// For a failed link that had Rust code.
+pub fn for_link_with_rust(text: &str) -> Option<&'static str> {
+    if text.contains("unsupported library call operation") {
+        Some(
+            "LLVM cannot make GPU code for an operation in the Rust code, such as a cast from a \
+             float to a 128-bit integer, or arithmetic on `f128`: do without it",
+        )
+    } else if text.contains("duplicate symbol") && text.contains(".bc") {
+        Some(
+            "only one unit in a link may define it: if it is a device crate's, list that crate in \
+             one unit with `export = true`, and import that",
+        )
+    } else if text.contains("error: undefined ") {
+        Some(
+            "if Rust uses it, define it as `extern \"C\" __device__` in one of this unit's \
+             sources; that is also the way to HIP's and the device libraries' functions",
+        )
+    } else {
+        None
+    }
+}
+
 fn for_undefined_symbols(text: &str, uses_rdc: bool) -> Vec<&'static str> {
     let undefined: Vec<&str> = text
         .lines()

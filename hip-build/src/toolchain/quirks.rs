@@ -11,6 +11,8 @@ pub struct Quirks {
     pub bundler_needs_host_entry: bool,
     /// The triple in the name of a bundle's entry has a fourth field, which is empty.
     pub bundle_triple_has_four_fields: bool,
+    /// Otherwise `frem` is a rounded division and a subtraction. Only Rust's `%` becomes one.
+    pub has_exact_remainder: bool,
 }
 
 impl Quirks {
@@ -21,6 +23,7 @@ impl Quirks {
             can_compress_bundles: major >= 18,
             bundler_needs_host_entry: major < 19,
             bundle_triple_has_four_fields: major >= 20,
+            has_exact_remainder: major >= 22,
         }
     }
 }

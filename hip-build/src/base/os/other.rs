@@ -65,6 +65,10 @@ pub fn connect(_: &Utf8Path) -> io::Result<Box<dyn io::Write>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub fn parent_command() -> Option<(Utf8PathBuf, Vec<String>)> {
+    None
+}
+
 pub fn die_with_parent(_: &mut Command) {}
 
 pub struct Group;

@@ -38,6 +38,7 @@ macro_rules! assert_interface {
             let _: fn(&Utf8Path) -> Vec<GpuNode> = gpu_nodes;
 
             let _: fn(&mut Command) = die_with_parent;
+            let _: fn() -> Option<(Utf8PathBuf, Vec<String>)> = parent_command;
             let _: fn(Child) -> io::Result<(ExitStatus, Usage)> = wait;
             let _: fn() -> io::Result<Group> = Group::start;
             let _: fn(&Group, &mut Command) = Group::add;

@@ -5,7 +5,7 @@ use super::names::TypeNames;
 use crate::bindings::ir::{Ir, Kind, Node, Tag};
 
 /// Types nest no deeper than this by value, except in damaged input.
-const DEEPEST: usize = 64;
+pub const DEEPEST: usize = 64;
 
 /// A struct, a union or an enum that the header must declare.
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl<'c, 'a> Converter<'c, 'a> {
     fn pointer(&mut self, node: &Node<'a>) -> Option<CType> {
         let (name, target) = (node.name(), self.ir.node(node.base_type()));
         if !target.field("types").is_empty() {
-            let is_c = name.split("fn(").next()?.contains("extern \"C\"");
+            let is_c = name.split("fn(").next()?.contains("extern \"C\"") && !name.contains("...");
             let types = self.ir.list(target.field("types"));
             let (result, parameters) = types.split_first().filter(|_| is_c)?;
             let parameters = parameters.iter().map(|it| self.passed(it));
@@ -94,7 +94,10 @@ impl<'c, 'a> Converter<'c, 'a> {
             return Some(CType::Pointer(Box::new(function), false));
         }
         let is_mutable = name.starts_with("&mut ") || name.starts_with("*mut ");
-        let path = self.ir.qualified_name(&target);
+        // The name of an array's type is not in its node, and is in the pointer's.
+        let path = name
+            .trim_start_matches("*const ")
+            .trim_start_matches(['&', '[']);
         let is_cell = path.starts_with("core::cell::") || path.starts_with("core::sync::atomic::");
         let to = self.convert(node.base_type()).unwrap_or(CType::Void);
         Some(CType::Pointer(Box::new(to), !is_mutable && !is_cell))

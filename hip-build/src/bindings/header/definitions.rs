@@ -6,14 +6,11 @@
 use std::collections::HashMap;
 
 use super::c_type::CType;
-use super::convert::{Converter, Named, rust_name};
-use super::names;
+use super::convert::{Converter, Named};
+use super::{names, wide_integers};
 use crate::base::digest::Digest;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::bindings::ir::{Node, Tag};
-
-/// The CPU's alignment of a 128-bit integer. Rust gives it 8 on the GPU.
-const WIDE_ALIGNMENT: u64 = 16;
 
 pub fn render(converter: &mut Converter<'_, '_>) -> Result<String> {
     let mut writer = Writer {
@@ -52,6 +49,7 @@ impl<'a> Writer<'_, '_, 'a> {
         }
         self.is_defined.insert(index, false);
         let Named { name, node } = self.converter.named[index].clone();
+        wide_integers::check(self.converter.ir, &node)?;
         let members = self.converter.ir.elements(&node);
         let (head, definition) = match node.tag() {
             Tag::Enum => {
@@ -105,12 +103,13 @@ impl<'a> Writer<'_, '_, 'a> {
             }
             let field = names::unique(&member.name(), &mut taken);
             let wanted = std::mem::replace(&mut carried, 1);
-            let of_type = self.field_type(member, node)?;
+            let of_type = self.field_type(member)?;
             let mut line = match &of_type {
                 Some(of_type) => of_type.declare(&field),
                 None => format!("unsigned char {field}[{}]", member.bytes("size")),
             };
-            if wanted != natural || of_type.is_none() {
+            let has_own_alignment = of_type.is_some_and(|it| !it.innermost().is_wide_integer());
+            if wanted != natural || !has_own_alignment {
                 line += &format!(" __attribute__((packed, aligned({wanted})))");
             }
             fields += &format!("    {line};\n");
@@ -123,29 +122,12 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// `None` if C++ can only have its bytes.
-    fn field_type(&mut self, member: &Node<'a>, owner: &Node<'a>) -> Result<Option<CType>> {
-        let Some(of_type) = self.converter.convert(member.base_type()) else {
-            return Ok(None);
-        };
-        match of_type.innermost() {
-            CType::Record(index, _) if !self.define(*index)? => return Ok(None),
-            wide if wide.is_wide_integer() => {
-                let places = [member.bytes("offset"), owner.bytes("align")];
-                if places.iter().all(|it| it % WIDE_ALIGNMENT == 0) {
-                    return Ok(Some(of_type));
-                }
-                let (field, owner) = (member.name(), rust_name(self.converter.ir, owner));
-                let message = format!(
-                    "`{owner}` has another layout on the GPU than on the CPU, since the 128-bit \
-                     `{field}` is aligned to 8 there"
-                );
-                return Err(Error::new(message).help(
-                    "use two `u64`, or wrap the integer in a struct with `#[repr(C, align(16))]`",
-                ));
-            }
-            _ => {}
+    fn field_type(&mut self, member: &Node<'a>) -> Result<Option<CType>> {
+        let of_type = self.converter.convert(member.base_type());
+        match of_type.as_ref().map(CType::innermost) {
+            Some(CType::Record(index, _)) if !self.define(*index)? => Ok(None),
+            _ => Ok(of_type),
         }
-        Ok(Some(of_type))
     }
 }
 

@@ -8,6 +8,7 @@ mod c_type;
 mod convert;
 mod definitions;
 mod names;
+mod wide_integers;
 
 use self::c_type::CType;
 use self::convert::Converter;
@@ -30,15 +31,15 @@ pub struct Header {
     pub kernels: Vec<String>,
 }
 
-/// One for each crate. `ir_text` has the code of them all.
-pub fn generate(ir_text: &str, crates: &[DeviceCrate]) -> Result<Vec<Header>> {
+/// One for each crate, which comes with its library's name. `ir_text` has the code of them all.
+pub fn generate(ir_text: &str, crates: &[(&DeviceCrate, &str)]) -> Result<Vec<Header>> {
     let mut ir = Ir::parse_with_functions(ir_text);
     ir.functions.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     // Shared, since one source may include several of the headers.
     let mut names = TypeNames::default();
     let mut headers = Vec::new();
-    for device_crate in crates {
-        let header = header(&ir, &device_crate.crate_name, &mut names);
+    for (device_crate, crate_name) in crates {
+        let header = header(&ir, crate_name, &mut names);
         headers.push(header.map_err(|error| error.at(&device_crate.origin))?);
     }
     Ok(headers)
@@ -69,7 +70,9 @@ fn header(ir: &Ir<'_>, crate_name: &str, names: &mut TypeNames) -> Result<Header
     }
     text += "}\n";
     for (symbol, _) in &declarations {
-        text += &format!("using hip_rust::{symbol}; // If the name is taken, rename it in Rust.\n");
+        // With an overload, a call might not reach Rust.
+        text += &format!("using hip_rust::{symbol}; static_assert(sizeof(&{symbol}), \"\");");
+        text += " // If the name is taken, rename it in Rust.\n";
     }
     let kernels = ir.kernels.iter().filter(is_own);
     Ok(Header {

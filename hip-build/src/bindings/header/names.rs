@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-/// C++'s keywords, and the names that the header itself relies on.
+/// C++'s keywords, common macros, and the names that the header itself relies on.
 const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch \
     char char8_t char16_t char32_t class compl concept const consteval constexpr constinit \
     const_cast continue co_await co_return co_yield decltype default delete do double \
@@ -11,7 +11,8 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     register reinterpret_cast requires return short signed sizeof static static_assert \
     static_cast struct switch template this thread_local throw true try typedef typeid typename \
     typeof union unsigned using virtual void volatile wchar_t while xor xor_eq \
-    NULL errno linux offsetof unix ptrdiff_t size_t int8_t int16_t int32_t int64_t uint8_t \
+    DOMAIN EOF INFINITY NAN NULL errno linux offsetof stderr stdin stdout unix \
+    ptrdiff_t size_t int8_t int16_t int32_t int64_t uint8_t \
     uint16_t uint32_t uint64_t";
 
 /// `Pair<f32, u8>` becomes `Pair_f32_u8`, and the field `__0` of a tuple struct `_0`.

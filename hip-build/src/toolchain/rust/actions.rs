@@ -3,8 +3,9 @@
 use camino::Utf8PathBuf;
 
 use super::commands::{HOST_VARIABLES, TARGET_DIR};
-use super::dep_info::{self, Inputs, Package};
+use super::dep_info::Inputs;
 use super::root_package::{BITCODE_FILE, NAME, PROFILE};
+use super::tree::{self, Package};
 use crate::base::digest::Digest;
 use crate::base::error::{Error, IoContext, Result};
 use crate::base::{env, fsutil};
@@ -56,12 +57,14 @@ impl Action for BuildCore {
     }
 }
 
+/// Its log is what `cargo tree` says of the device crates, on the GPU and on the host.
 #[derive(Debug)]
 pub struct BuildCrates {
     pub package_dir: Utf8PathBuf,
     pub lock: String,
-    /// `cargo tree` and `cargo clean` for the root package.
+    /// `cargo tree` for the root package on the GPU, and on the host.
     pub tree: Command,
+    pub host_tree: Command,
     pub clean: Command,
     /// The steps of `core` and `compiler_builtins`.
     pub libraries: [StepId; 2],
@@ -87,7 +90,7 @@ impl Action for BuildCrates {
 impl BuildCrates {
     fn build(&self, job: &mut dyn Job) -> Result<Work> {
         let packages = match self.resolve(job)? {
-            Ok(tree) => dep_info::packages(&tree),
+            Ok(tree) => tree::packages(&tree),
             Err(failed) => return Ok(failed),
         };
         let packages: Vec<&Package> = packages.iter().collect();
@@ -106,14 +109,18 @@ impl BuildCrates {
         work.folders_listed = inputs.folders.into_iter().collect();
         work.variables_read = inputs.variables.into_iter().collect();
         work.warnings.extend(unlocked(&packages, &self.lock));
+        work.log = match ask(job, &self.tree.with(tree::DIRECT))? {
+            Ok(answer) => answer,
+            Err(failed) => return Ok(failed),
+        };
+        // The host may not depend on them, and so lack their packages.
+        work.log += &ask(job, &self.host_tree.with(tree::DIRECT))?.unwrap_or_default();
         Ok(work)
     }
 
     /// Downloads only if the host's build has not, as for a crate that it does not depend on.
     fn resolve(&self, job: &mut dyn Job) -> Result<Result<String, Work>> {
-        let tree = self
-            .tree
-            .with(["--edges=normal,build", "--prefix=none", "--format={p}"]);
+        let tree = self.tree.with([tree::ALL]);
         match ask(job, &tree.with(["--offline"]))? {
             Ok(answer) => Ok(Ok(answer)),
             Err(_) => ask(job, &tree),
@@ -133,8 +140,7 @@ impl BuildCrates {
             fsutil::write(&mark, libraries.as_bytes())?;
             return Ok(Work::default());
         }
-        let mut clean = self.clean.with(["--quiet", "--offline"]);
-        clean.arg(format!("--profile={PROFILE}"));
+        let mut clean = self.clean.clone();
         for package in packages.iter().filter(|it| it.dir.is_some()) {
             clean.arg(format!("--package={}", package.name));
         }
@@ -164,7 +170,10 @@ impl BuildCrates {
 
 fn unlocked(packages: &[&Package], lock: &str) -> Option<String> {
     let mut names = Vec::new();
-    for Package { name, version, dir } in packages {
+    for Package {
+        name, version, dir, ..
+    } in packages
+    {
         if dir.is_none() && !workspace::locks(lock, name, version) {
             names.push(format!("{name} {version}"));
         }
@@ -172,7 +181,7 @@ fn unlocked(packages: &[&Package], lock: &str) -> Option<String> {
     (!names.is_empty()).then(|| {
         format!(
             "device code uses {}, which Cargo.lock lacks, so another build may get other versions: \
-             add the device crate to [dependencies], or to the workspace's members",
+             make the device crate a dependency or a member of the workspace",
             names.join(", ")
         )
     })

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 
 use super::needs::{IMMEDIATE_ABORT, UNSTABLE_OPTIONS};
 use super::root_package::{BITCODE_FILE, NAME, PROFILE};
-use super::{DeviceTarget, RustCapabilities};
+use super::{DeviceTarget, RustCapabilities, tree};
 use crate::config::cargo_toml;
 use crate::graph::command::{Command, Tool, Value};
 use crate::toolchain::tools::{self, DEVICE_TRIPLE};
@@ -66,6 +66,8 @@ impl Commands<'_> {
             "-Clinker-plugin-lto",
             // Two equal functions would become one, with one signature.
             "-Zmerge-functions=disabled",
+            // It may copy a barrier into both sides of a branch.
+            "-Zmir-enable-passes=-JumpThreading",
             // rustc warns of each feature of the GPU, for each crate.
             "-Awarnings",
         ];
@@ -107,13 +109,18 @@ impl Commands<'_> {
     }
 
     /// A verb of cargo for the root package, apart from the host's build in all but its sources.
-    pub fn cargo(&self, verb: &str) -> Command {
+    fn cargo(&self, verb: &str, triple: &str) -> Command {
         let dir = &self.package_dir;
         let mut flags = self.code_flags();
         // The header is made from the debug information.
         flags.push("-Cdebuginfo=2".into());
+        // clang optimises the code, once its calls are marked `convergent`.
+        flags.push("-Cno-prepopulate-passes".into());
         flags.push(format!("-Lall={}", self.library_dir));
         flags.push(format!("--remap-path-prefix={dir}={NAME}"));
+        if triple != DEVICE_TRIPLE {
+            flags.clear();
+        }
         let environment = [
             ("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")),
             ("RUSTC", self.rust.rustc.program.clone()),
@@ -135,12 +142,22 @@ impl Commands<'_> {
         command
             .args([verb, "--color=never"])
             .arg(Value::Searched(dir.join(cargo_toml::FILE)).with_prefix("--manifest-path="))
-            .arg(format!("--target={DEVICE_TRIPLE}"));
+            .arg(format!("--target={triple}"));
         command
     }
 
+    pub fn tree(&self, triple: &str) -> Command {
+        self.cargo("tree", triple).with(tree::OPTIONS)
+    }
+
+    pub fn clean(&self) -> Command {
+        let profile = format!("--profile={PROFILE}");
+        self.cargo("clean", DEVICE_TRIPLE)
+            .with(["--quiet", "--offline", &profile])
+    }
+
     pub fn build(&self) -> Command {
-        let mut command = self.cargo("rustc");
+        let mut command = self.cargo("rustc", DEVICE_TRIPLE);
         command
             .args([
                 "--quiet",

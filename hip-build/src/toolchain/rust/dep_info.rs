@@ -10,29 +10,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::base::fsutil;
 use crate::config::cargo_toml::{self, CargoToml, at, text_at};
 
-/// A line of `cargo tree --format {p}`.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Package {
-    pub name: String,
-    pub version: String,
-    /// Only a local package has one. No other ever changes.
-    pub dir: Option<Utf8PathBuf>,
-}
-
-pub fn packages(tree: &str) -> BTreeSet<Package> {
-    let package = |line: &str| {
-        let line = line.trim_end_matches(" (*)");
-        let (name, rest) = line.split_once(" v")?;
-        let dir = rest.find(" (/").map(|at| &rest[at + " (".len()..]);
-        Some(Package {
-            name: name.to_owned(),
-            version: rest.split(' ').next()?.to_owned(),
-            dir: dir.and_then(|it| it.strip_suffix(')')).map(Into::into),
-        })
-    };
-    tree.lines().filter_map(package).collect()
-}
-
 #[derive(Default)]
 pub struct Inputs {
     /// Some may be missing.
@@ -125,20 +102,6 @@ fn variable(line: &str) -> Option<String> {
 mod tests {
     use super::*;
     use crate::base::testing::{for_seeds, text};
-
-    #[test]
-    fn any_folder_comes_back_from_the_tree() {
-        for_seeds(|rng| {
-            let dir = format!("/{}x", text(rng, "a v(/*)é"));
-            let kind = ["", " (proc-macro)"][rng.usize(..2)];
-            let tree = format!(
-                "m v1.0.0-a{kind} ({dir})\nm v1.0.0-a{kind} ({dir}) (*)\nz v0.2.1 (https://h/z#1)\n"
-            );
-            let found: Vec<_> = packages(&tree).into_iter().collect();
-            let found: Vec<_> = found.iter().map(|it| (&*it.version, &it.dir)).collect();
-            assert_eq!(found, [("1.0.0-a", &Some(dir.into())), ("0.2.1", &None)]);
-        });
-    }
 
     #[test]
     fn any_absolute_path_comes_back_from_the_rule() {

@@ -9,6 +9,7 @@ mod dep_info;
 pub mod needs;
 pub mod root_package;
 mod target;
+pub mod tree;
 
 use std::collections::BTreeMap;
 

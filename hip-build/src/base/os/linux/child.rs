@@ -1,10 +1,21 @@
-//! Starts and waits for one child process.
+//! Starts and waits for one child process, and looks at this one's parent.
 
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
 use std::process::{Child, Command, ExitStatus};
 
+use camino::Utf8PathBuf;
+
 use crate::base::os::types::Usage;
+
+/// The folder and the command line of the process that started this one.
+pub fn parent_command() -> Option<(Utf8PathBuf, Vec<String>)> {
+    let process = Utf8PathBuf::from(format!("/proc/{}", parent_id()));
+    let dir = process.join("cwd").read_link_utf8().ok()?;
+    let line = std::fs::read(process.join("cmdline")).ok()?;
+    let line = String::from_utf8_lossy(&line);
+    Some((dir, line.split_terminator('\0').map(String::from).collect()))
+}
 
 /// Has the kernel kill the child if the calling thread dies first, as after `kill -9`.
 pub fn die_with_parent(command: &mut Command) {
