@@ -153,7 +153,7 @@ fn the_device_gets_the_hosts_features_patches_and_versions(hip: Hip) {
     let bits = bits.map(|(bit, name)| format!("((cfg!(feature = {name:?}) as i32) << {bit})"));
     p.math(
         &format!(
-            "[dependencies]\nlibm = '0.2'\n[features]\n{}",
+            "[dependencies]\nlibm = '0.2.99'\n[features]\n{}",
             features.map(|name| format!("{name} = []\n")).concat()
         ),
         &format!(
@@ -183,6 +183,7 @@ fn the_device_gets_the_hosts_features_patches_and_versions(hip: Hip) {
              [workspace.dependencies.renamed]\npackage = 'my-math'\npath = 'app/math'\n\
              default-features = false\nfeatures = ['a']\n[patch.crates-io]\nlibm.path = 'libm'",
         );
+    p.app.write("../Cargo.lock", &p.app.read("Cargo.lock"));
     p.prints_from_math("", &["bits()", "patched()"]);
     assert_eq!(p.results(), [0b0110, 7]);
     assert_eq!(p.results_of("build --features more"), [0b1110, 7]);
@@ -198,7 +199,7 @@ fn a_dependency_builds_its_device_crate_with_the_apps_patches(hip: Hip) {
     let mut p = Project::new(hip).with_rust();
     let mut base = p.library("base");
     base.settings("device-crates = ['libm']")
-        .dependency("libm = '0.2'")
+        .dependency("libm = '0.2.99'")
         .write(
             "Cargo.lock",
             "[[package]]\nname = \"base\"\nversion = \"0.1.0\"\n",
@@ -217,11 +218,6 @@ fn a_dependency_builds_its_device_crate_with_the_apps_patches(hip: Hip) {
             "../libm/src/lib.rs",
             "#![no_std] #[no_mangle] extern \"C\" fn patched() -> i32 { 7 }",
         );
-    let lock = p
-        .app
-        .read("Cargo.lock")
-        .replace("name = \"libm\"", "name = \"unused\"");
-    p.app.write("Cargo.lock", &lock);
     let mut build = p.cargo_command("hip build --manifest-path app/Cargo.toml");
     build.current_dir(&p.root).ok();
     assert_eq!(p.printed_on("gfx90a"), [7]);
@@ -346,14 +342,15 @@ fn plan_and_verify_cover_the_crates(hip: Hip) {
                 }}"
             ),
         );
-    let planned = p.cargo("hip plan --dry-run").ok();
-    assert!(planned.contains("1 Rust source") && planned.contains("compile math [gfx90a]"));
-    assert!(p.find("code.bc").is_empty());
+    let dry_run = [("HIP_BUILD_SKIP", "1"), ("CARGO_HIP_DRY_RUN", "1")];
+    p.script_command("dry").envs(dry_run).ok();
+    assert!(has(&p, "skipped", COMPILE) && p.find("code.bc").is_empty());
 
     p.verify();
     p.cargo("hip compile-commands").quietly();
     assert!(!p.app.read("compile_commands.json").contains("rustc"));
     let plan = p.cargo("hip plan").ok();
+    assert!(plan.contains("2 sources: 1 HIP, 1 Rust"), "{plan}");
     let line = plan
         .lines()
         .find(|it| it.contains("--emit=llvm-bc"))

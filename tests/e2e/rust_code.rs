@@ -138,33 +138,28 @@ fn a_panic_traps(hip: Hip) {
     );
 }
 
-/// A compiler that does not know of the barrier puts a copy of the call on each side of the branch.
+/// rustc would copy the first call to each side of the branch, and LLVM merge the other two.
 fn assert_keeps_a_barrier_in_place(p: &Project) {
-    p.math_code(
-        "extern \"C\" { fn vote() -> u32; }
-        #[inline(never)] unsafe fn nested() -> u32 { vote() }
-        export fn take_part(is_first: bool, at: *mut u32) {
-            if is_first { *at = 1 }
-            let votes = nested();
-            if is_first { *at += votes - 1 } else { *at = votes ^ *at.add(4) }
-        }",
-    );
     p.app.source(
         "a",
         "#include <my_math.h>
-        extern \"C\" __device__ unsigned vote() { __builtin_amdgcn_s_barrier(); return __ballot(1); }
+        extern \"C\" __device__ unsigned vote() {
+            __builtin_amdgcn_s_barrier();
+            return __ballot(1);
+        }
         __global__ void all(unsigned *at) { take_part(threadIdx.x < 2, at + threadIdx.x); }",
     );
-    for attribute in ["#[inline(never)]", "#[inline]"] {
-        let code = p
-            .app
-            .read("math/src/lib.rs")
-            .replace("#[inline(never)]", attribute);
-        p.app.write("math/src/lib.rs", &code);
+    let around = "if is_first { *at = 1 } let votes = vote();
+        if is_first { *at += votes - 1 } else { *at = votes ^ *at.add(4) }";
+    let inside = "if is_first { *at = vote() } else { *at.add(3) = vote() + 1 }";
+    for (body, barriers) in [(around, 1), (inside, 2)] {
+        p.math_code(&format!(
+            "extern \"C\" {{ fn vote() -> u32; }}
+            export fn take_part(is_first: bool, at: *mut u32) {{ {body} }}"
+        ));
         p.run_script().ok();
         let text = disassembly(p, &p.code_objects()[0]);
-        assert_eq!(text.matches("s_barrier").count(), 1, "{text}");
-        assert!(text.matches("s_swappc").count() <= 1, "{text}");
+        assert_eq!(text.matches("s_barrier").count(), barriers, "{text}");
     }
 }
 
@@ -182,7 +177,7 @@ fn the_oldest_rust_works_with_llvm_19(hip: Hip) {
         .set("CARGO", bin.join("cargo"))
         .math("", PICK);
     p.prints_from_math("__device__ int at;", &["pick(at)"]);
-    p.run_script().ok();
+    assert!(!p.run_script().ok().contains("warning"));
     assert_inlined(&p, "pick");
     assert!(disassembly(&p, &p.code_objects()[0]).contains("s_trap"));
     assert_keeps_a_barrier_in_place(&p);
@@ -217,7 +212,9 @@ fn the_features_and_the_wavefront_size_are_the_units(hip: Hip) {
     assert!(disassembly(&p, &p.code_objects()[0]).contains("0x12340"));
     let ir = std::fs::read_to_string(&p.find("rustc.ll")[0]).unwrap();
     let attributes = r#""target-cpu"="gfx1013" "target-features"="+wavefrontsize64,+xnack""#;
-    assert!(ir.contains(attributes), "{ir}");
+    assert!(ir.contains(attributes));
+    // With all of `core` it would have 15 MB.
+    assert!(ir.len() < 1 << 20);
 }
 
 on!(dependencies_and_core_functions_work: hip7);

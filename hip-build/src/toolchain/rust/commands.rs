@@ -66,6 +66,8 @@ impl Commands<'_> {
             "-Clinker-plugin-lto",
             // Two equal functions would become one, with one signature.
             "-Zmerge-functions=disabled",
+            // A library's function gets code only if it is used. No pass would drop the others.
+            "-Zcross-crate-inline-threshold=always",
             // It may copy a barrier into both sides of a branch.
             "-Zmir-enable-passes=-JumpThreading",
             // rustc warns of each feature of the GPU, for each crate.
