@@ -235,6 +235,14 @@ fn a_dependency_that_is_not_locked_is_named(hip: Hip) {
         .warns(&["libm 0.2.", "Cargo.lock lacks", "a member of the workspace"]);
     assert_eq!(value(&p), 3);
     assert!(!p.app.dir.join("math/Cargo.lock").exists());
+
+    p.math("[dependencies]\nno-such-crate-of-ours = '1'", "");
+    let mut build = p.cargo_command("build --offline");
+    let error = build
+        .env_remove("CARGO_NET_OFFLINE")
+        .run()
+        .fails_with(&["`cargo fetch`"]);
+    assert!(!error.contains("Updating"), "{error}");
 }
 
 on!(nothing_of_the_hosts_build_leaks_in: hip7);

@@ -11,7 +11,7 @@ use super::features::{Features, entries};
 use super::package::Package;
 use super::selector::PATHS_ARE_RELATIVE;
 use super::settings::{Given, Origin};
-use super::workspace;
+use super::workspace::{self, OuterCargo};
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
@@ -46,6 +46,7 @@ pub struct DeviceCrates {
     pub tables: String,
     /// The text of the build's lock file. Empty if none was found.
     pub lock: String,
+    pub is_offline: bool,
     pub files_read: Vec<Utf8PathBuf>,
 }
 
@@ -77,7 +78,8 @@ impl DeviceCrates {
         let own = CargoToml::read(&package.dir)?;
         let root = workspace::root_of(&own)?;
         let dependencies = dependencies(&own, &root, env)?;
-        let locked = workspace::find_lock(package, &root.dir);
+        let cargo = OuterCargo::of_process();
+        let locked = workspace::find_lock(package, &root.dir, &cargo);
         let (top_dir, lock) = locked.unwrap_or((root.dir.clone(), String::new()));
         let top = CargoToml::read(&top_dir)?;
         let mut found = Self {
@@ -85,6 +87,7 @@ impl DeviceCrates {
             dir: dir_of(package, unit),
             tables: top.overrides()?,
             lock,
+            is_offline: cargo.is_offline,
             files_read: vec![root.path(), top.path(), top_dir.join(workspace::LOCK_FILE)],
         };
         let mut seen = Vec::new();

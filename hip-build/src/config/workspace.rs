@@ -9,6 +9,36 @@ use crate::base::{fsutil, os};
 
 pub const LOCK_FILE: &str = "Cargo.lock";
 
+/// What the command line of the cargo that runs this script shows.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct OuterCargo {
+    /// The path from which it looks for its workspace.
+    start: Option<Utf8PathBuf>,
+    pub is_offline: bool,
+}
+
+impl OuterCargo {
+    pub fn of_process() -> Self {
+        let parent = os::parent_command();
+        parent.map_or_else(Self::default, |(dir, words)| Self::read(dir, &words))
+    }
+
+    fn read(dir: Utf8PathBuf, words: &[String]) -> Self {
+        let words = words.iter().take_while(|word| *word != "--");
+        let mut words = words.flat_map(|word| word.splitn(2, '='));
+        let is_offline = words
+            .clone()
+            .any(|it| it == "--offline" || it == "--frozen");
+        // The second is that of `cargo install`.
+        words.find(|word| ["--manifest-path", "--path"].contains(word));
+        let named = words.next().map(|path| fsutil::canonical(&dir.join(path)));
+        Self {
+            start: named.or(Some(dir)),
+            is_offline,
+        }
+    }
+}
+
 /// The manifest that `own` would inherit from.
 pub fn root_of(own: &CargoToml) -> Result<CargoToml> {
     if let Some(dir) = text_at(&own.table()?, &["package", "workspace"]) {
@@ -27,9 +57,12 @@ pub fn root_of(own: &CargoToml) -> Result<CargoToml> {
 
 /// The folder and the text of the lock file that this build has its versions from, as far as can
 /// be told. The package may be a dependency of the workspace that is being built.
-pub fn find_lock(package: &Package, own_root: &Utf8Path) -> Option<(Utf8PathBuf, String)> {
-    let start = os::parent_command().map(|(dir, words)| where_cargo_starts(dir, &words));
-    let above_start = start.iter().flat_map(|dir| dir.ancestors());
+pub fn find_lock(
+    package: &Package,
+    own_root: &Utf8Path,
+    cargo: &OuterCargo,
+) -> Option<(Utf8PathBuf, String)> {
+    let above_start = cargo.start.iter().flat_map(|dir| dir.ancestors());
     let mut dirs = above_start.chain([own_root, &package.dir]);
     dirs.find_map(|dir| {
         let lock = fsutil::read_text(&dir.join(LOCK_FILE)).ok()?;
@@ -38,20 +71,32 @@ pub fn find_lock(package: &Package, own_root: &Utf8Path) -> Option<(Utf8PathBuf,
     })
 }
 
-/// The folder from which cargo looks for its workspace. `dir` is where it runs.
-fn where_cargo_starts(dir: Utf8PathBuf, words: &[String]) -> Utf8PathBuf {
-    let words = words.iter().take_while(|word| *word != "--");
-    let mut words = words.flat_map(|word| word.splitn(2, '='));
-    // The second is that of `cargo install`.
-    words.find(|word| ["--manifest-path", "--path"].contains(word));
-    match words.next() {
-        Some(path) => fsutil::canonical(&dir.join(path)),
-        None => dir,
-    }
-}
-
 /// Whether the text of a lock file has this package. Cargo writes the version after the name.
 pub fn locks(lock: &str, name: &str, version: &str) -> bool {
     let entry = format!("name = \"{name}\"\nversion = \"{version}\"\n");
     lock.replace('\r', "").contains(&entry)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::words;
+
+    #[test]
+    fn cargos_own_options_are_read_and_not_the_programs() {
+        for (line, start, is_offline) in [
+            ("cargo build", "/no", false),
+            (
+                "cargo --frozen b --manifest-path=a/Cargo.toml",
+                "/no/a/Cargo.toml",
+                true,
+            ),
+            ("cargo install --path /b --offline", "/b", true),
+            ("cargo run -- --offline --path c", "/no", false),
+        ] {
+            let read = OuterCargo::read("/no".into(), &words::split(line).unwrap());
+            let start = Some(start.into());
+            assert_eq!(read, OuterCargo { start, is_offline }, "{line}");
+        }
+    }
 }

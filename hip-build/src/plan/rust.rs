@@ -159,6 +159,7 @@ impl RustPlanner<'_> {
         step.action = Some(Arc::new(BuildCrates {
             package_dir: package_dir.clone(),
             lock: crates.lock.clone(),
+            is_offline: crates.is_offline,
             tree: commands.tree(tools::DEVICE_TRIPLE),
             host_tree: commands.tree(&self.config.package.target),
             clean: commands.clean(),

@@ -7,7 +7,7 @@ use crate::graph::action::Failure;
 use crate::graph::{Graph, Step};
 
 /// What rustc, cargo or clang says, and the cure.
-const CURES: [(&str, &str); 8] = [
+const CURES: [(&str, &str); 9] = [
     (
         "can't find crate for `std`",
         "the GPU has only `core`: mark the crate `#![no_std]`, and depend on it and on others with \
@@ -32,6 +32,7 @@ const CURES: [(&str, &str); 8] = [
         "this clang cannot read what rustc wrote: use a newer ROCm, or an older Rust",
     ),
     ("lto can only be run for", CRATE_TYPE_CURE),
+    ("using offline mode", FETCH),
     ("failed to download", FETCH),
     ("failed to get `", FETCH),
 ];

@@ -62,6 +62,7 @@ impl Action for BuildCore {
 pub struct BuildCrates {
     pub package_dir: Utf8PathBuf,
     pub lock: String,
+    pub is_offline: bool,
     /// `cargo tree` for the root package on the GPU, and on the host.
     pub tree: Command,
     pub host_tree: Command,
@@ -122,8 +123,8 @@ impl BuildCrates {
     fn resolve(&self, job: &mut dyn Job) -> Result<Result<String, Work>> {
         let tree = self.tree.with([tree::ALL]);
         match ask(job, &tree.with(["--offline"]))? {
-            Ok(answer) => Ok(Ok(answer)),
-            Err(_) => ask(job, &tree),
+            Err(_) if !self.is_offline => ask(job, &tree),
+            answer => Ok(answer),
         }
     }
 
