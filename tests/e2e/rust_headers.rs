@@ -13,6 +13,7 @@ use core::{ffi::c_void, marker::PhantomData, ptr::NonNull, sync::atomic::*};
 #[repr(C)] pub struct State(u128, [u128; 2]);
 #[repr(C, packed)] pub struct Odd(u8, u128);
 pub enum Class { NAN, EOF }
+export fn flip(c: Class) -> Class { if let Class::NAN = c { Class::EOF } else { Class::NAN } }
 export fn unusual(_: &State, _: &Odd, _: Class, _: &[core::cell::Cell<u8>; 2]) {}
 pub struct Reordered { a: u8, b: u32, c: u8 }
 pub mod other { #[repr(C)] pub struct Packed(pub i32); }
@@ -63,10 +64,11 @@ fn each_type_passes_and_has_rusts_layout(hip: Hip) {
             "apply(triple, 5)",
             "same_1(1) + same_2(-5)",
             "renamed()",
+            "(int)flip(Class::NAN_)",
         ],
     );
     p.cargo("build").quietly();
-    assert_eq!(p.results(), [-93, 200, 54321, 70005, 3, 15, -2, 9]);
+    assert_eq!(p.results(), [-93, 200, 54321, 70005, 3, 15, -2, 9, 1]);
 
     // Its assertions hold for the host's own compiler too, and fail if the layout is another.
     p.app

@@ -150,6 +150,21 @@ fn both_sides_must_agree_on_a_signature(hip: Hip) {
     p.run_script()
         .fails_with(&["`i32 (i8 signext)` in kernels/a.hip, but `i32 (i8 zeroext)`"]);
 
+    p.math_code("extern \"C\" { static TILE: [u32; 4]; } export fn first() -> u32 { TILE[0] }");
+    p.prints_from_math(
+        "extern \"C\" { __shared__ unsigned TILE[4]; }",
+        &["TILE[1] + first()"],
+    );
+    p.run_script().fails_with(&[
+        "`global` in Rust, but `__shared__` in kernels/a.hip",
+        "pointer",
+    ]);
+    p.prints_from_math(
+        "extern \"C\" { __constant__ unsigned TILE[4]; }",
+        &["TILE[1] + first()"],
+    );
+    p.run_script().ok();
+
     // A call with other types would reach HIP's overloads.
     p.math_code("export fn max(a: u16, b: u16) -> u16 { a }");
     p.prints_from_math("", &["max(1, 2)"]);

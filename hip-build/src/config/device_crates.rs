@@ -44,7 +44,7 @@ pub struct DeviceCrates {
     pub dir: Utf8PathBuf,
     /// The tables of a manifest that depends on them, each under its [`alias`].
     pub tables: String,
-    /// The text of the build's lock file. Empty if none was found.
+    /// The text of the build's lock file. Empty if it has none.
     pub lock: String,
     pub is_offline: bool,
     pub files_read: Vec<Utf8PathBuf>,
@@ -86,7 +86,11 @@ impl DeviceCrates {
             crates: Vec::new(),
             dir: dir_of(package, unit),
             tables: top.overrides()?,
-            lock,
+            lock: if cargo.ignores_lock {
+                String::new()
+            } else {
+                lock
+            },
             is_offline: cargo.is_offline,
             files_read: vec![root.path(), top.path(), top_dir.join(workspace::LOCK_FILE)],
         };

@@ -10,11 +10,13 @@ use crate::base::{fsutil, os};
 pub const LOCK_FILE: &str = "Cargo.lock";
 
 /// What the command line of the cargo that runs this script shows.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Default)]
 pub struct OuterCargo {
     /// The path from which it looks for its workspace.
     start: Option<Utf8PathBuf>,
     pub is_offline: bool,
+    /// As `cargo install` does without `--locked`.
+    pub ignores_lock: bool,
 }
 
 impl OuterCargo {
@@ -26,15 +28,17 @@ impl OuterCargo {
     fn read(dir: Utf8PathBuf, words: &[String]) -> Self {
         let words = words.iter().take_while(|word| *word != "--");
         let mut words = words.flat_map(|word| word.splitn(2, '='));
-        let is_offline = words
-            .clone()
-            .any(|it| it == "--offline" || it == "--frozen");
+        let has = |option: &str| words.clone().any(|it| it == option || it == "--frozen");
+        let verb = words.clone().skip(1).find(|it| !it.starts_with('-'));
+        let is_offline = has("--offline");
+        let ignores_lock = verb == Some("install") && !has("--locked");
         // The second is that of `cargo install`.
         words.find(|word| ["--manifest-path", "--path"].contains(word));
         let named = words.next().map(|path| fsutil::canonical(&dir.join(path)));
         Self {
             start: named.or(Some(dir)),
             is_offline,
+            ignores_lock,
         }
     }
 }
@@ -92,11 +96,13 @@ mod tests {
                 true,
             ),
             ("cargo install --path /b --offline", "/b", true),
+            ("cargo -q install --locked --path /c", "/c", false),
             ("cargo run -- --offline --path c", "/no", false),
         ] {
             let read = OuterCargo::read("/no".into(), &words::split(line).unwrap());
-            let start = Some(start.into());
-            assert_eq!(read, OuterCargo { start, is_offline }, "{line}");
+            assert_eq!(read.start.unwrap(), start);
+            assert_eq!(read.is_offline, is_offline, "{line}");
+            assert_eq!(read.ignores_lock, line.contains("--path /b"), "{line}");
         }
     }
 }

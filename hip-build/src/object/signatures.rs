@@ -1,4 +1,4 @@
-//! The type of each function that a file of bitcode shares with others.
+//! The type of each function and variable that a file of bitcode shares with others.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,12 @@ use super::bitstream::{self, ATTRIBUTE_GROUPS_BLOCK, MODULE_BLOCK, STRING_TABLE_
 
 const ATTRIBUTE_LISTS_BLOCK: u64 = 9;
 const TYPE_BLOCK: u64 = 17;
+const VARIABLE_RECORD: u64 = 7;
 const FUNCTION_RECORD: u64 = 8;
 /// The linkages `internal` and `private`.
 const LOCAL_LINKAGES: [u64; 2] = [3, 9];
+const ADDRESS_SPACE_SHIFT: u64 = 2;
+const SHARED_ADDRESS_SPACE: u64 = 3;
 const KERNEL_CONVENTION: u64 = 91;
 const EXTENSIONS: [(u64, &str); 2] = [(24, " signext"), (34, " zeroext")];
 
@@ -31,14 +34,14 @@ const POINTER: u64 = 25;
 const LONGEST_TYPE: usize = 4096;
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Function {
-    /// As in IR: `float (ptr, i32)`.
+pub struct Symbol {
+    /// As in IR: `float (ptr, i32)`. For a variable, the memory that it is in.
     pub signature: String,
     pub is_defined: bool,
 }
 
 /// By symbol. `None` if the file is damaged.
-pub fn read(bytes: &[u8]) -> Option<BTreeMap<String, Function>> {
+pub fn read(bytes: &[u8]) -> Option<BTreeMap<String, Symbol>> {
     let mut module = Module::default();
     let blocks = [TYPE_BLOCK, ATTRIBUTE_LISTS_BLOCK, ATTRIBUTE_GROUPS_BLOCK];
     bitstream::visit(bytes, &blocks, &mut |block, code, values| {
@@ -46,7 +49,11 @@ pub fn read(bytes: &[u8]) -> Option<BTreeMap<String, Function>> {
         true
     })?;
     let strings = bitstream::blob(bytes, STRING_TABLE_BLOCK)?;
-    let mut functions = BTreeMap::new();
+    let name_at = |start: u64, length: u64| {
+        let name = strings.get(start as usize..)?.get(..length as usize)?;
+        Some(String::from_utf8_lossy(name).into_owned())
+    };
+    let mut symbols = BTreeMap::new();
     for record in &module.functions {
         let [
             start,
@@ -64,18 +71,30 @@ pub fn read(bytes: &[u8]) -> Option<BTreeMap<String, Function>> {
         if LOCAL_LINKAGES.contains(&linkage) {
             continue;
         }
-        let name = strings.get(start as usize..)?.get(..length as usize)?;
         let mut signature = module.signature(of_type, attributes)?;
         if convention == KERNEL_CONVENTION {
             signature.insert_str(0, "amdgpu_kernel ");
         }
-        let function = Function {
+        let function = Symbol {
             signature,
             is_defined: is_declaration == 0,
         };
-        functions.insert(String::from_utf8_lossy(name).into_owned(), function);
+        symbols.insert(name_at(start, length)?, function);
     }
-    Some(functions)
+    for record in &module.variables {
+        let [start, length, _, flags, initial_value, linkage, ..] = record[..] else {
+            return None;
+        };
+        let is_shared = flags >> ADDRESS_SPACE_SHIFT == SHARED_ADDRESS_SPACE;
+        let variable = Symbol {
+            signature: if is_shared { "__shared__" } else { "global" }.into(),
+            is_defined: initial_value != 0,
+        };
+        if !LOCAL_LINKAGES.contains(&linkage) {
+            symbols.insert(name_at(start, length)?, variable);
+        }
+    }
+    Some(symbols)
 }
 
 #[derive(Default)]
@@ -88,6 +107,7 @@ struct Module {
     /// By a group's ID: the place of a small integer, where 0 is the result, and how it is widened.
     extensions: BTreeMap<u64, (u64, &'static str)>,
     functions: Vec<Vec<u64>>,
+    variables: Vec<Vec<u64>>,
 }
 
 impl Module {
@@ -113,6 +133,7 @@ impl Module {
                 }
             }
             (MODULE_BLOCK, FUNCTION_RECORD, _) => self.functions.push(values.to_vec()),
+            (MODULE_BLOCK, VARIABLE_RECORD, _) => self.variables.push(values.to_vec()),
             _ => {}
         }
     }
@@ -176,18 +197,20 @@ mod tests {
 
     #[test]
     fn a_function_is_read_with_its_type() {
-        let expected = Function {
+        let expected = Symbol {
             signature: "i32 (i32)".into(),
             is_defined: true,
         };
-        assert_eq!(read(SAMPLE).unwrap(), [("_Z1fi".into(), expected)].into());
+        let symbols = read(SAMPLE).unwrap();
+        assert_eq!(symbols["_Z1fi"], expected);
+        assert_eq!(symbols["__oclc_ABI_version"].signature, "global");
     }
 
     #[test]
     fn a_damaged_file_does_no_harm() {
         for_seeds(|rng| {
             for function in read(&mutate(rng, SAMPLE)).unwrap_or_default().values() {
-                assert!(function.signature.ends_with(')'));
+                assert!(!function.signature.is_empty());
             }
         });
     }

@@ -1,4 +1,5 @@
-//! Checks that Rust and the other inputs of a device link agree on the type of each function.
+//! Checks that Rust and the other inputs of a device link agree on the type of each function, and
+//! on which variables are `__shared__`.
 //!
 //! The link does not, and a call with other types than its callee's computes with garbage.
 
@@ -10,7 +11,7 @@ use crate::base::blob::View;
 use crate::base::error::{Error, Result};
 use crate::base::fsutil;
 use crate::graph::action::{Action, Job, Work};
-use crate::object::signatures::{self, Function};
+use crate::object::signatures::{self, Symbol};
 use crate::object::symbol_name::plain_name;
 
 /// How the name of a file of Rust's bitcode ends. An importer knows it by that.
@@ -57,10 +58,10 @@ impl Action for CompareSignatures {
 }
 
 impl CompareSignatures {
-    fn mismatch(&self, symbol: &str, mut sides: [(&String, &Function); 2]) -> Option<Error> {
+    fn mismatch(&self, symbol: &str, mut sides: [(&String, &Symbol); 2]) -> Option<Error> {
         sides.sort_by_key(|(_, function)| function.is_defined);
         let [(caller, declared), (owner, defined)] = sides;
-        if declared.signature == defined.signature || !defined.is_defined {
+        if declared.signature == defined.signature {
             return None;
         }
         let message = format!(
@@ -70,6 +71,10 @@ impl CompareSignatures {
             defined.signature,
             self.arch
         );
+        if !declared.signature.contains('(') && !defined.signature.contains('(') {
+            let cure = "Rust cannot name a `__shared__` variable: pass it a pointer to that";
+            return Some(Error::new(message).help(cure));
+        }
         Some(
             Error::new(message)
                 .help("in C++, include the crate's header instead of declaring its functions")
@@ -80,7 +85,7 @@ impl CompareSignatures {
     }
 }
 
-fn read(path: &Utf8Path) -> Result<BTreeMap<String, Function>> {
+fn read(path: &Utf8Path) -> Result<BTreeMap<String, Symbol>> {
     signatures::read(&View::open(path)?).ok_or_else(|| {
         Error::new(format!("cannot read the functions of {path}"))
             .help("check for a flag that changes what clang writes")

@@ -90,8 +90,9 @@ pub fn for_link_with_rust(text: &str) -> Option<&'static str> {
         )
     } else if text.contains("error: undefined ") {
         Some(
-            "if Rust uses it, define it as `extern \"C\" __device__` in one of this unit's \
-             sources; that is also the way to HIP's and the device libraries' functions",
+            "if Rust defines it, use `lto = \"full\"` in each unit of this link. If Rust uses it, \
+             define it as `extern \"C\" __device__` in one of this unit's sources; that is also \
+             the way to HIP's and the device libraries' functions",
         )
     } else {
         None

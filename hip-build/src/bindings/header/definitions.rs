@@ -54,7 +54,13 @@ impl<'a> Writer<'_, '_, 'a> {
         let (head, definition) = match node.tag() {
             Tag::Enum => {
                 let integer = self.converter.convert(node.base_type());
-                let integer = integer.unwrap_or(CType::Void).declare("");
+                let mut integer = integer.unwrap_or(CType::Void).declare("");
+                // rustc passes a byte that can only be 0 or 1 as it does a `bool`.
+                let mut values: Vec<&str> = members.iter().map(|it| it.field("value")).collect();
+                values.sort_unstable();
+                if integer == "uint8_t" && values == ["0", "1"] {
+                    integer = "bool".into();
+                }
                 let head = format!("enum class {name} : {integer}");
                 let definition = format!("{head} {{\n{}}};\n", enumerators(&members));
                 (head, definition)

@@ -182,7 +182,8 @@ fn unlocked(packages: &[&Package], lock: &str) -> Option<String> {
     (!names.is_empty()).then(|| {
         format!(
             "device code uses {}, which Cargo.lock lacks, so another build may get other versions: \
-             make the device crate a dependency or a member of the workspace",
+             make the device crate a dependency or a member of the workspace, and give `cargo install` \
+             `--locked`",
             names.join(", ")
         )
     })
