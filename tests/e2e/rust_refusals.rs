@@ -62,6 +62,26 @@ fn each_need_is_an_error_and_a_line_of_doctor(hip: Hip) {
     assert_eq!(doctor(&p, "rust-src"), None);
 }
 
+on!(a_tool_that_cannot_serve_is_named: hip7_itself);
+fn a_tool_that_cannot_serve_is_named(hip: Hip) {
+    let mut p = project(hip);
+    let real = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
+    let script = format!("{real:?} \"$@\" | sed 's/^release:.*/release: 1.85.0/'");
+    p.set("RUSTC", p.executable("old-rustc", &script))
+        .run_script()
+        .fails_with(&["Rust 1.85.0 has no target for AMD GPUs", "1.86 or later"]);
+    p.set("RUSTC", p.root.join("no-rustc"))
+        .run_script()
+        .fails_with(&["cannot run", "check RUSTC"]);
+
+    p.executable("tools/lld", "exit 1");
+    let flag = format!("-B{}/tools", p.root.display());
+    p.unset("RUSTC")
+        .set("HIPFLAGS", flag)
+        .run_script()
+        .fails_with(&["cannot run the device linker", "install the lld"]);
+}
+
 on!(only_scalars_and_pointers_pass: hip7);
 fn only_scalars_and_pointers_pass(hip: Hip) {
     let p = project(hip);
@@ -113,6 +133,9 @@ fn only_scalars_and_pointers_pass(hip: Hip) {
         ));
         p.run_script().fails_with(&phrases);
     }
+    p.math_code("#![feature(c_variadic)]\nexport fn f(_: i32, _: ...) {}");
+    p.run_script()
+        .fails_with(&["`f` is variadic", "their number"]);
 }
 
 on!(both_sides_must_agree_on_a_signature: hip7, clang23);
