@@ -101,11 +101,6 @@ impl Env {
             .collect()
     }
 
-    pub(crate) fn names_matching(&self, pattern: &str) -> Vec<&String> {
-        let names = self.variables.keys();
-        names.filter(|name| matches(pattern, name)).collect()
-    }
-
     /// The bytes of any value, for a tool that reads it on its own. It is not declared.
     pub(crate) fn bytes(&self, name: &str) -> Option<&[u8]> {
         Some(self.variables.get(name)?.as_encoded_bytes())
@@ -137,11 +132,19 @@ impl Env {
 }
 
 /// A pattern is a variable's name, or the start of one and a `*`.
-pub fn matches(pattern: &str, name: &str) -> bool {
-    match pattern.strip_suffix('*') {
-        Some(start) => name.starts_with(start),
-        None => name == pattern,
-    }
+pub fn matches_any(patterns: &[&str], name: &str) -> bool {
+    patterns
+        .iter()
+        .any(|pattern| match pattern.strip_suffix('*') {
+            Some(start) => name.starts_with(start),
+            None => name == *pattern,
+        })
+}
+
+/// Among this process's variables.
+pub fn names_matching(patterns: &[&str]) -> Vec<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| matches_any(patterns, name)).collect()
 }
 
 /// The jobserver that this process inherited from cargo or make, if any.

@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use camino::Utf8PathBuf;
 
-use crate::base::env::{self, Env};
+use crate::base::env;
 use crate::base::error::{IoContext, Result};
 use crate::base::{fsutil, os, response_file};
 
@@ -88,14 +88,9 @@ pub fn run(invocation: &Invocation, group: Option<&os::Group>, until: Until) -> 
     } else {
         command.args(&invocation.args);
     }
-    for pattern in JOBSERVER_VARIABLES.iter().chain(invocation.unset) {
-        if !pattern.ends_with('*') {
-            command.env_remove(pattern);
-            continue;
-        }
-        for name in Env::of_process().names_matching(pattern) {
-            command.env_remove(name);
-        }
+    let unset = [&JOBSERVER_VARIABLES, invocation.unset].concat();
+    for name in env::names_matching(&unset) {
+        command.env_remove(name);
     }
     if let Some(client) = invocation.joins_jobserver.then(env::jobserver).flatten() {
         client.configure(&mut command);

@@ -70,15 +70,16 @@ pub fn find_lock(
     let mut dirs = above_start.chain([own_root, &package.dir]);
     dirs.find_map(|dir| {
         let lock = fsutil::read_text(&dir.join(LOCK_FILE)).ok()?;
+        let lock = lock.replace('\r', "");
         let is_root = dir.join(cargo_toml::FILE).is_file();
         (is_root && locks(&lock, &package.name, &package.version)).then(|| (dir.to_owned(), lock))
     })
 }
 
-/// Whether the text of a lock file has this package. Cargo writes the version after the name.
+/// Whether the text from [`find_lock`] has this package. Cargo writes the version after the name.
 pub fn locks(lock: &str, name: &str, version: &str) -> bool {
     let entry = format!("name = \"{name}\"\nversion = \"{version}\"\n");
-    lock.replace('\r', "").contains(&entry)
+    lock.contains(&entry)
 }
 
 #[cfg(test)]

@@ -170,6 +170,17 @@ pub fn values<'a>(command: &'a [String], option: &'a str) -> impl Iterator<Item 
         .map(|pair| pair[1].as_str())
 }
 
+/// Whether a front end's command is for this arch, or for the host.
+pub fn is_for(command: &[String], arch: Option<&TargetId>) -> bool {
+    let is_for_device = values(command, "-triple").any(|it| it == tools::DEVICE_TRIPLE);
+    match arch {
+        Some(arch) => {
+            is_for_device && values(command, "-target-cpu").any(|it| it == arch.processor)
+        }
+        None => !is_for_device,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

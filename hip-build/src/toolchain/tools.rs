@@ -48,6 +48,13 @@ pub fn run(command: &Command, dir: &Utf8Path, scratch: &Utf8Path) -> Result<Fini
     process::run(&command.invocation(dir, scratch), None, Until::ItEnds)
 }
 
+/// What a program prints to standard output, if it succeeds.
+pub fn printed_by(command: &mut std::process::Command) -> Option<String> {
+    let output = command.stdin(Stdio::null()).output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    output.status.success().then(|| text.into_owned())
+}
+
 /// With `\x1f` between them.
 pub fn rust_flags(env: &Env) -> Result<String> {
     let flags = env.undeclared("CARGO_ENCODED_RUSTFLAGS")?;

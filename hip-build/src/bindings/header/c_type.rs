@@ -34,7 +34,7 @@ impl CType {
         Some(Self::Scalar(spelling))
     }
 
-    pub fn is_float(&self) -> bool {
+    pub fn is_half(&self) -> bool {
         matches!(self, Self::Scalar(name) if name == "_Float16")
     }
 

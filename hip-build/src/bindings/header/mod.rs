@@ -114,7 +114,7 @@ fn declare<'a>(function: &Declared<'a>, converter: &mut Converter<'_, 'a>) -> Re
     let returned = returned.ok_or_else(|| refusal(symbol, "returns a value", ir, result))?;
     // Rust's own convention leaves the upper bits of the register undefined.
     let is_small = returned != CType::Void && ir.node(result).bytes("size") < 4;
-    if is_small && !function.extends_result() && !returned.is_float() {
+    if is_small && !function.extends_result() && !returned.is_half() {
         return Err(Error::new(format!("`{symbol}` does not return as C does"))
             .help("declare it `extern \"C\"`"));
     }

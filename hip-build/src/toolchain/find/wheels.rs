@@ -1,20 +1,19 @@
 //! Finds the ROCm that AMD's Python wheels installed.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::search::Search;
+use crate::toolchain::tools::printed_by;
 
 /// From a Python prefix. It has the compiler, HIP's headers and the runtime.
 const CORE_WHEEL: &str = "lib*/python*/*-packages/_rocm_sdk_core";
 
 pub fn root(search: &mut Search<'_>) -> Option<Utf8PathBuf> {
     let tool = search.env.find_program("rocm-sdk")?;
-    let mut command = Command::new(&tool);
-    command.args(["path", "--root"]).stdin(Stdio::null());
-    if let Some(output) = command.output().ok().filter(|it| it.status.success()) {
-        return Some(String::from_utf8_lossy(&output.stdout).trim().into());
+    if let Some(root) = printed_by(Command::new(&tool).args(["path", "--root"])) {
+        return Some(root.trim().into());
     }
     // The tool knows only of the `devel` part.
     let core = core_wheel(&tool).filter(|root| root.join("include/hip").is_dir());

@@ -14,11 +14,13 @@ use crate::config::settings::Output;
 use crate::config::sources::Source;
 use crate::config::target_id::TargetId;
 use crate::toolchain::config_files::ConfigFiles;
-use crate::toolchain::driver::{DriverCommands, QUESTION_FLAGS, is_about_unused_flag, values};
+use crate::toolchain::driver::{
+    DriverCommands, QUESTION_FLAGS, is_about_unused_flag, is_for, values,
+};
 use crate::toolchain::host::HostPasses;
 use crate::toolchain::openmp_runtime::OpenMpRuntime;
 use crate::toolchain::probe::CompilerProbe;
-use crate::toolchain::{Toolchain, cures, flags, link_line, openmp_flags, pass_flags, tools};
+use crate::toolchain::{Toolchain, cures, flags, link_line, openmp_flags, pass_flags};
 
 /// The flags that decide an answer, and the pass: an arch, or the host.
 type Key = (Vec<Kind>, Option<TargetId>);
@@ -364,17 +366,6 @@ fn probes_answer<'p>(
     let answer = probe.answers.iter().find(|it| it.archs.contains(arch));
     let answer = answer.filter(|_| deciding_kinds(&shared) == kinds);
     Ok(answer.map(|answer| &answer.driver))
-}
-
-/// Whether a front end's command is for this arch, or for the host.
-fn is_for(command: &[String], arch: Option<&TargetId>) -> bool {
-    let is_for_device = values(command, "-triple").any(|it| it == tools::DEVICE_TRIPLE);
-    match arch {
-        Some(arch) => {
-            is_for_device && values(command, "-target-cpu").any(|it| it == arch.processor)
-        }
-        None => !is_for_device,
-    }
 }
 
 fn refuse_own_depfile(pass: &ResolvedPass, config: &Config) -> Result<()> {

@@ -162,7 +162,7 @@ impl BuildCrates {
         inputs.files.extend(self.config_files.iter().cloned());
         inputs.add_variables(&self.target_dir());
         inputs.variables.retain(|name| {
-            !HOST_VARIABLES.iter().any(|it| env::matches(it, name))
+            !env::matches_any(HOST_VARIABLES, name)
                 && command.environment.iter().all(|(set, _)| set != name)
         });
         Ok(inputs)

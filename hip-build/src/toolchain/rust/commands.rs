@@ -110,19 +110,25 @@ impl Commands<'_> {
         command
     }
 
-    /// A verb of cargo for the root package, apart from the host's build in all but its sources.
-    fn cargo(&self, verb: &str, triple: &str) -> Command {
-        let dir = &self.package_dir;
+    /// For the crates that cargo builds for the GPU.
+    fn crate_flags(&self) -> Vec<String> {
         let mut flags = self.code_flags();
         // The header is made from the debug information.
         flags.push("-Cdebuginfo=2".into());
         // clang optimises the code, once its calls are marked `convergent`.
         flags.push("-Cno-prepopulate-passes".into());
         flags.push(format!("-Lall={}", self.library_dir));
-        flags.push(format!("--remap-path-prefix={dir}={NAME}"));
-        if triple != DEVICE_TRIPLE {
-            flags.clear();
-        }
+        flags.push(format!("--remap-path-prefix={}={NAME}", self.package_dir));
+        flags
+    }
+
+    /// A verb of cargo for the root package, apart from the host's build in all but its sources.
+    fn cargo(&self, verb: &str, triple: &str) -> Command {
+        let dir = &self.package_dir;
+        let flags = match triple {
+            DEVICE_TRIPLE => self.crate_flags(),
+            _ => Vec::new(),
+        };
         let environment = [
             ("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")),
             ("RUSTC", self.rust.rustc.program.clone()),

@@ -1,12 +1,13 @@
 //! Asks rustc and the device linker whether they can build Rust for the GPU.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::base::env::Env;
 use crate::base::error::{Error, Result};
 use crate::toolchain::Version;
+use crate::toolchain::tools::printed_by;
 
 const BOOTSTRAP: &str = "RUSTC_BOOTSTRAP";
 /// Names the standard library's sources where the sysroot lacks them, as on Nix.
@@ -37,7 +38,7 @@ impl Rustc {
         let ask = |args: &[&str]| {
             let mut command = Command::new(program);
             command.envs(bootstrap.iter().map(|value| (BOOTSTRAP, value)));
-            answer(command.args(args))
+            printed_by(command.args(args))
         };
         let failed = || Error::new(format!("cannot run {program}")).help("check RUSTC and PATH");
         let description = ask(&["-vV"]).ok_or_else(failed)?;
@@ -104,7 +105,7 @@ impl Rustc {
     }
 
     fn check_linker(&self, linker: &Utf8Path) -> Result<String> {
-        let banner = answer(Command::new(linker).args(["-flavor", "gnu", "--version"]));
+        let banner = printed_by(Command::new(linker).args(["-flavor", "gnu", "--version"]));
         let Some(version) = banner.and_then(|text| version_after("LLD", &text)) else {
             return Err(
                 Error::new(format!("cannot run the device linker, {linker}"))
@@ -129,15 +130,8 @@ impl Rustc {
 
 /// The linker that clang finds, when no flag chooses another.
 pub fn default_linker(clang: &Utf8Path) -> Utf8PathBuf {
-    let path = answer(Command::new(clang).arg("-print-prog-name=lld"));
+    let path = printed_by(Command::new(clang).arg("-print-prog-name=lld"));
     path.as_deref().unwrap_or("lld").trim().into()
-}
-
-/// What the command prints, if it succeeds.
-fn answer(command: &mut Command) -> Option<String> {
-    let output = command.stdin(Stdio::null()).output().ok()?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    output.status.success().then(|| text.into_owned())
 }
 
 fn version_after(label: &str, text: &str) -> Option<Version> {

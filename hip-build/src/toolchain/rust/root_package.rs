@@ -9,7 +9,7 @@ pub const SOURCE_FILE: &str = "lib.rs";
 /// What rustc writes in the package's folder.
 pub const BITCODE_FILE: &str = "code.bc";
 
-/// rustc wants a crate of this name. LLVM calls no library on this target, so it can be empty.
+/// rustc wants a crate of this name. LLVM cannot call a library on this target, so it is empty.
 pub const BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_builtins]\n#![no_std]\n";
 
 /// Weak, since a device crate may have its own.

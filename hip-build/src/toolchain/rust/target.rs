@@ -1,7 +1,7 @@
 //! What Rust must have in common with the kernels of one arch, as the driver resolved it.
 
 use crate::config::target_id::{FEATURES, TargetId};
-use crate::toolchain::driver::values;
+use crate::toolchain::driver::{is_for, values};
 use crate::toolchain::probe::CompilerProbe;
 
 /// The front end gives each function an attribute for these. LLVM inlines only if they agree.
@@ -22,10 +22,8 @@ impl DeviceTarget {
     pub fn of(arch: &TargetId, probe: &CompilerProbe) -> Self {
         let answers = probe.answers.iter().filter(|it| it.archs.contains(arch));
         let mut frontends = answers.flat_map(|answer| answer.driver.frontends());
-        let is_for_processor =
-            |words: &&Vec<String>| values(words, "-target-cpu").any(|it| it == arch.processor);
         let words = frontends
-            .find(is_for_processor)
+            .find(|words| is_for(words, Some(arch)))
             .map_or(&[][..], Vec::as_slice);
         let value = |option: &str| words.iter().rev().find_map(|it| it.strip_prefix(option));
 
